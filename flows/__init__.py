@@ -1,0 +1,1 @@
+"""Prefect flows: typed parameters, the order of tasks, and artifacts."""

@@ -1,0 +1,1 @@
+"""DMCNet: how customers respond to a menu of campaigns."""

@@ -1,0 +1,1 @@
+"""Campaign menus that raise a marketplace's sales."""

@@ -1,0 +1,1 @@
+"""Menus: their rules, and the search for the best ones."""

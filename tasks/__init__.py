@@ -1,0 +1,1 @@
+"""Prefect tasks: thin, idempotent, and passing paths and ids."""
