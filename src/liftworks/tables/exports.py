@@ -1,0 +1,112 @@
+"""Order lines from a log: a plain one, or the export of a shop system with habits of its own.
+
+Each reader gives the columns of `visits`, one row for each line of the file, indexed by row number.
+"""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from liftworks.tables import schemas
+from liftworks.tables.amounts import parse_money, parse_numbers, round_to_cents
+from liftworks.tables.dates import parse_days
+from liftworks.tables.headers import Matched, Schema, find_column, match_columns
+from liftworks.tables.labels import parse_customer_ids, parse_ids, parse_text
+from liftworks.tables.sheet import Sheet
+
+_VOID = ["cancelled", "canceled", "refunded", "voided", "void", "failed"]
+_SHOPIFY = Schema(
+    {
+        **{name: [] for name in schemas.VISITS.synonyms},
+        "order_id": ["Name"],
+        "date": ["Created at"],
+        "customer_id": ["Email"],
+        "basket": ["Subtotal"],
+        "discount_paid": ["Discount Amount"],
+        "status": ["Financial Status"],
+        "cancelled": ["Cancelled at"],
+    }
+)
+
+
+def read_lines(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
+    if _has(sheet, "Name", "Subtotal", "Lineitem quantity") and "basket" not in mapping:
+        return _shopify(match_columns(sheet, _SHOPIFY, mapping))
+    columns = match_columns(sheet, schemas.VISITS, mapping)
+    lines = _lines(columns, by_item="price" in mapping and "basket" not in mapping)
+    # Square gives each item its own share of the discount, so equal shares are not repeats.
+    return lines if _has(sheet, "Gross Sales", "Net Sales", "Transaction ID") else _discount_once(sheet, lines)
+
+
+def _has(sheet: Sheet, *headers: str) -> bool:
+    return all(find_column(sheet, header) for header in headers)
+
+
+def _shopify(columns: Matched) -> pd.DataFrame:
+    """Totals stand on an order's first line only, and the subtotal is after the discount."""
+    columns.sheet.note("Read as a Shopify export: a basket is Subtotal plus Discount Amount, before any refund.")
+    totals = columns["basket"].cells.notna()
+    columns = Matched(Sheet(columns.sheet.path, columns.sheet.cells[totals], columns.sheet.notes), columns.headers)
+    lines = _lines(columns, by_item=False)
+    return lines.assign(
+        basket=lines["basket"] + lines["discount_paid"].fillna(0), customer_id=lines["customer_id"].str.lower()
+    )
+
+
+def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
+    by_item = by_item or ("basket" not in columns and "price" in columns and "quantity" in columns)
+    columns.require("date", "price" if by_item else "basket")
+    columns = _without_void(columns)
+    currency = parse_text(columns["currency"]).dropna().str.upper()
+    if not currency.empty:
+        first = currency.iloc[0]
+        columns["currency"].refuse(currency != first, f"differs from {first} above. Convert to one currency.")
+
+    lines = pd.DataFrame(
+        {
+            "date": parse_days(columns["date"]),
+            "shop_id": parse_ids(columns["shop_id"]) if "shop_id" in columns else schemas.DEFAULT_SHOP,
+            "customer_id": parse_customer_ids(columns["customer_id"]),
+            "basket": _item_totals(columns) if by_item else parse_money(columns["basket"]),
+            "discount_paid": parse_money(columns["discount_paid"]).abs(),  # tills write discounts as negative
+            "order_id": parse_ids(columns["order_id"].without_null_words()),
+        }
+    )
+    for name, what in [("date", "a date"), ("shop_id", "a shop id")]:
+        if lines[name].hasnans:  # some exports fill these on an order's first line only
+            lines[name] = lines[name].fillna(lines.groupby("order_id")[name].ffill())
+        columns[name].required(lines[name], what)
+    columns["date"].refuse(~lines["date"].dt.year.between(1971, 2199), "is not a likely date for a visit. Correct it.")
+    return lines
+
+
+def _without_void(columns: Matched) -> Matched:
+    if "status" not in columns and "cancelled" not in columns:
+        return columns
+    void = parse_text(columns["status"]).str.lower().isin(_VOID) | parse_text(columns["cancelled"]).notna()
+    return columns.without(void, "Cancelled and fully refunded orders were dropped.")
+
+
+def _item_totals(columns: Matched) -> pd.Series:
+    price = parse_numbers(columns["price"])
+    if "quantity" not in columns:
+        return round_to_cents(columns["price"], price)
+    quantity = parse_numbers(columns["quantity"])
+    columns["quantity"].required(quantity[price.notna()], "a quantity")
+    # A return may carry its minus on both.
+    totals = (price * quantity).mask((price < 0) & (quantity < 0), -price * quantity)
+    return round_to_cents(columns["price"], totals)
+
+
+def _discount_once(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:
+    """Where every order's lines all show one discount, it is the order's, repeated."""
+    if not lines["discount_paid"].any():
+        return lines
+    sales = lines[lines["order_id"].notna() & (lines["basket"] >= 0).fillna(False)]
+    paid = sales["discount_paid"].fillna(0)
+    orders = paid.groupby([sales["date"], sales["shop_id"], sales["order_id"]])
+    if (paid != orders.transform("first")).any():
+        return lines
+    repeats = sales.index[(orders.cumcount() > 0) & (paid > 0)]
+    sheet.note("The order's discount is repeated on each of its lines, and was taken once.", repeats)
+    return lines.assign(discount_paid=lines["discount_paid"].mask(lines.index.isin(repeats), 0))

@@ -1,0 +1,139 @@
+"""`DATA`, a folder of tables or one log, to a `Dataset`."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.tables import schemas
+from liftworks.tables.campaigns import check_campaigns
+from liftworks.tables.dataset import RECENT, Dataset, unexplained_orders
+from liftworks.tables.formats import read_sheet, require_rows
+from liftworks.tables.headers import find_column, header_key
+from liftworks.tables.layout import SIMULATED, survey
+from liftworks.tables.offers import check_offers
+from liftworks.tables.prepared import read_prepared, read_stamp
+from liftworks.tables.profiles import check_customers, check_shops
+from liftworks.tables.sheet import Finding, Sheet
+from liftworks.tables.visits import check_visits
+
+_SCHEMAS = {
+    "visits": schemas.VISITS,
+    "offers": schemas.OFFERS,
+    "campaigns": schemas.CAMPAIGNS,
+    "shops": schemas.SHOPS,
+    "customers": schemas.CUSTOMERS,
+}
+
+
+def read_dataset(path: Path, columns: Mapping[str, str] | None = None) -> Dataset:
+    """Read and check a folder of tables, or one file of visits, orders or offers.
+
+    Args:
+        path: The folder or file. A folder made by `write_dataset` opens as it was written.
+        columns: Our column names to the user's headers, for those that the reader does not recognise.
+
+    Raises:
+        InputError: Naming the file, the row or column, the value and the remedy.
+    """
+    path, mapping = Path(path), dict(columns or {})
+    _check_names(mapping)
+    if not path.is_dir():
+        sheet = _read(path, mapping, "visits", "offers")
+        sheets = {"offers" if _holds_offers(sheet, mapping) else "visits": sheet}
+        return _check(sheets, mapping, [], simulated=(path.parent / SIMULATED).is_file())
+    if prepared := read_prepared(path):
+        return prepared
+    files, others = _table_files(path)
+    sheets = {table: _read(file, mapping, table) for table, file in files.items()}
+    return _check(sheets, mapping, others, simulated=(path / SIMULATED).is_file())
+
+
+def _check_names(mapping: Mapping[str, str]) -> None:
+    names = sorted({name for schema in _SCHEMAS.values() for name in schema.synonyms})
+    for name in mapping:
+        if name not in names:
+            near = "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(name, names, n=1))
+            raise InputError(f"The column mapping names {name!r}{near}, which no table has. Use {', '.join(names)}.")
+
+
+def _table_files(folder: Path) -> tuple[dict[str, Path], list[Path]]:
+    tables, others = survey(folder)
+    logs = tables.get("visits", []) + tables.get("offers", [])
+    if not logs:
+        held = ", ".join(file.name for file in others[:10])
+        raise InputError(
+            f"{folder} has no visits, orders or offers table{f' (it holds {held})' if held else ''}. "
+            "Name the log visits.csv, orders.xlsx, offers.parquet or the like, or give the file itself."
+        )
+    for files in (logs, *tables.values()):
+        if len(files) > 1:
+            raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Keep one of them.")
+    return {table: tables[table][0] for table in _SCHEMAS if table in tables}, others
+
+
+def _read(file: Path, mapping: Mapping[str, str], *tables: str) -> Sheet:
+    read_stamp(file)  # refuses a table that a newer release prepared
+    known = {key for table in tables for key in _SCHEMAS[table].keys}
+    return read_sheet(file, known | {header_key(header) for header in mapping.values()})
+
+
+def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
+    def has(name: str) -> bool:
+        return find_column(sheet, mapping.get(name, name)) is not None
+
+    return not has("basket") and (has("triggered") or has("threshold"))
+
+
+def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[Path], *, simulated: bool) -> Dataset:
+    log, sheet = next(iter(sheets.items()))
+    require_rows(sheet)
+    # The mapping is written for the log. The other tables take from it the headers that they have.
+    mappings = {table: _applicable(table, sheets[table], mapping) for table in sheets} | {log: dict(mapping)}
+    for name, header in mapping.items():
+        if not any(name in _SCHEMAS[table].synonyms and name in mappings[table] for table in sheets):
+            raise InputError(
+                f"The column mapping gives {header!r} for {name!r}, and no table with a {name} has that column. "
+                f"The columns of {log} are {', '.join(_SCHEMAS[log].synonyms)}. Correct the mapping."
+            )
+
+    frames = {log: (check_visits if log == "visits" else check_offers)(sheet, mapping)}
+    if "campaigns" in sheets:
+        shop_ids = frames[log]["shop_id"].unique().tolist()
+        frames["campaigns"] = check_campaigns(sheets["campaigns"], mappings["campaigns"], shop_ids)
+    for table, check, key in [("shops", check_shops, "shop_id"), ("customers", check_customers, "customer_id")]:
+        if table in sheets:
+            frames[table] = check(sheets[table], mappings[table])
+            _note_unlisted(sheets[table], table, frames[log][key], frames[table][key])
+    if log == "visits":
+        _note_unexplained(sheet, frames["visits"], frames.get("campaigns", schemas.empty("campaigns")))
+
+    findings = [finding for table in sheets for finding in sheets[table].findings(table)]
+    if ignored:
+        names = ", ".join(file.name for file in ignored[:20])
+        findings.append(Finding("folder", f"Files not named as a table were ignored: {names}.", len(ignored)))
+    tables = {table: schemas.canonical(table, frame) for table, frame in frames.items()}
+    return Dataset(**tables, findings=tuple(findings), simulated=simulated)
+
+
+def _applicable(table: str, sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, str]:
+    names = _SCHEMAS[table].synonyms
+    return {name: header for name, header in mapping.items() if name in names and find_column(sheet, header)}
+
+
+def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, listed: pd.Series) -> None:
+    ids = logged.dropna().drop_duplicates()
+    unlisted = ids[pd.Index(listed).get_indexer(ids) < 0]
+    if not unlisted.empty:
+        sheet.note(f"{len(unlisted):,} of the log's {len(ids):,} {table} are not listed, such as {unlisted.min()!r}.")
+
+
+def _note_unexplained(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame) -> None:
+    orders = unexplained_orders(visits, campaigns)
+    recent = orders["date"] > visits["date"].max() - RECENT
+    shops = sorted(orders.loc[recent, "shop_id"].unique())
+    named = ", ".join(map(repr, shops[:10])) + (f" and {len(shops) - 10} more" if len(shops) > 10 else "")
+    sheet.note(f"Campaigns do not explain these recent discounts, so the current menu of {named} is unknown.", recent)
+    sheet.note("Campaigns do not explain these discounts from before the last eight weeks.", ~recent)

@@ -1,0 +1,75 @@
+"""Ids, names and yes-or-no columns."""
+
+from decimal import Decimal
+
+import pandas as pd
+
+from liftworks.tables.sheet import NULL_WORDS, Column
+
+_FLAGS = {
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], 1),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"], 0),
+}
+_GUESTS = (NULL_WORDS - {"na"}) | {"guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "gast"}
+_INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+_ROUNDED = "is a long id that a spreadsheet has rounded. Export it again with the column formatted as text."
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Cells as trimmed text, with whole numbers as their plain digits and blanks missing."""
+    if cells.dtype == object or cells.dtype.kind == "f":
+        cells = pd.Series([_spell(cell) for cell in cells], index=cells.index, dtype="str")
+    text = cells.astype("str").str.strip(_INVISIBLE)
+    return text.mask(text == "")
+
+
+def _spell(cell: object) -> str | None:
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, float | Decimal) and abs(cell) < 1e30 and cell == int(cell):
+        return str(int(cell))
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+
+
+def parse_text(column: Column) -> pd.Series:
+    return column.per_value(lambda some: as_text(some.cells))
+
+
+def parse_ids(column: Column) -> pd.Series:
+    """Ids exactly as written, short of surrounding space. Those that have lost digits are refused."""
+    return column.per_value(_ids)
+
+
+def _ids(column: Column) -> pd.Series:
+    cells = column.cells
+    if cells.dtype == object or cells.dtype.kind == "f":
+        exact = 2**24 if cells.dtype == "float32" else 2**53
+        column.refuse(cells.map(lambda cell: isinstance(cell, float) and abs(cell) >= exact), _ROUNDED)
+    ids = as_text(cells)
+    column.refuse(ids.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d"), _ROUNDED)
+    return ids.str.replace(r'^="([^"]+)"$', r"\1", regex=True)  # the way exports keep Excel off leading zeros
+
+
+def parse_customer_ids(column: Column) -> pd.Series:
+    """Ids, with guests missing so that they never merge into one customer."""
+
+    def parse(some: Column) -> pd.Series:
+        ids = _ids(some)
+        ids = ids.mask(ids.str.lower().isin(_GUESTS))
+        # Blanks make pandas write a column of whole numbers as 17.0, which would not join with 17.
+        return ids.str.removesuffix(".0") if ids.dropna().str.fullmatch(r"\d+\.0").all() else ids
+
+    ids = column.per_value(parse)
+    column.sheet.note(f"Placeholders in {column.header!r} were read as guests.", ids.isna() & column.cells.notna())
+    return ids
+
+
+def parse_flags(column: Column) -> pd.Series:
+    """Yes or no as 1 or 0 (Int8)."""
+
+    def parse(some: Column) -> pd.Series:
+        words = as_text(some.cells).str.lower()
+        some.refuse(words.notna() & ~words.isin(_FLAGS), "is neither yes nor no. Write 1 or 0.")
+        return words.map(_FLAGS).astype("Int8")
+
+    return column.per_value(parse)

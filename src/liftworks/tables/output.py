@@ -1,0 +1,36 @@
+"""The one CSV writer, and the shield that keeps users' text from running as a formula."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+
+# Spreadsheets take a leading apostrophe to mean text. Text that has some already gets one more, so that taking one
+# off always gives back the original.
+_FORMULA = r"['\s]*[-=+@]|'*[\t\r]"
+_NUMBER = r"[-+]\d*\.?\d+(?:[eE][-+]?\d+)?"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write UTF-8 CSV without the index. Text such as `=1+1` gains an apostrophe, which our reader takes off."""
+    safe = frame.reset_index(drop=True)
+    # The csv module quotes a carriage return only if it ends lines with one.
+    quoting: int = csv.QUOTE_MINIMAL
+    for position, kind in enumerate(frame.dtypes):
+        if kind.kind in "OU":
+            text = _shield(safe.iloc[:, position].astype("str"))
+            safe.isetitem(position, text)
+            if text.str.contains("\r").any():
+                quoting = csv.QUOTE_NONNUMERIC
+    header = _shield(pd.Series(frame.columns, dtype="str")).tolist()
+    safe.to_csv(path, index=False, header=header, lineterminator="\n", quoting=quoting)
+
+
+def _shield(text: pd.Series) -> pd.Series:
+    return text.mask(text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_NUMBER), "'" + text)
+
+
+def unshield(text: pd.Series) -> pd.Series:
+    if not text.str.startswith("'").any():
+        return text
+    return text.mask(text.str.match(f"'(?:{_FORMULA})"), text.str[1:])

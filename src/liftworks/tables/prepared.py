@@ -1,0 +1,113 @@
+"""The prepared folder: checked tables as Parquet, for analysts and for the next job, and what was found."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from liftworks.errors import InputError
+from liftworks.files import check_format, staged
+from liftworks.tables import schemas
+from liftworks.tables.dataset import Dataset
+from liftworks.tables.layout import SIMULATED, survey
+from liftworks.tables.sheet import Finding
+
+FORMAT = 1
+FINDINGS = "findings.json"
+
+_STAMP = b"liftworks"  # the key in each table's Parquet metadata
+_KIND = "liftworks findings"
+
+
+def write_dataset(dataset: Dataset, folder: Path) -> None:
+    """Write the tables and findings. Only files from an earlier call are ever replaced."""
+    folder = Path(folder)
+    earlier = _earlier_files(folder) if folder.is_dir() else []
+    stamp = {"format": FORMAT, "fingerprint": dataset.fingerprint}
+    manifest = {
+        "kind": _KIND,
+        **stamp,
+        "tables": list(dataset.tables),
+        "findings": [vars(finding) for finding in dataset.findings],
+    }
+    with staged(folder) as scratch:
+        for name, frame in dataset.tables.items():
+            units = frame.assign(**{money: frame[money].astype("float64") / 100 for money in _money(name)})
+            table = pa.Table.from_pandas(units, preserve_index=False)
+            pq.write_table(table.replace_schema_metadata({_STAMP: json.dumps(stamp)}), scratch / f"{name}.parquet")
+        (scratch / FINDINGS).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
+        if dataset.simulated:
+            (scratch / SIMULATED).write_text("A simulator made this data.\n", encoding="utf-8")
+        written = {file.name for file in scratch.iterdir()}
+    for file in earlier:
+        if file.name not in written:
+            file.unlink(missing_ok=True)
+
+
+def read_prepared(folder: Path) -> Dataset | None:
+    """The dataset that `write_dataset` left in a folder; None if there is none, or if the user has changed a table."""
+    manifest = _read_manifest(folder)
+    if manifest is None:
+        return None
+    check_format(folder / FINDINGS, manifest.get("format"), FORMAT)
+    stamps = {file.name: read_stamp(file) for files in survey(folder)[0].values() for file in files}
+    try:
+        names = {table: f"{table}.parquet" for table in manifest["tables"]}
+        if None in stamps.values() or not stamps.keys() >= set(names.values()):
+            return None
+        if any(stamps[name] != manifest["fingerprint"] for name in names.values()):
+            raise InputError(f"{folder} holds tables from different runs of prepare. Prepare the data again.")
+        return Dataset(
+            **{table: _read_table(table, folder / name) for table, name in names.items()},
+            findings=tuple(Finding(**found | {"rows": tuple(found["rows"])}) for found in manifest["findings"]),
+            simulated=(folder / SIMULATED).is_file(),
+        )
+    except (KeyError, TypeError, OSError, pa.ArrowException) as error:
+        raise InputError(f"{folder} is damaged ({error}). Prepare the data again.") from None
+
+
+def read_stamp(file: Path) -> str | None:
+    """The fingerprint of the dataset that a prepared table belongs to; None for any other file."""
+    if file.suffix != ".parquet":
+        return None
+    try:
+        stamp = json.loads((pq.read_schema(file).metadata or {})[_STAMP])
+    except (KeyError, ValueError, OSError, pa.ArrowException):
+        return None
+    check_format(file, stamp.get("format"), FORMAT)
+    return stamp.get("fingerprint")
+
+
+def _read_manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads((folder / FINDINGS).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.get("kind") == _KIND else None
+
+
+def _read_table(table: str, file: Path) -> pd.DataFrame:
+    frame = pq.ParquetFile(file).read().to_pandas()
+    return frame.assign(**{money: (frame[money] * 100).round() for money in _money(table)}).astype(
+        schemas.DTYPES[table]
+    )
+
+
+def _money(table: str) -> list[str]:
+    return [name for name in schemas.MONEY if name in schemas.DTYPES[table]]
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """What an earlier `write_dataset` left. The user's own tables are refused, since ours would replace or rival them."""
+    tables = [file for files in survey(folder)[0].values() for file in files]
+    foreign = [file for file in tables if read_stamp(file) is None]
+    if (folder / FINDINGS).exists() and _read_manifest(folder) is None:
+        foreign.append(folder / FINDINGS)
+    if foreign:
+        raise InputError(
+            f"{folder} holds {foreign[0].name}, which liftworks did not write. Choose another folder for the output."
+        )
+    return [*tables, folder / SIMULATED]

@@ -1,0 +1,110 @@
+"""A file's cells, which remember their row numbers so that every complaint can point at one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from liftworks.errors import InputError
+
+# How databases and spreadsheets spell an empty cell. Ids are exempt: `NA` is a fine name for a shop.
+NULL_WORDS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014"})
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the reader changed, dropped or distrusts.
+
+    `rows` are numbered as a spreadsheet shows them (in Parquet, from 1). A finding about a whole file has none.
+    """
+
+    table: str
+    message: str
+    count: int
+    rows: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One table of one file.
+
+    `cells` is indexed by row number. Its columns are text, or keep their types where the format has any.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    notes: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
+
+    @property
+    def headers(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def column(self, header: str | None) -> "Column":
+        """The column under `header`; for None, an optional column that the file leaves out."""
+        cells = pd.Series(index=self.cells.index, dtype="str") if header is None else self.cells[header]
+        return Column(self, header or "", cells)
+
+    def note(self, message: str, where: pd.Series | Iterable[int] | None = None) -> None:
+        """Record a finding about the whole file, or about some rows (a mask or numbers) if there are any."""
+        if where is None:
+            self.notes.append((message, ()))
+            return
+        rows = where.index[where].tolist() if isinstance(where, pd.Series) else map(int, where)
+        if numbers := tuple(sorted(rows)):
+            self.notes.append((message, numbers))
+
+    def without(self, rows: pd.Series, why: str) -> "Sheet":
+        """Drop the masked rows, and record why."""
+        self.note(why, rows)
+        return replace(self, cells=self.cells[~rows]) if rows.any() else self
+
+    def findings(self, table: str) -> list[Finding]:
+        return [Finding(table, message, len(rows) or 1, rows) for message, rows in self.notes]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Some or all of the cells under one header."""
+
+    sheet: Sheet
+    header: str
+    cells: pd.Series
+
+    def holding(self, cells: pd.Series) -> "Column":
+        return replace(self, cells=cells)
+
+    def refuse(self, bad: pd.Series, problem: str) -> None:
+        """Raise at the first masked cell, if any. `problem` goes on from the value: "is not a date. Write ..."."""
+        bad = bad.fillna(False).astype(bool)
+        if not bad.any():
+            return
+        row = bad.idxmax()
+        cell = self.sheet.cells.at[row, self.header] if self.header else None
+        value = "an empty cell" if pd.isna(cell) else repr(str(cell)[:60])
+        raise InputError(f"{self.sheet.path}, row {row}, column {self.header!r}: {value} {problem}")
+
+    def required(self, values: pd.Series, what: str) -> pd.Series:
+        """Pass on the column's parsed `values`, provided that none is missing."""
+        self.refuse(values.isna(), f"stands where {what} is needed. Fill it in, or delete the row.")
+        return values
+
+    def without_null_words(self) -> "Column":
+        """Blank the cells that say `NULL`, `n/a` and the like."""
+        if self.cells.dtype.kind != "O":
+            return self
+        null = self.per_value(lambda some: some.cells.astype("str").str.strip().str.lower().isin(NULL_WORDS))
+        null = null.fillna(False).astype(bool)
+        self.sheet.note(f"Words such as NULL or n/a in {self.header!r} were read as empty.", null)
+        return self.holding(self.cells.mask(null)) if null.any() else self
+
+    def per_value(self, parse: Callable[["Column"], pd.Series]) -> pd.Series:
+        """Parse each distinct value once, at its first row, and spread the results over the column."""
+        codes, _ = pd.factorize(self.cells)
+        # Codes count up in order of appearance, so their running maximum rises exactly at each first row.
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        parsed = parse(self.holding(self.cells.iloc[firsts]))
+        if parsed.dtype == bool:
+            parsed = parsed.astype("boolean")
+        return pd.Series(parsed.array.take(codes, allow_fill=True), index=self.cells.index)
