@@ -1,0 +1,180 @@
+"""Runs in MLflow, and the store that holds them: MLFLOW_TRACKING_URI if set, else SQLite under the home."""
+
+import math
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+from sqlalchemy import URL
+
+from liftworks import settings
+from liftworks.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Run:
+    """An open run. It belongs to no thread, so any may log to it."""
+
+    def __init__(self, run_id: str) -> None:
+        self.id = run_id
+        self.stopped_early = False
+        self._client = client()
+
+    @property
+    def url(self) -> str | None:
+        """The run's page in the MLflow UI, if one is known."""
+        return run_url(self.id)
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        """Log all the metrics in one batch, leaving out those that are NaN."""
+        now = int(time.time() * 1000)
+        batch = [Metric(name, float(value), now, step) for name, value in metrics.items() if not math.isnan(value)]
+        self._client.log_batch(self.id, metrics=batch)
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        self._client.log_batch(self.id, params=[Param(name, str(value)) for name, value in params.items()])
+
+    def set_tags(self, tags: Mapping[str, object]) -> None:
+        self._client.log_batch(self.id, tags=[RunTag(name, str(value)) for name, value in tags.items()])
+
+    def log_figure(self, figure: "Figure", name: str) -> None:
+        """Store a figure in the format that `name` ends in, or else as PNG."""
+        self._client.log_figure(self.id, figure, name if name.endswith((".png", ".svg", ".pdf")) else f"{name}.png")
+
+    def log_file(self, path: Path) -> None:
+        self._client.log_artifact(self.id, str(path))
+
+    def stop_early(self) -> None:
+        """Have the run end as KILLED however its block ends, as a pruned trial should."""
+        self.stopped_early = True
+
+
+@contextmanager
+def start_run(
+    experiment: str,
+    name: str,
+    *,
+    params: Mapping[str, object] = {},
+    tags: Mapping[str, object] = {},
+    parent: str | None = None,
+) -> Iterator[Run]:
+    """Open a run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt or a cancellation."""
+    labels = {key: str(value) for key, value in tags.items()} | ({"mlflow.parentRunId": parent} if parent else {})
+    run = Run(client().create_run(_experiment_id(experiment), run_name=name, tags=labels).info.run_id)
+    try:
+        run.log_params(params)
+        yield run
+    except BaseException as error:
+        failed = isinstance(error, Exception) and not run.stopped_early
+        with suppress(MlflowException):  # the first error is the one to tell
+            client().set_terminated(run.id, "FAILED" if failed else "KILLED")
+        raise
+    client().set_terminated(run.id, "KILLED" if run.stopped_early else "FINISHED")
+
+
+def run_url(run_id: str) -> str | None:
+    """A run's page in the MLflow UI: on the tracking server if there is one, else on a running `liftworks up`."""
+    base = tracking_uri()
+    if not is_server(base):
+        up = settings.running_up()
+        if up is None or not is_server(up.mlflow) or base != _sqlite_uri(_database()):
+            return None
+        base = up.mlflow
+    experiment = client().get_run(run_id).info.experiment_id
+    # Without the query, the UI opens in its GenAI mode.
+    return f"{_shown(base)}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning"
+
+
+def tracking_uri() -> str:
+    """Where runs and models are kept. MLflow's own tools find them when MLFLOW_TRACKING_URI is set to this."""
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_database())
+
+
+def artifact_root() -> str:
+    """Where artifacts go when no tracking server decides."""
+    return (settings.home() / "mlflow" / "artifacts").as_uri()
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def client() -> MlflowClient:
+    """A client of the store, which is created on first use. Raises InputError if the store cannot be reached."""
+    return _connect(tracking_uri())
+
+
+@cache
+def _connect(uri: str) -> MlflowClient:
+    if uri == _sqlite_uri(_database()):
+        _create(_database())
+    try:
+        connection = MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+        connection.search_experiments(max_results=1)
+    except MlflowException as error:
+        cause = error.message.replace(uri.rstrip("/"), _shown(uri)).splitlines()[0][:400]
+        raise InputError(
+            f"Cannot use the MLflow store at {_shown(uri)}. Check MLFLOW_TRACKING_URI and its credentials, or unset "
+            f"it to keep runs under the home. MLflow says: {cause}"
+        ) from None
+    return connection
+
+
+def _create(database: Path) -> None:
+    """Build a new database aside and under a lock, so that neither a second process nor a kill leaves half of it."""
+    if database.exists():
+        return
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    settings.create_home("mlflow")
+    with FileLock(database.with_suffix(".lock")):
+        if database.exists():
+            return
+        draft = database.parent / "draft" / database.name
+        shutil.rmtree(draft.parent, ignore_errors=True)
+        SqlAlchemyStore(_sqlite_uri(draft), artifact_root()).engine.dispose()
+        draft.replace(database)
+        shutil.rmtree(draft.parent)
+
+
+def _experiment_id(name: str) -> str:
+    if (experiment := client().get_experiment_by_name(name)) is None:
+        # A database, unlike a server, has no place of its own for artifacts, and would use the working directory.
+        is_database = urlsplit(tracking_uri()).scheme.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+        try:
+            return client().create_experiment(
+                name,
+                artifact_location=artifact_root() if is_database else None,
+                tags={"mlflow.experimentKind": "custom_model_development"},
+            )
+        except MlflowException:
+            if (experiment := client().get_experiment_by_name(name)) is None:  # else another process was first
+                raise
+    if experiment.lifecycle_stage == "deleted":  # deleting in the UI only hides it, and its name stays taken
+        client().restore_experiment(experiment.experiment_id)
+    return experiment.experiment_id
+
+
+def _database() -> Path:
+    return settings.home() / "mlflow" / "mlflow.db"
+
+
+def _sqlite_uri(database: Path) -> str:
+    return URL.create("sqlite", database=str(database)).render_as_string()
+
+
+def _shown(uri: str) -> str:
+    """The address without any password in it."""
+    return uri.replace(urlsplit(uri).netloc.rpartition("@")[0] + "@", "", 1).rstrip("/") if "://" in uri else uri

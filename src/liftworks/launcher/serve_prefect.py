@@ -1,0 +1,59 @@
+"""The Prefect server's process. Arguments: the listening socket's descriptor, and `embedded` or `full`."""
+
+import asyncio
+import gc
+import os
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+
+from liftworks import settings
+from liftworks.launcher.serving import Guard, serve
+
+
+def main(descriptor: int, embedded: bool) -> None:
+    gc.disable()  # start-up builds a million lasting objects, and looking for garbage among them takes a second
+    database = settings.home() / "prefect" / "prefect.db"
+    os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = _url(database)
+    from prefect.server.api.server import create_app
+
+    _migrate(database)
+    app = create_app(ephemeral=embedded)
+    gc.freeze()
+    gc.enable()
+    serve(Guard(app, any_host=not embedded and bool(settings.credentials())), descriptor)
+
+
+def _migrate(database: Path) -> None:
+    """Bring the database up to date. A new one is built aside, so that a kill cannot leave half of it."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.database.configurations import AioSqliteConfiguration
+    from prefect.server.database.dependencies import temporary_database_config
+
+    with FileLock(database.with_suffix(".lock")):
+        if database.exists():
+            asyncio.run(provide_database_interface().create_db())
+            return
+        draft = database.parent / "draft" / database.name
+        shutil.rmtree(draft.parent, ignore_errors=True)
+        draft.parent.mkdir()
+        with temporary_database_config(AioSqliteConfiguration(connection_url=_url(draft))):
+            asyncio.run(provide_database_interface().create_db())
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # everything into the one file that moves
+        draft.replace(database)
+        shutil.rmtree(draft.parent)
+
+
+def _url(database: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite+aiosqlite", database=str(database)).render_as_string()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), embedded=sys.argv[2] == "embedded")

@@ -1,0 +1,41 @@
+"""Keeps the tests out of the user's home and servers, and gives them one Prefect server to share."""
+
+import os
+import shutil
+import socket
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# At import, because Prefect and MLflow read their environment when the first test module imports them.
+for name in [name for name in os.environ if name.startswith(("LIFTWORKS_", "MLFLOW_", "PREFECT_"))]:
+    del os.environ[name]
+HOME = os.environ["LIFTWORKS_HOME"] = tempfile.mkdtemp(prefix="liftworks-tests-")
+
+from liftworks.launcher import prefect_server  # noqa: E402
+
+settings.register_profile(
+    "liftworks", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("liftworks")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """The address of a real Prefect server. Flows use it, and so do subprocesses, through PREFECT_API_URL."""
+    with prefect_server() as server:
+        server.wait()
+        yield server.api_url
+
+
+@pytest.fixture
+def closed_port():
+    """A port on loopback that is ours, and on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
