@@ -1,0 +1,175 @@
+"""The market: its logs for a model to learn from, and its truth to judge the result."""
+
+import math
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.experiments.market import logs
+from liftworks.experiments.market.behaviours import BEHAVIOURS
+from liftworks.experiments.market.history import CHANGE_CHANCE, draw_season, guess_menu, sample_visits
+from liftworks.experiments.market.optimum import best_tiers
+from liftworks.experiments.market.population import Shop, draw_customers, draw_shop
+from liftworks.experiments.market.tiers import Menu, Tiers
+from liftworks.experiments.market.truth import expected_week
+from liftworks.files import staged
+
+
+class Verdict(NamedTuple):
+    """How menus truly fare. Each lift is a share of the current menus' net GMV."""
+
+    lift: float
+    best_lift: float
+    captured: float  # the share of the best menus' gain; NaN if they gain nothing
+    shops_worse: int  # shops that lose more than 1%
+    lifts: dict[str, float]  # by shop
+
+
+class Stream(IntEnum):
+    """Every shop and week has random numbers of its own, so that adding weeks leaves the earlier ones unchanged."""
+
+    CUSTOMERS = 1
+    SHOP = 2
+    SEASON = 3
+    SELLER = 4
+    VISITS = 5
+
+
+class Market:
+    """A simulated marketplace.
+
+    Args:
+        shops: How many shops. Every 25th opens in week 17, 18 or 19, and a market that ends sooner leaves it out.
+        weeks: The length of the log.
+        seed: The same seed and settings give the same market.
+        behaviour: How customers respond: a key of `BEHAVIOURS`.
+        confounded: Seasons are stronger, and sellers discount harder in slow weeks and in weak shops.
+        currency: Multiplies every amount; 100 gives yen-sized ones. Menus move in steps of this many units.
+        orders_only: Leave visits with no order out of the log.
+        visits_per_week: Roughly the mean over shops.
+    """
+
+    def __init__(
+        self,
+        shops: int = 100,
+        weeks: int = 20,
+        seed: int = 0,
+        behaviour: str = "calculating",
+        confounded: bool = False,
+        currency: int = 1,
+        orders_only: bool = False,
+        visits_per_week: float = 180,
+    ) -> None:
+        counts = {"shops": (shops, 1), "weeks": (weeks, 1), "seed": (seed, 0), "currency": (currency, 1)}
+        for name, (value, least) in counts.items():
+            if not isinstance(value, int | np.integer) or value < least:
+                raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+        if not isinstance(visits_per_week, int | float) or not 0 < visits_per_week < math.inf:
+            raise InputError(f"visits_per_week must be a positive number; got {visits_per_week!r}.")
+        if behaviour not in BEHAVIOURS:
+            raise InputError(f"behaviour must be one of {', '.join(BEHAVIOURS)}; got {behaviour!r}.")
+
+        self.shops, self.weeks, self.seed = shops, weeks, seed
+        self.behaviour, self.confounded, self.currency = behaviour, confounded, currency
+        self.orders_only, self.visits_per_week = orders_only, visits_per_week
+
+        self._step_cents = 100 * currency
+        self._behaviour = BEHAVIOURS[behaviour]
+        self._customers = draw_customers(shops, self._rng(Stream.CUSTOMERS))
+        self._seasons = [draw_season(week, confounded, self._rng(Stream.SEASON, week=week)) for week in range(weeks)]
+        drawn = (
+            draw_shop(number, self._customers, visits_per_week, self._rng(Stream.SHOP, number))
+            for number in range(1, shops + 1)
+        )
+        self._shops = {shop.id: shop for shop in drawn if shop.opening_week < weeks}
+        self._history = {shop.id: list(self._run_campaigns(shop)) for shop in self._shops.values()}
+        self._best_menus: dict[str, Menu] = {}
+
+    def __repr__(self) -> str:
+        settings = (f"{name}={value!r}" for name, value in vars(self).items() if not name.startswith("_"))
+        return f"Market({', '.join(settings)})"
+
+    @property
+    def shop_ids(self) -> list[str]:
+        """The shops that are open by the last week."""
+        return list(self._shops)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The `visits`, `campaigns`, `shops` and `customers` tables, with money in units."""
+        weeks = sorted((row for rows in self._history.values() for row in rows), key=lambda row: row.week)
+        sampled = []
+        for shop, week, menu in weeks:
+            rng = self._rng(Stream.VISITS, shop.number, week)
+            sampled.append(sample_visits(shop, self._customers, self._behaviour, menu, self._seasons[week], rng))
+        visits = logs.visits_table(weeks, sampled, self.currency)
+        return {
+            "visits": visits.dropna(subset="basket", ignore_index=True) if self.orders_only else visits,
+            "campaigns": logs.campaigns_table(weeks, self.currency),
+            "shops": logs.shops_table(list(self._shops.values())),
+            "customers": logs.customers_table(self._customers),
+        }
+
+    def write(self, folder: Path | str) -> None:
+        """Write the tables as CSV files, with a note that they are simulated."""
+        with staged(Path(folder)) as scratch:
+            for name, table in self.tables().items():
+                table.to_csv(scratch / f"{name}.csv", index=False)
+            note = f"This data is simulated, by liftworks.experiments.market.{self!r}.\n"
+            (scratch / "SIMULATED.txt").write_text(note, encoding="utf-8")
+
+    def current_menu(self, shop_id: str) -> Menu:
+        """The menu of the log's last week."""
+        return self._history[self._shop(shop_id).id][-1].menu.to_menu(self._step_cents)
+
+    def true_week(self, shop_id: str, menu: Menu) -> tuple[float, float]:
+        """Expected net GMV and discount cost in an ordinary week, in units. The menu need not be legal."""
+        batch = Tiers.from_menu(menu, self._step_cents).as_column()
+        net_gmv, cost = expected_week(self._shop(shop_id), self._behaviour, batch)
+        return net_gmv.item() * self.currency, cost.item() * self.currency
+
+    def best_menu(self, shop_id: str) -> Menu:
+        """The legal menu with the highest true net GMV that a multi-start search finds."""
+        if shop_id not in self._best_menus:
+            shop = self._shop(shop_id)
+            best = best_tiers(lambda menus: expected_week(shop, self._behaviour, menus)[0], shop.typical_basket)
+            self._best_menus[shop_id] = best.to_menu(self._step_cents)
+        return self._best_menus[shop_id]
+
+    def judge(self, menus: Mapping[str, Menu]) -> Verdict:
+        """Compare `menus` with the current and the best ones. A shop that is left out keeps its current menu."""
+        proposed = {shop_id: self.true_week(shop_id, menu)[0] for shop_id, menu in menus.items()}
+        current = {shop_id: self.true_week(shop_id, self.current_menu(shop_id))[0] for shop_id in self._shops}
+        best = {shop_id: self.true_week(shop_id, self.best_menu(shop_id))[0] for shop_id in self._shops}
+        proposed = current | proposed
+
+        lift, best_lift = (sum(values.values()) / sum(current.values()) - 1 for values in (proposed, best))
+        lifts = {shop_id: proposed[shop_id] / current[shop_id] - 1 for shop_id in current}
+        return Verdict(
+            lift=lift,
+            best_lift=best_lift,
+            captured=lift / best_lift if best_lift > 0 else math.nan,
+            shops_worse=sum(shop_lift < -0.01 for shop_lift in lifts.values()),
+            lifts=lifts,
+        )
+
+    def _run_campaigns(self, shop: Shop) -> Iterator[logs.ShopWeek]:
+        menu = None
+        for week in range(shop.opening_week, self.weeks):
+            rng = self._rng(Stream.SELLER, shop.number, week)
+            if menu is None or rng.random() < CHANGE_CHANCE:
+                worry = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
+                menu = guess_menu(shop, worry, rng)
+            yield logs.ShopWeek(shop, week, menu)
+
+    def _shop(self, shop_id: str) -> Shop:
+        if shop_id not in self._shops:
+            raise InputError(f"This market has no shop {shop_id!r}. Use one of its shop_ids, such as 'shop-001'.")
+        return self._shops[shop_id]
+
+    def _rng(self, stream: Stream, shop: int = 0, week: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream, shop, week])
