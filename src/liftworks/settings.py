@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,6 @@ from typing import NamedTuple
 from platformdirs import user_data_path
 
 from liftworks.errors import InputError
-from liftworks.files import check_format
 
 UP_FORMAT = 1
 
@@ -105,8 +105,14 @@ def running_up() -> Addresses | None:
     if not text:
         return None
     record = json.loads(text)
-    check_format(up_file(), record.get("format"), UP_FORMAT)
+    if record.get("format") != UP_FORMAT:
+        raise InputError(f"The `liftworks up` on {home()} is of another release. Restart it.")
     return Addresses(record["prefect_api"], record["mlflow"])
+
+
+def without_password(address: str) -> str:
+    """An address fit to show."""
+    return re.sub(r"://[^/]*@", "://", address).rstrip("/")
 
 
 def _folder(variable: str) -> Path | None:
