@@ -22,6 +22,7 @@ from liftworks.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from starlette.types import ASGIApp
 
 
 class Run:
@@ -94,17 +95,12 @@ def run_url(run_id: str) -> str | None:
         base = up.mlflow
     experiment = client().get_run(run_id).info.experiment_id
     # Without the query, the UI opens in its GenAI mode.
-    return f"{_shown(base)}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning"
+    return f"{settings.without_password(base)}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning"
 
 
 def tracking_uri() -> str:
     """Where runs and models are kept. MLflow's own tools find them when MLFLOW_TRACKING_URI is set to this."""
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_database())
-
-
-def artifact_root() -> str:
-    """Where artifacts go when no tracking server decides."""
-    return (settings.home() / "mlflow" / "artifacts").as_uri()
 
 
 def is_server(uri: str) -> bool:
@@ -116,6 +112,20 @@ def client() -> MlflowClient:
     return _connect(tracking_uri())
 
 
+def server_app() -> "ASGIApp":
+    """MLflow's UI and API on the home's store, in this process: `mlflow server` would add several more."""
+    from mlflow.server import constants
+
+    _create(_database())
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = _sqlite_uri(_database())
+    os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = _sqlite_uri(_database())
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = _artifact_root()
+    from mlflow.server import fastapi_app, handlers
+
+    handlers.initialize_backend_stores(_sqlite_uri(_database()), _sqlite_uri(_database()), _artifact_root())
+    return fastapi_app.app
+
+
 @cache
 def _connect(uri: str) -> MlflowClient:
     if uri == _sqlite_uri(_database()):
@@ -124,9 +134,10 @@ def _connect(uri: str) -> MlflowClient:
         connection = MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         connection.search_experiments(max_results=1)
     except MlflowException as error:
-        cause = error.message.replace(uri.rstrip("/"), _shown(uri)).splitlines()[0][:400]
+        shown = settings.without_password(uri)
+        cause = settings.without_password(error.message).partition("\n")[0][:400]
         raise InputError(
-            f"Cannot use the MLflow store at {_shown(uri)}. Check MLFLOW_TRACKING_URI and its credentials, or unset "
+            f"Cannot use the MLflow store at {shown}. Check MLFLOW_TRACKING_URI and its credentials, or unset "
             f"it to keep runs under the home. MLflow says: {cause}"
         ) from None
     return connection
@@ -144,7 +155,7 @@ def _create(database: Path) -> None:
             return
         draft = database.parent / "draft" / database.name
         shutil.rmtree(draft.parent, ignore_errors=True)
-        SqlAlchemyStore(_sqlite_uri(draft), artifact_root()).engine.dispose()
+        SqlAlchemyStore(_sqlite_uri(draft), _artifact_root()).engine.dispose()
         draft.replace(database)
         shutil.rmtree(draft.parent)
 
@@ -156,7 +167,7 @@ def _experiment_id(name: str) -> str:
         try:
             return client().create_experiment(
                 name,
-                artifact_location=artifact_root() if is_database else None,
+                artifact_location=_artifact_root() if is_database else None,
                 tags={"mlflow.experimentKind": "custom_model_development"},
             )
         except MlflowException:
@@ -171,10 +182,9 @@ def _database() -> Path:
     return settings.home() / "mlflow" / "mlflow.db"
 
 
+def _artifact_root() -> str:
+    return (settings.home() / "mlflow" / "artifacts").as_uri()
+
+
 def _sqlite_uri(database: Path) -> str:
     return URL.create("sqlite", database=str(database)).render_as_string()
-
-
-def _shown(uri: str) -> str:
-    """The address without any password in it."""
-    return uri.replace(urlsplit(uri).netloc.rpartition("@")[0] + "@", "", 1).rstrip("/") if "://" in uri else uri

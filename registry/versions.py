@@ -131,7 +131,7 @@ def find(tags: Mapping[str, object], name: str | None = None) -> ModelVersion | 
 
 def fetch(version: ModelVersion) -> Path:
     """A local folder with the files given to `register`. It is shared: read it, and leave it as it is."""
-    source = client().get_model_version(version.name, str(version.number)).source
+    source = client().get_model_version(version.name, str(version.number)).source or ""
     if is_local_uri(source) and (stored := Path(local_file_uri_to_path(source), "data", "files")).is_dir():
         return stored
     place = source.rpartition("/")[2]

@@ -33,31 +33,30 @@ class ChildError(RuntimeError):
 
 
 class Child:
-    """Runs a module of the launcher in the background, with its output in `logs/NAME.log` under the home."""
+    """Runs a module in the background, with its output in `logs/NAME.log` under the home.
 
-    def __init__(
-        self, name: str, module: str, *args: str, env: Mapping[str, str], listener: socket.socket | None = None
-    ) -> None:
+    The socket `handed` becomes the child's, and its descriptor the module's first argument.
+    """
+
+    def __init__(self, name: str, module: str, *args: str, env: Mapping[str, str], handed: socket.socket) -> None:
         self.name = name
         self.log = settings.create_home("logs") / f"{name.lower().replace(' ', '-')}.log"
         with suppress(FileNotFoundError):
             if self.log.stat().st_size > LOG_BYTES:
                 self.log.replace(self.log.with_suffix(".old.log"))
-        descriptors = [listener.fileno()] if listener else []
         start = f"from liftworks.launcher.children import run; run({module!r}, parent={os.getpid()})"
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", start, *map(str, descriptors), *args],
+                [sys.executable, "-P", "-u", "-c", start, str(handed.fileno()), *args],
                 env={**os.environ, **env},
                 cwd=settings.home(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=descriptors,
+                pass_fds=[handed.fileno()],
                 start_new_session=True,
             )
-        if listener:
-            listener.close()  # or requests to a dead child would wait for ever
+        handed.close()  # or requests to a dead child would wait for ever
 
     def __enter__(self) -> Self:
         return self
@@ -91,9 +90,11 @@ class Child:
 def run(module: str, parent: int) -> None:
     """The child's side: run `module` for as long as `parent` lives."""
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
-    runpy.run_module(module, run_name="__main__")
-    if os.getppid() != parent:
-        os.killpg(0, signal.SIGKILL)  # nobody else is left to clear the group
+    try:
+        runpy.run_module(module, run_name="__main__")
+    finally:
+        if os.getppid() != parent:
+            os.killpg(0, signal.SIGKILL)  # nobody else is left to clear the group
     os._exit(0)  # the work is stored, and an orderly exit would spend a second unloading modules
 
 

@@ -1,5 +1,6 @@
 """Finds a Prefect server for a command, or starts one for as long as the command runs."""
 
+import logging
 import os
 import socket
 import sys
@@ -58,8 +59,7 @@ def prefect_server() -> Iterator[PrefectServer]:
             child = stack.enter_context(start_prefect(listener, embedded=True))
             server, env = PrefectServer(url, child), client_environment(url, credentials="")
         stack.enter_context(_environment(env))
-        if server.embedded:
-            stack.callback(_flush)
+        stack.callback(_flush)
         yield server
 
 
@@ -82,11 +82,12 @@ def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
             "PREFECT_UI_API_URL": "/api",  # right under whichever name the browser knows this machine
             "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # not site-packages, which may be read-only
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",  # an edited schedule shows now, not in a minute
         }
         if credentials := settings.credentials():
             env["PREFECT_SERVER_API_AUTH_STRING"] = credentials
     name, mode = ("embedded Prefect server", "embedded") if embedded else ("Prefect server", "full")
-    return Child(name, "liftworks.launcher.serve_prefect", mode, env=env, listener=listener)
+    return Child(name, "liftworks.launcher.serve_prefect", mode, env=env, handed=listener)
 
 
 def client_environment(api_url: str, credentials: str) -> dict[str, str]:
@@ -123,18 +124,23 @@ def _flush() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
+    for name in ("APILogWorker", "EventsWorker"):
+        logging.getLogger(name).addFilter(_is_news)
     # From another thread, because under an event loop, as in a notebook, `drain_all` would not block.
     with ThreadPoolExecutor() as pool:
         for worker in (APILogWorker, EventsWorker):
             pool.submit(worker.drain_all, timeout=30)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    return not record.getMessage().startswith("Still processing items")
+
+
 def _greet(url: str) -> None:
     import httpx
     from prefect.client.orchestration import get_client
 
-    address = urlsplit(url)
-    shown = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+    shown = settings.without_password(url)
     try:
         with get_client(sync_client=True) as client:
             client.hello().json()

@@ -16,11 +16,14 @@ from liftworks.launcher.serving import Guard, serve
 
 
 def main(descriptor: int, embedded: bool) -> None:
-    gc.disable()  # start-up builds a million lasting objects, and looking for garbage among them takes a second
+    gc.disable()  # start-up builds lasting objects only, so looking for garbage among them is time lost
     database = settings.home() / "prefect" / "prefect.db"
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = _url(database)
+    from prefect.server.api.collections import KNOWN_VIEWS
     from prefect.server.api.server import create_app
 
+    # The UI's catalogues come from GitHub. Without their addresses, Prefect falls back on the copies it ships.
+    KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     _migrate(database)
     app = create_app(ephemeral=embedded)
     gc.freeze()

@@ -1,0 +1,21 @@
+"""The MLflow server's process. Argument: the listening socket's descriptor."""
+
+import os
+import sys
+
+from liftworks import settings
+from liftworks.launcher.serving import Guard, serve
+
+
+def main(descriptor: int) -> None:
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    if credentials := settings.credentials():
+        # MLflow's own checks know only localhost. The guard takes their place, under any name.
+        os.environ["MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE"] = "true"
+    from liftworks.registry.tracking import server_app
+
+    serve(Guard(server_app(), any_host=bool(credentials), credentials=credentials), descriptor)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

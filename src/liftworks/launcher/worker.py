@@ -1,0 +1,105 @@
+"""The process that applies the deployments and runs their flows.
+
+Arguments: the descriptor of a socket on which to report, once ready, one line a deployment; and the `prefect.yaml`.
+"""
+
+import asyncio
+import os
+import shlex
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import PrefectClient, get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.states import Crashed
+from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
+
+from liftworks import settings
+from liftworks.launcher.children import STOP_SECONDS
+from liftworks.launcher.deployments import POOL, apply, read_deployments
+
+RUNS_AT_ONCE = 2
+
+
+class Job(ProcessJobConfiguration):
+    """This machine's paths, added here so that the work pool stays fit for ordinary workers elsewhere."""
+
+    def prepare_for_flow_run(self, *args: Any, **kwargs: Any) -> None:
+        self.working_dir = self.working_dir or settings.create_home("results")
+        # Given a command, Prefect runs just that, inside our process group and without preparing a workspace.
+        self.command = self.command or shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
+        super().prepare_for_flow_run(*args, **kwargs)
+
+
+class Worker(ProcessWorker):
+    """A process worker whose runs never stay Running in the UI once they have stopped."""
+
+    job_configuration = Job
+    stopping = False
+
+    @classmethod
+    def __dispatch_key__(cls) -> str:
+        return "liftworks"  # under `process`, this class would take the place of Prefect's own
+
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        return [] if self.stopping else await super().get_and_submit_flow_runs()
+
+    async def run(self, flow_run: FlowRun, *args: Any, **kwargs: Any) -> ProcessWorkerResult:
+        marker = settings.create_home("running") / str(flow_run.id)
+        marker.touch()
+        result = await super().run(flow_run, *args, **kwargs)
+        if not self.stopping:
+            marker.unlink(missing_ok=True)
+        return result
+
+    async def interrupt_runs(self) -> None:
+        """Take no more runs, and give those under way a moment to record how they ended."""
+        self.stopping = True
+        os.killpg(0, signal.SIGTERM)
+        deadline = time.monotonic() + STOP_SECONDS / 2
+        while self._limiter and self._limiter.borrowed_tokens and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
+
+
+async def close_lost_runs(client: PrefectClient) -> None:
+    """Mark as crashed the runs that an earlier worker of this home never saw to their end."""
+    for marker in settings.create_home("running").glob("*-*"):
+        with suppress(ObjectNotFound):
+            run = await client.read_flow_run(UUID(marker.name))
+            if run.state and (run.state.is_pending() or run.state.is_running() or run.state.is_cancelling()):
+                await client.set_flow_run_state(run.id, Crashed(message="liftworks up was stopped."), force=True)
+        marker.unlink()
+
+
+async def main(report: socket.socket, file: Path) -> None:
+    async with get_client() as client:
+        with suppress(ObjectAlreadyExists):
+            template = ProcessWorker.get_default_base_job_template()
+            await client.create_work_pool(WorkPoolCreate(name=POOL, type="process", base_job_template=template))
+        await close_lost_runs(client)
+        lines = [await apply(client, deployment) for deployment in read_deployments(file)]
+
+    def announce(_: str) -> None:
+        with report, suppress(OSError):  # the worker speaks again as it stops
+            report.sendall("".join(f"{line}\n" for line in lines).encode())
+
+    terminated = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
+    worker = Worker(POOL, name=f"liftworks on {socket.gethostname()}", limit=RUNS_AT_ONCE)
+    async with asyncio.TaskGroup() as tasks:
+        working = tasks.create_task(worker.start(printer=announce))
+        await terminated.wait()
+        await worker.interrupt_runs()
+        working.cancel()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])))

@@ -1,0 +1,252 @@
+"""`up` as a user runs it: a process of its own, driven through the APIs that the two UIs use."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import connect
+
+from liftworks.errors import InputError
+from liftworks.launcher.up import up
+
+HERE = Path(__file__).parent
+DEPLOYMENTS = HERE / "toy_prefect.yaml"
+UP = f"""
+from pathlib import Path
+from liftworks.launcher.up import up
+up(prefect_port=0, mlflow_port=0, deployments=Path({str(DEPLOYMENTS)!r}))
+"""
+
+
+class Client(httpx.Client):
+    def request(self, *args, **kwargs):
+        # Prefect answers 503 while SQLite is busy, and expects its clients to ask again.
+        while (response := super().request(*args, **kwargs)).status_code == 503:
+            time.sleep(0.1)
+        return response
+
+
+@dataclass
+class Platform:
+    process: subprocess.Popen
+    prefect: httpx.Client
+    mlflow: httpx.Client
+    results: Path
+
+    def deployment(self, name):
+        return self.prefect.get(f"/api/deployments/name/{name}").json()
+
+    def linger(self, out):
+        """Launch a flow that does not end, and return its run's id and its process."""
+        route = f"/api/deployments/{self.deployment('linger/manual')['id']}/create_flow_run"
+        run = self.prefect.post(route, json={"parameters": {"out": out}}).json()["id"]
+        return run, psutil.Process(int(eventually(lambda: self.result(out))))
+
+    def result(self, name):
+        return (self.results / name).exists() and (self.results / name).read_text()
+
+    def state(self, run):
+        return self.prefect.get(f"/api/flow_runs/{run}").json()["state_type"]
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+
+def environment(home, **more):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    return env | {"LIFTWORKS_HOME": str(home), "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent / 'registry'}"} | more
+
+
+def python(code, home, **more):
+    done = subprocess.run([sys.executable, "-c", code], env=environment(home, **more), text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@contextmanager
+def running(home, **more):
+    options = {"env": environment(home, **more), "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([sys.executable, "-c", UP], **options) as process:
+        try:
+            said = ""
+            while "Ready" not in said:
+                line = process.stdout.readline()
+                assert line, said
+                said += line
+            auth = tuple(more["LIFTWORKS_AUTH"].split(":")) if "LIFTWORKS_AUTH" in more else None
+            prefect, mlflow = (
+                Client(base_url=url, auth=auth, timeout=60, trust_env=False) for url in re.findall(r"http\S+", said)
+            )
+            with prefect, mlflow:
+                yield Platform(process, prefect, mlflow, home / "results")
+        finally:
+            process.terminate()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 180
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return value
+
+
+def gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("up") / "home"
+
+
+@pytest.fixture(scope="module")
+def platform(home):
+    """One start for all the tests, as a start is slow. The last test to use it stops it."""
+    with running(home) as platform:
+        yield platform
+
+
+def test_both_uis_are_served_but_not_to_other_sites(platform):
+    for server in (platform.prefect, platform.mlflow):
+        assert "<html" in server.get("/", headers={"Origin": str(server.base_url)}).text
+        assert server.get("/", headers={"Origin": "http://elsewhere.invalid"}).status_code == 403
+        assert server.get("/", headers={"Host": "elsewhere.invalid"}).status_code == 403
+
+
+def test_a_run_can_be_cancelled(platform):
+    run, process = platform.linger("cancelled.txt")
+    platform.prefect.post(f"/api/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}})
+    eventually(lambda: gone(process) and platform.state(run) == "CANCELLED")
+
+
+def test_commands_join_it_and_other_machines_fetch_its_models(platform, home, tmp_path):
+    (tmp_path / "model.json").write_text("{}")
+    command = f"""
+import pandas, pathlib
+from liftworks.launcher import prefect_server
+from liftworks.registry import tracking, versions
+rows = pandas.DataFrame({{"amount": [1]}})
+with prefect_server() as server, tracking.start_run("up", "joined") as run:
+    folder = pathlib.Path({str(tmp_path)!r})
+    version = versions.register("m", run, folder, loader_module="toy_model", example=rows, output=rows, tags={{}})
+    versions.promote(version)
+    print(server.api_url, run.url)
+"""
+    api, link = python(command, home).split()
+    assert api == f"{platform.prefect.base_url}/api"
+    assert link.startswith(f"{platform.mlflow.base_url}/#/experiments/")
+
+    elsewhere = """
+from pathlib import Path
+from liftworks.registry import versions
+versions.local_file_uri_to_path = lambda uri: "/not/mounted/here"
+print(versions.fetch(versions.champion("m")) / "model.json")
+"""
+    fetched = Path(python(elsewhere, tmp_path / "other", MLFLOW_TRACKING_URI=str(platform.mlflow.base_url)))
+    assert fetched.is_relative_to(tmp_path / "other")
+    assert fetched.read_text() == "{}"
+
+
+def test_a_second_up_is_refused(platform, home, monkeypatch):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(home))
+    with pytest.raises(InputError, match=f"already running.*{platform.prefect.base_url}"):
+        up(prefect_port=0, mlflow_port=0, deployments=DEPLOYMENTS)
+
+
+def test_a_dead_worker_on_given_servers_is_named(platform, tmp_path):
+    given = {
+        "PREFECT_API_URL": f"{platform.prefect.base_url}/api",
+        "MLFLOW_TRACKING_URI": str(platform.mlflow.base_url),
+    }
+    with running(tmp_path, **given) as second:
+        (worker,) = second.family()
+        worker.kill()
+        assert second.process.wait() == 1
+        assert (
+            f"The worker was killed by signal 9. Its log is {tmp_path}/logs/worker.log" in second.process.stdout.read()
+        )
+
+
+def test_a_schedule_fires(platform):
+    route = f"/api/deployments/{platform.deployment('count/nightly')['id']}/schedules"
+    (schedule,) = platform.prefect.post(route, json=[{"schedule": {"interval": 5}}]).json()
+    assert eventually(lambda: platform.result("nightly.txt")) == "6"
+    platform.prefect.delete(f"{route}/{schedule['id']}")
+
+
+def test_a_restart_keeps_changes_and_a_password_is_required(platform, home):
+    nightly = platform.deployment("count/nightly")
+    route = f"/api/deployments/{nightly['id']}"
+    platform.prefect.patch(route, json={"parameters": {"tasks": 9}}).raise_for_status()
+    change = {"schedule": {"cron": "0 4 29 2 *"}, "active": False}
+    platform.prefect.patch(f"{route}/schedules/{nightly['schedules'][0]['id']}", json=change).raise_for_status()
+    outdated = {"parameters": {"out": ["a list"]}, "enforce_parameter_schema": False}
+    platform.prefect.patch(f"/api/deployments/{platform.deployment('linger/manual')['id']}", json=outdated)
+    run, _ = platform.linger("interrupted.txt")
+    lost = platform.prefect.post(f"{route}/create_flow_run", json={"state": {"type": "RUNNING"}}).json()["id"]
+    (home / "running" / lost).touch()  # as a power cut would leave it
+    family = platform.family()
+    platform.process.send_signal(signal.SIGINT)
+    assert platform.process.wait() == 0
+    assert all(map(gone, family))
+
+    with running(home, LIFTWORKS_AUTH="ada:lovelace") as platform:
+        assert platform.state(run) == "CRASHED"
+        nightly = platform.deployment("count/nightly")
+        assert nightly["parameters"] == {"tasks": 9}
+        assert [(kept["schedule"]["cron"], kept["active"]) for kept in nightly["schedules"]] == [("0 4 29 2 *", False)]
+
+        manual = platform.deployment("linger/manual")
+        assert (manual["parameters"], manual["paused"]) == ({}, True)
+
+        for server, route in [
+            (platform.prefect, "/api/admin/version"),
+            (platform.mlflow, "/api/2.0/mlflow/experiments/get?experiment_id=0"),
+        ]:
+            statuses = [server.get(route, auth=auth).status_code for auth in (None, ("ada", "x"), ("ada", "lovelace"))]
+            assert statuses == [401, 401, 200]
+        events = f"ws://127.0.0.1:{platform.prefect.base_url.port}/api/events/in"
+        with pytest.raises(WebSocketException), connect(events, proxy=None) as stream:
+            stream.recv(60)
+
+        assert platform.state(lost) == "CRASHED"
+
+        platform.linger("orphaned.txt")
+        family = platform.family()
+        platform.process.kill()
+        eventually(lambda: all(map(gone, family)))
+
+
+@pytest.fixture
+def own_servers(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+
+
+def test_a_busy_port_is_named(own_servers):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        with pytest.raises(InputError, match=f"Port {port}.*--mlflow-port"):
+            up(prefect_port=0, mlflow_port=port, deployments=DEPLOYMENTS)
+
+
+def test_going_beyond_loopback_needs_a_password(own_servers, monkeypatch):
+    with pytest.raises(InputError, match="Set LIFTWORKS_AUTH"):
+        up("0.0.0.0", 0, 0, DEPLOYMENTS)
+    monkeypatch.setenv("LIFTWORKS_AUTH", "ada:")
+    with pytest.raises(InputError, match="user:password"):
+        up("0.0.0.0", 0, 0, DEPLOYMENTS)

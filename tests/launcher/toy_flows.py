@@ -1,0 +1,28 @@
+"""Flows for the launcher's tests."""
+
+import os
+import time
+from pathlib import Path
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+
+
+@task
+def double(number):
+    return 2 * number
+
+
+@flow
+def count(tasks: int = 1, out: str = ""):
+    total = sum(double(number) for number in range(tasks))
+    if out:
+        Path(out).write_text(str(total))
+    create_markdown_artifact(f"Total {total}", key="total")
+    get_run_logger().info("Counted")
+
+
+@flow
+def linger(out: str):
+    Path(out).write_text(str(os.getpid()))
+    time.sleep(600)
