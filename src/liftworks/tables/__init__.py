@@ -1,7 +1,7 @@
 """Reading and checking input: any table as people save it, to one `Dataset`.
 
-The generic half turns a file into a `Sheet` of cells (`formats`, `delimited`, `workbook`, `headers`) and cells into
-values (`amounts`, `dates`, `labels`). The other modules build the campaign tables from those.
+The generic half turns a file into a `Sheet` of cells (`formats`, `delimited`, `workbook`, `headers`, `clutter`) and
+cells into values (`amounts`, `dates`, `labels`). The other modules build the campaign tables from those.
 """
 
 from liftworks.tables.amounts import to_cents

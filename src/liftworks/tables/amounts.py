@@ -12,7 +12,7 @@ from liftworks.tables.sheet import Column
 
 MAX_AMOUNT = 10**12  # up to here, a float64 holds every cent with digits to spare
 
-_CURRENCY = r"[A-Z]{0,3} ?\p{Sc}|[A-Z]{3}|(?i:eur|euros?|usd|gbp|kr|fr|rs|rp|rm|zł|kč|ft|lei|руб)\.?|[R元円원]"
+_CURRENCY = r"[A-Z]{0,3} ?\p{Sc}|[A-Z]{3}|(?i:eur|euros?|usd|gbp|kr|fr|rs|rp|rm|zł|kč|ft|lei)\.?|[R元円원]"
 _DRESSED = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?)(?:[.,]-|\.)? ?(?P<after>{_CURRENCY})? ?(?P<close>[-)]?)$"
@@ -50,8 +50,8 @@ def parse_numbers(column: Column, *, small: bool = False) -> pd.Series:
     One decimal mark must fit the whole column. `small` says that values stay under a thousand, so that the mark in
     1.234 can only be decimal.
     """
-    if column.cells.dtype == "float64":
-        numbers = column.cells
+    if column.cells.dtype == "float64" or column.cells.isna().all():
+        numbers = column.cells.astype("float64")
     else:
         numbers = column.without_null_words().per_value(lambda some: _numbers(some, small))
     column.refuse(np.isinf(numbers), "is not a finite number. Correct it, or leave the cell empty.")

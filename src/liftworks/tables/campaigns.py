@@ -6,6 +6,7 @@ import pandas as pd
 
 from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_money
+from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Matched, match_columns
 from liftworks.tables.labels import parse_ids
@@ -17,6 +18,7 @@ def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collecti
     columns = match_columns(sheet, schemas.CAMPAIGNS, mapping)
     implied = "shop_id" not in columns and len(shop_ids) == 1
     columns.require(*([] if implied else ["shop_id"]), "start", "threshold", "discount")
+    columns = without_totals(columns, "start")
     no_tier = columns["threshold"].cells.isna() & columns["discount"].cells.isna()
     columns = columns.without(no_tier, "Rows with neither threshold nor discount were read as no campaign.")
 

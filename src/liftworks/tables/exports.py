@@ -4,13 +4,15 @@ Each reader gives the columns of `visits`, one row for each line of the file, in
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_money, parse_numbers, round_to_cents
+from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
-from liftworks.tables.headers import Matched, Schema, find_column, match_columns
+from liftworks.tables.headers import Matched, Schema, find_column, header_key, match_columns
 from liftworks.tables.labels import parse_customer_ids, parse_ids, parse_text
 from liftworks.tables.sheet import Sheet
 
@@ -33,6 +35,8 @@ def read_lines(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     if _has(sheet, "Name", "Subtotal", "Lineitem quantity") and "basket" not in mapping:
         return _shopify(match_columns(sheet, _SHOPIFY, mapping))
     columns = match_columns(sheet, schemas.VISITS, mapping)
+    if "total" in header_key(columns["basket"].header):
+        sheet.note(f"Check that {columns['basket'].header!r} is before discounts, tax and delivery, as a basket is.")
     lines = _lines(columns, by_item="price" in mapping and "basket" not in mapping)
     # Square gives each item its own share of the discount, so equal shares are not repeats.
     return lines if _has(sheet, "Gross Sales", "Net Sales", "Transaction ID") else _discount_once(sheet, lines)
@@ -45,9 +49,10 @@ def _has(sheet: Sheet, *headers: str) -> bool:
 def _shopify(columns: Matched) -> pd.DataFrame:
     """Totals stand on an order's first line only, and the subtotal is after the discount."""
     columns.sheet.note("Read as a Shopify export: a basket is Subtotal plus Discount Amount, before any refund.")
-    totals = columns["basket"].cells.notna()
-    columns = Matched(Sheet(columns.sheet.path, columns.sheet.cells[totals], columns.sheet.notes), columns.headers)
-    lines = _lines(columns, by_item=False)
+    sheet, names = columns.sheet, columns["order_id"].cells
+    first_lines = columns["basket"].cells.notna()
+    sheet.note("Orders without a subtotal were dropped.", ~names.isin(names[first_lines]))
+    lines = _lines(replace(columns, sheet=replace(sheet, cells=sheet.cells[first_lines])), by_item=False)
     return lines.assign(
         basket=lines["basket"] + lines["discount_paid"].fillna(0), customer_id=lines["customer_id"].str.lower()
     )
@@ -56,7 +61,7 @@ def _shopify(columns: Matched) -> pd.DataFrame:
 def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
     by_item = by_item or ("basket" not in columns and "price" in columns and "quantity" in columns)
     columns.require("date", "price" if by_item else "basket")
-    columns = _without_void(columns)
+    columns = without_totals(columns, "date")
     currency = parse_text(columns["currency"]).dropna().str.upper()
     if not currency.empty:
         first = currency.iloc[0]
@@ -77,14 +82,16 @@ def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
             lines[name] = lines[name].fillna(lines.groupby("order_id")[name].ffill())
         columns[name].required(lines[name], what)
     columns["date"].refuse(~lines["date"].dt.year.between(1971, 2199), "is not a likely date for a visit. Correct it.")
-    return lines
+    return _without_void(columns, lines) if "status" in columns or "cancelled" in columns else lines
 
 
-def _without_void(columns: Matched) -> Matched:
-    if "status" not in columns and "cancelled" not in columns:
-        return columns
-    void = parse_text(columns["status"]).str.lower().isin(_VOID) | parse_text(columns["cancelled"]).notna()
-    return columns.without(void, "Cancelled and fully refunded orders were dropped.")
+def _without_void(columns: Matched, lines: pd.DataFrame) -> pd.DataFrame:
+    status = parse_text(columns["status"]).str.lower()
+    status = status.fillna(status.groupby([lines["shop_id"], lines["order_id"]]).ffill())
+    void = status.isin(_VOID) | parse_text(columns["cancelled"]).notna()
+    void &= (lines["basket"] >= 0).fillna(True)  # a negative line is the refund itself, and nets against its order
+    columns.sheet.note("Cancelled and fully refunded orders were dropped.", void)
+    return lines[~void]
 
 
 def _item_totals(columns: Matched) -> pd.Series:

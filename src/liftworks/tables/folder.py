@@ -81,10 +81,15 @@ def _read(file: Path, mapping: Mapping[str, str], *tables: str) -> Sheet:
 
 
 def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
-    def has(name: str) -> bool:
-        return find_column(sheet, mapping.get(name, name)) is not None
+    def has(table: str, name: str) -> bool:
+        words = [mapping.get(name, name), *_SCHEMAS[table].synonyms[name]]
+        return not keys.isdisjoint(map(header_key, words))
 
-    return not has("basket") and (has("triggered") or has("threshold"))
+    keys = set(map(header_key, sheet.headers))
+    if header_key(mapping.get("basket", "basket")) in keys:
+        return False
+    tier, outcome = has("offers", "threshold"), has("offers", "triggered")
+    return (tier and outcome) if has("visits", "basket") else (tier or outcome)
 
 
 def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[Path], *, simulated: bool) -> Dataset:

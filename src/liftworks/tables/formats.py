@@ -1,10 +1,8 @@
 """Any file to a `Sheet`. The first bytes tell the format, since names often lie."""
 
 import gzip
-import re
 import zlib
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,17 +11,15 @@ import pyarrow.parquet as pq
 
 from liftworks.errors import InputError
 from liftworks.tables import limits
+from liftworks.tables.clutter import without_clutter
 from liftworks.tables.delimited import read_delimited
 from liftworks.tables.headers import label_columns
 from liftworks.tables.sheet import Sheet
 from liftworks.tables.workbook import read_workbook
 
-_TOTALS = re.compile(r"(grand |sub-?)?totals?\b|totale?|sum(me)?\b|gesamt\w*|合计|总计|合計", re.IGNORECASE)
-_FOOTER_WINDOW = 10
-
 
 def read_sheet(path: Path, known: Collection[str]) -> Sheet:
-    """Read the table in a file, without its title, blank rows and footer.
+    """Read the table in a file, without its title, blank rows and notes.
 
     `known` holds the keys (see `header_key`) of the headers to expect, which tell the header from a title.
     """
@@ -33,8 +29,8 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV.")
     if data.startswith(b"PK\x03\x04"):
-        return _tidy(read_workbook(path, data, known))
-    return _tidy(read_delimited(path, data, known))
+        return without_clutter(read_workbook(path, data, known))
+    return without_clutter(read_delimited(path, data, known))
 
 
 def require_rows(sheet: Sheet) -> None:
@@ -77,49 +73,18 @@ def _read_parquet(path: Path, data: bytes) -> Sheet:
         )
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is damaged, or is not Parquet ({error}). Export it again.") from None
-    return Sheet(path, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
+    sheet = Sheet(path, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header_is_row=False)
+    if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+        sheet.note(f"Columns of lists or records were ignored: {', '.join(map(repr, nested))}.")
+    return sheet
 
 
 def _series(values: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
+    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):  # text, as older writers store it
+        return pd.Series([cell and cell.decode(errors="backslashreplace") for cell in values.to_pylist()], dtype="str")
+    if pa.types.is_fixed_size_binary(values.type):  # hashes and UUIDs
+        return pd.Series([cell and cell.hex() for cell in values.to_pylist()], dtype="str")
     # By default, integers beside nulls become floats, which would round long ids.
     return values.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
-
-
-def _tidy(sheet: Sheet) -> Sheet:
-    cells = sheet.cells
-    blank = cells.index
-    for header in cells:
-        column = cells[header] if len(blank) == len(cells) else cells.loc[blank, header]
-        blank = blank[column.isna() | column.astype("str").str.isspace()]
-    cells = cells.drop(index=blank) if len(blank) else cells
-    unused = [header for header in cells if header.startswith("(column ") and cells[header].isna().all()]
-    sheet = replace(sheet, cells=cells.drop(columns=unused))
-    if sheet.cells.shape[1] < 2:
-        return sheet
-    first, second = sheet.headers[:2]
-    repeated = (sheet.cells[first] == first) & (sheet.cells[second] == second)
-    sheet = sheet.without(repeated, "Repeats of the header were dropped.")
-    footer = pd.Series(sheet.cells.index.isin(_footer(sheet.cells)), index=sheet.cells.index)
-    return sheet.without(footer, "Totals and notes under the table were dropped.")
-
-
-def _footer(cells: pd.DataFrame) -> list[int]:
-    """The closing rows that hold totals, or a note set apart from the table."""
-    first_column = cells.iloc[:_FOOTER_WINDOW, 0].dropna().astype("str")
-    footer: list[int] = []
-    notes: list[int] = []
-    for row, values in cells.iloc[1:].tail(_FOOTER_WINDOW).iloc[::-1].iterrows():
-        filled = [text for value in values.dropna() if (text := str(value).strip())]
-        # A shop may be called Total, but then its row is as full as the others and stands among other names.
-        stands_out = len(filled) < len(values) or first_column.str.match(r"\d").any()
-        if _TOTALS.fullmatch(filled[0].rstrip(": ")) and stands_out:
-            footer += [*notes, row]
-        elif len(filled) == 1 and re.search(r"^#|[^\W\d].* | .*[^\W\d]", filled[0]):
-            notes.append(row)
-            if row - 1 not in cells.index or filled[0].startswith("#"):
-                footer += notes
-        else:
-            break
-    return footer

@@ -18,7 +18,9 @@ HEADER_WINDOW = 60  # rows searched for the header, under titles and notes
 def header_key(header: object) -> str:
     """Reduce `Shop ID`, `shopId` and `SHOP_ID *` alike to `shopid`, and `Basket (EUR)` to `basket`."""
     text = unicodedata.normalize("NFKD", str(header)).casefold()
-    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", text)
+    if not re.search(r"%|cent|pence|000", text):  # `Discount (%)` and `Basket (cents)` are other quantities
+        text = re.sub(r"\(.*?\)|\[.*?\]", "", text)
+    return re.sub(r"[^\w%]|_", "", text)
 
 
 def find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
@@ -40,6 +42,11 @@ def label_columns(header: Sequence[object]) -> list[str]:
         seen[label] += 1
         labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
     return labels
+
+
+def is_unnamed(header: str) -> bool:
+    """Whether a label stands in for a blank header: ours, or the one that pandas makes up."""
+    return header.startswith(("(column ", "Unnamed: "))
 
 
 @dataclass(frozen=True)

@@ -26,18 +26,29 @@ def as_text(cells: pd.Series) -> pd.Series:
 def _spell(cell: object) -> str | None:
     if pd.isna(cell):
         return None
-    if isinstance(cell, float | Decimal) and abs(cell) < 1e30 and cell == int(cell):
+    if isinstance(cell, float | Decimal) and float(cell).is_integer() and cell == int(cell):
         return str(int(cell))
-    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return str(cell)
 
 
 def parse_text(column: Column) -> pd.Series:
     return column.per_value(lambda some: as_text(some.cells))
 
 
-def parse_ids(column: Column) -> pd.Series:
-    """Ids exactly as written, short of surrounding space. Those that have lost digits are refused."""
-    return column.per_value(_ids)
+def parse_ids(column: Column, *, verbatim: bool = False) -> pd.Series:
+    """Ids as written, short of surrounding space. Those that have lost digits are refused.
+
+    A column written wholly like 17.0 has been through floats, and reads as 17 unless `verbatim`.
+    """
+
+    def parse(some: Column) -> pd.Series:
+        ids = _ids(some)
+        if verbatim or ids.isna().all() or not ids.dropna().str.fullmatch(r"\d+\.0").all():
+            return ids
+        column.sheet.note(f"Ids in {column.header!r} all end in .0, and were read without it.")
+        return ids.str.removesuffix(".0")
+
+    return column.per_value(parse)
 
 
 def _ids(column: Column) -> pd.Series:
@@ -52,16 +63,7 @@ def _ids(column: Column) -> pd.Series:
 
 def parse_customer_ids(column: Column) -> pd.Series:
     """Ids, with guests missing so that they never merge into one customer."""
-
-    def parse(some: Column) -> pd.Series:
-        ids = _ids(some)
-        ids = ids.mask(ids.str.lower().isin(_GUESTS))
-        # Blanks make pandas write a column of whole numbers as 17.0, which would not join with 17.
-        return ids.str.removesuffix(".0") if ids.dropna().str.fullmatch(r"\d+\.0").all() else ids
-
-    ids = column.per_value(parse)
-    column.sheet.note(f"Placeholders in {column.header!r} were read as guests.", ids.isna() & column.cells.notna())
-    return ids
+    return parse_ids(column.without_words(_GUESTS, f"Placeholders in {column.header!r} were read as guests."))
 
 
 def parse_flags(column: Column) -> pd.Series:

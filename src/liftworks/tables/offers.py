@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_numbers
 from liftworks.tables.campaigns import parse_tiers
+from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
 from liftworks.tables.formats import read_sheet, require_rows
-from liftworks.tables.headers import Matched, match_columns
+from liftworks.tables.headers import Matched, is_unnamed, match_columns
 from liftworks.tables.labels import parse_customer_ids, parse_flags, parse_ids, parse_text
 from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
 
@@ -20,20 +22,22 @@ def read_offers(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Offers to score: the file's rows as they were, and the same rows checked, without `triggered`."""
     sheet = read_sheet(Path(path), schemas.OFFERS.keys)
     offers = _shown(match_columns(sheet, schemas.OFFERS))
-    return sheet.cells.reset_index(drop=True), offers.reset_index(drop=True)
+    return sheet.cells.loc[offers.index].reset_index(drop=True), offers.reset_index(drop=True)
 
 
 def check_offers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     """The offers in a sheet, with their outcomes."""
     columns = match_columns(sheet, schemas.OFFERS, mapping)
     columns.require(*schemas.OFFERS.synonyms)
-    triggered = columns["triggered"]
-    return _shown(columns).assign(triggered=triggered.required(parse_flags(triggered), "1 or 0"))
+    offers = _shown(columns)
+    triggered = columns["triggered"].holding(columns["triggered"].cells.loc[offers.index])
+    return offers.assign(triggered=triggered.required(parse_flags(triggered), "1 or 0"))
 
 
 def _shown(columns: Matched) -> pd.DataFrame:
-    sheet = columns.sheet
     columns.require("date", "shop_id", "customer_id", "threshold", "discount")
+    columns = without_totals(columns, "date")
+    sheet = columns.sheet
     require_rows(sheet)
     extra = [header for header in sheet.headers if header not in columns.headers.values()]
     if clashes := [header for header in extra if header in schemas.OFFERS.synonyms]:
@@ -45,20 +49,27 @@ def _shown(columns: Matched) -> pd.DataFrame:
             "customer_id": parse_customer_ids(columns["customer_id"]),
             **parse_tiers(columns),
             # A column without a header is a saved index, which would leak the order of the rows.
-            **{header: _feature(sheet.column(header)) for header in extra if not header.startswith("(column ")},
+            **{header: _feature(sheet.column(header)) for header in extra if not is_unnamed(header)},
         }
     )
 
 
 def _feature(column: Column) -> pd.Series:
-    """Numbers where the column holds them, else text. A few words among numbers are a mistake, and are refused."""
-    if column.cells.dtype.kind in "iuf":
-        return parse_numbers(column)
-    text = parse_text(column)
-    values = text.dropna().drop_duplicates()
+    """Numbers where the column holds nothing else, and text otherwise."""
+    text = None if column.cells.dtype.kind in "iuf" else parse_text(column)
+    endless = np.isinf(column.cells.astype("float64")) if text is None else text.str.fullmatch(r"(?i)-?inf(inity)?")
+    column.sheet.note(f"Infinite values in {column.header!r} were read as empty.", endless)
+    finite = column.holding(column.cells.mask(endless)) if endless.any() else column
+    if text is None:
+        return parse_numbers(finite)
+
+    values = text[~endless].dropna().drop_duplicates().str.normalize("NFKC")
     values = values[~values.str.lower().isin(NULL_WORDS)]
-    numeric = values.str.fullmatch(r"[-+]?\p{Sc}?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?(?: ?\p{Sc})?")
-    codes = values.str.fullmatch(r"0\d+|\d{16,}")
-    if codes.any() or numeric.sum() < 0.9 * len(values):
+    codes = values.str.fullmatch(r"0\d+|\d{16,}")  # postcodes and long ids
+    if codes.any() or values.str.contains(r"^\W*\d").mean() < 0.5:
         return text
-    return parse_numbers(column, small=not values.str.contains(",").any())
+    try:
+        return parse_numbers(finite, small=not values.str.contains(",").any())
+    except InputError as error:
+        column.sheet.note(f"The feature {column.header!r} was read as text. If it is a number: {error}")
+        return text

@@ -20,12 +20,16 @@ FINDINGS = "findings.json"
 
 _STAMP = b"liftworks"  # the key in each table's Parquet metadata
 _KIND = "liftworks findings"
+_MARKER = b"A simulator made this data.\n"
 
 
 def write_dataset(dataset: Dataset, folder: Path) -> None:
     """Write the tables and findings. Only files from an earlier call are ever replaced."""
     folder = Path(folder)
-    earlier = _earlier_files(folder) if folder.is_dir() else []
+    earlier = _earlier_tables(folder) if folder.is_dir() else []
+    marker = folder / SIMULATED
+    if not dataset.simulated and marker.is_file() and marker.read_bytes() != _MARKER:
+        raise InputError(f"{marker} would label this data as simulated. Choose another folder for the output.")
     stamp = {"format": FORMAT, "fingerprint": dataset.fingerprint}
     manifest = {
         "kind": _KIND,
@@ -39,12 +43,13 @@ def write_dataset(dataset: Dataset, folder: Path) -> None:
             table = pa.Table.from_pandas(units, preserve_index=False)
             pq.write_table(table.replace_schema_metadata({_STAMP: json.dumps(stamp)}), scratch / f"{name}.parquet")
         (scratch / FINDINGS).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
-        if dataset.simulated:
-            (scratch / SIMULATED).write_text("A simulator made this data.\n", encoding="utf-8")
-        written = {file.name for file in scratch.iterdir()}
+        if dataset.simulated and not marker.exists():
+            (scratch / SIMULATED).write_bytes(_MARKER)
     for file in earlier:
-        if file.name not in written:
+        if file.stem not in dataset.tables:
             file.unlink(missing_ok=True)
+    if not dataset.simulated:
+        marker.unlink(missing_ok=True)
 
 
 def read_prepared(folder: Path) -> Dataset | None:
@@ -53,20 +58,23 @@ def read_prepared(folder: Path) -> Dataset | None:
     if manifest is None:
         return None
     check_format(folder / FINDINGS, manifest.get("format"), FORMAT)
-    stamps = {file.name: read_stamp(file) for files in survey(folder)[0].values() for file in files}
+    stamps = {table: [read_stamp(file) for file in files] for table, files in survey(folder)[0].items()}
     try:
-        names = {table: f"{table}.parquet" for table in manifest["tables"]}
-        if None in stamps.values() or not stamps.keys() >= set(names.values()):
+        tables, fingerprint = manifest["tables"], manifest["fingerprint"]
+        if any(table not in stamps or set(stamps[table]) - {fingerprint, None} for table in tables):
+            raise InputError(f"{folder} lacks a table, or holds one from another run. Prepare the data again.")
+        if any(None in found for found in stamps.values()):
             return None
-        if any(stamps[name] != manifest["fingerprint"] for name in names.values()):
-            raise InputError(f"{folder} holds tables from different runs of prepare. Prepare the data again.")
-        return Dataset(
-            **{table: _read_table(table, folder / name) for table, name in names.items()},
+        dataset = Dataset(
+            **{table: _read_table(table, folder / f"{table}.parquet") for table in tables},
             findings=tuple(Finding(**found | {"rows": tuple(found["rows"])}) for found in manifest["findings"]),
             simulated=(folder / SIMULATED).is_file(),
         )
-    except (KeyError, TypeError, OSError, pa.ArrowException) as error:
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
         raise InputError(f"{folder} is damaged ({error}). Prepare the data again.") from None
+    return dataset if dataset.fingerprint == fingerprint else None
 
 
 def read_stamp(file: Path) -> str | None:
@@ -100,8 +108,8 @@ def _money(table: str) -> list[str]:
     return [name for name in schemas.MONEY if name in schemas.DTYPES[table]]
 
 
-def _earlier_files(folder: Path) -> list[Path]:
-    """What an earlier `write_dataset` left. The user's own tables are refused, since ours would replace or rival them."""
+def _earlier_tables(folder: Path) -> list[Path]:
+    """What an earlier `write_dataset` left. The user's own tables are refused: ours would replace or rival them."""
     tables = [file for files in survey(folder)[0].values() for file in files]
     foreign = [file for file in tables if read_stamp(file) is None]
     if (folder / FINDINGS).exists() and _read_manifest(folder) is None:
@@ -110,4 +118,4 @@ def _earlier_files(folder: Path) -> list[Path]:
         raise InputError(
             f"{folder} holds {foreign[0].name}, which liftworks did not write. Choose another folder for the output."
         )
-    return [*tables, folder / SIMULATED]
+    return tables

@@ -32,7 +32,8 @@ VISITS = Schema(
         "shop_id": _SHOP,
         "customer_id": _CUSTOMER,
         "basket": _words("""basket_value basket_amount basket_total gross_sales subtotal line_total order_value
-            order_amount order_total amount total_amount total sales sales_value revenue gmv betrag umsatz 金额"""),
+            order_amount order_total amount total_amount total sales sales_value revenue gmv spend
+            betrag umsatz 金额"""),
         "order_id": _words("""order_number order_no transaction_id receipt_id receipt_number invoice_id invoice_no
             invoice_number basket_id bestellnummer"""),
         "discount_paid": _words("discount discounts discount_amount order_discount total_discount rabatt"),
@@ -42,7 +43,6 @@ VISITS = Schema(
         "currency": _words("currency_code"),
     }
 )
-# Any other column of an offer is a feature, so only unmistakable synonyms apply.
 OFFERS = Schema(
     {
         "date": ["date_received", *_DATE],
@@ -63,13 +63,18 @@ CAMPAIGNS = Schema(
     }
 )
 SHOPS = Schema(
-    {"shop_id": [*_SHOP, "id"], "category": _words("type shop_type cuisine"), "margin": ["gross_margin"], **_PLACE}
+    {
+        "shop_id": [*_SHOP, "id"],
+        "category": _words("type shop_type cuisine"),
+        "margin": ["gross_margin", "margin %", "gross_margin %"],
+        **_PLACE,
+    }
 )
 CUSTOMERS = Schema(
     {"customer_id": [*_CUSTOMER, "id"], "age": _words("age_band age_group age_range"), "gender": ["sex"], **_PLACE}
 )
 MENUS = Schema({"shop_id": _SHOP, "threshold": _THRESHOLD, "discount": _DISCOUNT, "rank": []})
-SHOP_IDS = Schema({"shop_id": [*_SHOP, "id"]})
+SHOP_IDS = Schema({"shop_id": [*_SHOP, "shop_ids", "shops", "id"]})
 
 _WHO = {"date": DAY, "shop_id": "str", "customer_id": "str"}
 _TIER = {"threshold": "int64", "discount": "int64"}

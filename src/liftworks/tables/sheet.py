@@ -1,6 +1,6 @@
 """A file's cells, which remember their row numbers so that every complaint can point at one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +35,7 @@ class Sheet:
 
     path: Path
     cells: pd.DataFrame
+    header_is_row: bool = True  # and so might be data, in a file without a header
     notes: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
 
     @property
@@ -92,12 +93,16 @@ class Column:
 
     def without_null_words(self) -> "Column":
         """Blank the cells that say `NULL`, `n/a` and the like."""
-        if self.cells.dtype.kind != "O":
+        return self.without_words(NULL_WORDS, f"Words such as NULL or n/a in {self.header!r} were read as empty.")
+
+    def without_words(self, words: Collection[str], why: str) -> "Column":
+        """Blank the cells that hold one of these lower-case words, and record why."""
+        if self.cells.dtype.kind != "O" or self.cells.isna().all():
             return self
-        null = self.per_value(lambda some: some.cells.astype("str").str.strip().str.lower().isin(NULL_WORDS))
-        null = null.fillna(False).astype(bool)
-        self.sheet.note(f"Words such as NULL or n/a in {self.header!r} were read as empty.", null)
-        return self.holding(self.cells.mask(null)) if null.any() else self
+        found = self.per_value(lambda some: some.cells.astype("str").str.strip().str.lower().isin(words))
+        found = found.fillna(False).astype(bool)
+        self.sheet.note(why, found)
+        return self.holding(self.cells.mask(found)) if found.any() else self
 
     def per_value(self, parse: Callable[["Column"], pd.Series]) -> pd.Series:
         """Parse each distinct value once, at its first row, and spread the results over the column."""

@@ -20,7 +20,7 @@ def read_menus(path: Path) -> dict[str, Menu]:
     columns = match_columns(read_sheet(Path(path), schemas.MENUS.keys), schemas.MENUS)
     columns.require("shop_id", "threshold", "discount")
     require_rows(columns.sheet)
-    shops = columns["shop_id"].required(parse_ids(columns["shop_id"]), "a shop id")
+    shops = columns["shop_id"].required(parse_ids(columns["shop_id"], verbatim=True), "a shop id")
     if "rank" in columns:
         first = columns["rank"].required(parse_numbers(columns["rank"]), "a rank") == 1
         columns["shop_id"].refuse(~first.groupby(shops).transform("any"), "has no menu of rank 1. Give it one.")
@@ -40,14 +40,18 @@ def read_menus(path: Path) -> dict[str, Menu]:
 
 def read_shop_ids(path: Path) -> list[str]:
     """The distinct ids of a `shop_id` column, or of a single column with or without a header, in order."""
-    sheet = read_sheet(Path(path), schemas.SHOP_IDS.keys)
+    # A shop may be called Outlet, so only a name such as `shop_id` can make the rows above it a title.
+    sheet = read_sheet(Path(path), {key for key in schemas.SHOP_IDS.keys if key.endswith("id")})
     columns = match_columns(sheet, schemas.SHOP_IDS)
-    if "shop_id" not in columns and len(sheet.headers) == 1:
+    if len(sheet.headers) == 1:
         (first,) = sheet.headers
-        return list(dict.fromkeys([first, *_ids(sheet, first)]))
+        is_id = sheet.header_is_row and (
+            "shop_id" not in columns or (first == schemas.DEFAULT_SHOP and sheet.cells.empty)
+        )
+        return list(dict.fromkeys([first] * is_id + _ids(sheet, first)))
     columns.require("shop_id")
     return _ids(sheet, columns.headers["shop_id"])
 
 
 def _ids(sheet: Sheet, header: str) -> list[str]:
-    return parse_ids(sheet.column(header)).dropna().unique().tolist()
+    return parse_ids(sheet.column(header), verbatim=True).dropna().unique().tolist()

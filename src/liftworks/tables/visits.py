@@ -20,7 +20,7 @@ def check_visits(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     if refund.any():
         visits = _net_refunds(sheet, visits, lines[refund])
     if visits.empty:
-        raise InputError(f"{sheet.path} holds only refunds and cancelled orders. Export the orders as well.")
+        raise InputError(f"{sheet.path} holds only refunds, cancelled orders or totals. Export the orders as well.")
     _note_oddities(sheet, visits)
     return visits
 
@@ -39,13 +39,16 @@ def _sum_orders(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:
     sheet.note("One order_id on several days or with several customers was read as separate orders.", reused)
     keys = [*_ORDER, parts["date"].where(reused), parts["customer_id"].where(shared)]
 
-    orders = parts.assign(row=parts.index).groupby(keys, sort=False, dropna=False).ngroup()
+    orders = parts.groupby(keys, sort=False, dropna=False).ngroup()
     grouped = parts.assign(row=parts.index).groupby(orders)
     summed = grouped[["row", "shop_id", "customer_id", "order_id"]].first().assign(date=grouped["date"].min())
     summed = summed.join(grouped[["basket", "discount_paid"]].sum(min_count=1)).set_index("row")
 
     several = grouped["basket"].transform("size") > 1
     sheet.note("Lines of one order_id were summed.", several)
+    sheet.note(
+        "These lines repeat an earlier one in every cell, and were counted.", sheet.cells.loc[parts.index].duplicated()
+    )
     if several.any() and (grouped["basket"].nunique() == 1).all():
         sheet.note(
             "Every order shows one amount on all its lines. If that is the order's total, keep one line an order.",

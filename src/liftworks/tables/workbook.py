@@ -27,7 +27,8 @@ def read_workbook(path: Path, data: bytes, known: Collection[str]) -> Sheet:
         raise InputError(f"{path} is damaged, or is not an xlsx workbook ({error}). Save it again.") from None
 
     top, _ = find_header(rows[:HEADER_WINDOW], known)
-    grid = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object).dropna(axis="columns", how="all")
+    filled = {position: cells for position, cells in enumerate(itertools.zip_longest(*rows)) if set(cells) != {None}}
+    grid = pd.DataFrame(filled, index=range(1, len(rows) + 1), dtype=object)
     limits.check_size(path, grid.shape[1], limits.MAX_COLUMNS, "columns")
     grid.columns = label_columns(grid.iloc[top].tolist())
     sheet = Sheet(path, grid.iloc[top + 1 :])
@@ -39,12 +40,12 @@ def read_workbook(path: Path, data: bytes, known: Collection[str]) -> Sheet:
 def _best_worksheet(path: Path, data: bytes, known: Collection[str]) -> tuple[str, list[str], list[list[object]]]:
     import openpyxl
 
-    unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    unpacked = sum(member.file_size for member in archive.infolist())
     limits.check_size(path, unpacked, limits.MAX_WORKBOOK_BYTES, "bytes once unpacked")
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     hits = {}
     for worksheet in book.worksheets:
-        worksheet.reset_dimensions()  # some exporters state a wrong size, which would cut the table short
         head = list(itertools.islice(_rows(worksheet), HEADER_WINDOW))
         if worksheet.sheet_state == "visible" and any(cell is not None for row in head for cell in row):
             hits[worksheet.title] = find_header(head, known)[1]
@@ -56,12 +57,24 @@ def _best_worksheet(path: Path, data: bytes, known: Collection[str]) -> tuple[st
             f"{path} has several worksheets that could be the table: {', '.join(map(repr, best))}. "
             "Keep one, or put all the rows on one."
         )
-    return best[0], [title for title in hits if title != best[0]], list(_rows(book[best[0]]))
+    formulas = None
+    if any(b"</f>" in archive.read(name) for name in archive.namelist() if "/worksheets/" in name):
+        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[best[0]]
+    return best[0], [title for title in hits if title != best[0]], list(_rows(book[best[0]], formulas))
 
 
-def _rows(worksheet: Any) -> Iterator[list[object]]:
-    for row in worksheet.iter_rows():
-        yield [_value(cell) for cell in row]
+def _rows(worksheet: Any, formulas: Any = None) -> Iterator[list[object]]:
+    """Each row's values. A formula that was never calculated shows as its text, so as not to pass for a blank."""
+    worksheet.reset_dimensions()  # some exporters state a wrong size, which would cut the table short
+    if formulas is None:
+        yield from ([_value(cell) for cell in row] for row in worksheet.iter_rows())
+        return
+    formulas.reset_dimensions()
+    for row, written in zip(worksheet.iter_rows(), formulas.iter_rows(values_only=True), strict=True):
+        yield [
+            formula if cell.value is None and cell.data_type == "n" else _value(cell)
+            for cell, formula in zip(row, written, strict=True)
+        ]
 
 
 def _value(cell: Any) -> object:
