@@ -41,4 +41,6 @@ def check_format(what: object, found: object, newest: int) -> None:
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{what} has no liftworks format version (found {found!r}). Make it again with liftworks.")
     if found > newest:
-        raise InputError(f"{what} has format version {found}, and this release reads up to {newest}. Upgrade liftworks.")
+        raise InputError(
+            f"{what} has format version {found}, and this release reads up to {newest}. Upgrade liftworks."
+        )

@@ -64,7 +64,8 @@ class Dataset:
         return {name: frame for name in schemas.DTYPES if (frame := getattr(self, name)) is not None}
 
     @property
-    def _log(self) -> pd.DataFrame:
+    def log(self) -> pd.DataFrame:
+        """The visits or the offers, whichever it holds."""
         return self.offers if self.visits is None else self.visits
 
     @cached_property
@@ -79,11 +80,11 @@ class Dataset:
 
     @cached_property
     def first_day(self) -> pd.Timestamp:
-        return self._log["date"].min()
+        return self.log["date"].min()
 
     @cached_property
     def last_day(self) -> pd.Timestamp:
-        return self._log["date"].max()
+        return self.log["date"].max()
 
     @cached_property
     def orders_only(self) -> bool:
@@ -93,7 +94,7 @@ class Dataset:
     @cached_property
     def shop_ids(self) -> list[str]:
         """Every shop that any table names, sorted."""
-        return sorted({shop for frame in (self._log, self.campaigns, self.shops) for shop in frame["shop_id"].unique()})
+        return sorted({shop for frame in (self.log, self.campaigns, self.shops) for shop in frame["shop_id"].unique()})
 
     @cached_property
     def unexplained_shops(self) -> frozenset[str]:
@@ -108,7 +109,7 @@ class Dataset:
         last = pd.Timestamp(day)
         if last < self.first_day:
             raise InputError(f"The log starts on {self.first_day:%Y-%m-%d}, after {last:%Y-%m-%d}. Choose a later day.")
-        log = self._log[self._log["date"] <= last].reset_index(drop=True)
+        log = self.log[self.log["date"] <= last].reset_index(drop=True)
         return replace(self, offers=log) if self.visits is None else replace(self, visits=log)
 
 

@@ -1,0 +1,108 @@
+"""The tensors that every variant of DMCNet reads and returns. Money is in cents.
+
+Shapes: S showings, V visits, T tiers (the longest menu; shorter ones are padded at the end).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from liftworks.tables import Menu
+
+NO_ORDER, PLAIN_ORDER, FIRST_TIER = 0, 1, 2  # a visit's outcomes; tier j is FIRST_TIER + j
+
+
+class Tiers(NamedTuple):
+    thresholds: Tensor  # (S, T)
+    discounts: Tensor  # (S, T)
+    shown: Tensor  # (S, T), false for padding
+
+    @classmethod
+    def of(cls, menus: Sequence[Menu]) -> "Tiers":
+        width = max(1, max(map(len, menus), default=0))
+        padding = ((-1, 0),) * width
+        amounts = np.array([(*menu, *padding)[:width] for menu in menus], dtype=np.float32).reshape(-1, width, 2)
+        thresholds, discounts = torch.from_numpy(amounts).unbind(-1)
+        return cls(thresholds.clamp(min=0), discounts, thresholds >= 0)
+
+
+class Showings(NamedTuple):
+    """One row for each stretch of one week in which a shop showed one menu. Index 0 is the unknown slot."""
+
+    shop: Tensor
+    city: Tensor
+    category: Tensor
+    week: Tensor
+    scale: Tensor  # the shop's typical basket
+    usual_orders: Tensor  # what the shop's average pace would bring in these days
+    weight: Tensor  # one, except in a bootstrap replica
+    thresholds: Tensor
+    discounts: Tensor
+    shown: Tensor
+
+    @property
+    def tiers(self) -> Tiers:
+        return Tiers(self.thresholds, self.discounts, self.shown)
+
+    def take(self, rows: Tensor) -> "Showings":
+        return Showings(*(column[rows] for column in self))
+
+
+class Visits(NamedTuple):
+    """One row a visit, or a row of an offers log."""
+
+    showing: Tensor
+    customer: Tensor
+    age: Tensor
+    gender: Tensor
+    weekday: Tensor
+    history: Tensor  # (V, H): the customer's earlier days
+    numbers: Tensor  # (V, N): the date, the shop's earlier days, and the user's own numeric features
+    words: Tensor  # (V, W): the user's own categorical features
+    basket: Tensor  # NaN without an order, and in offers logs
+    target: Tensor  # offers logs: the tier that this row is about
+    triggered: Tensor  # offers logs: whether it was used
+
+    def take(self, rows: Tensor) -> "Visits":
+        return Visits(*(column[rows] for column in self))
+
+
+class Batch(NamedTuple):
+    """Visits, sorted by showing when they come from a visits log, and the showings that they point to."""
+
+    showings: Showings
+    visits: Visits
+
+    def of_visits(self, rows: Tensor) -> "Batch":
+        visits = self.visits.take(rows)
+        used, showing = visits.showing.unique(return_inverse=True)
+        return Batch(self.showings.take(used), visits._replace(showing=showing))
+
+    def of_showings(self, rows: Tensor) -> "Batch":
+        starts = torch.searchsorted(self.visits.showing, rows)
+        counts = torch.searchsorted(self.visits.showing, rows, right=True) - starts
+        showing = torch.repeat_interleave(counts)
+        visits = self.visits.take(torch.arange(len(showing)) + (starts - counts.cumsum(0) + counts)[showing])
+        return Batch(self.showings.take(rows), visits._replace(showing=showing))
+
+    def outcomes(self) -> Tensor:
+        """What each visit came to. Only the highest tier reached counts."""
+        showing, basket = self.visits.showing, self.visits.basket
+        reached = (self.showings.thresholds[showing] <= basket[:, None]) & self.showings.shown[showing]
+        return torch.where(basket.isnan(), NO_ORDER, PLAIN_ORDER + reached.sum(1))
+
+
+class Outcomes(NamedTuple):
+    chances: Tensor  # (V, 2 + T), summing to one
+    baskets: Tensor  # (V, 2 + T): the expected basket of each outcome, before its discount
+
+
+class Takings(NamedTuple):
+    """What each of several menus is expected to bring from one visit."""
+
+    orders: Tensor
+    gross: Tensor
+    cost: Tensor

@@ -1,0 +1,152 @@
+"""The Lightning side of training: one run of the optimiser over one network."""
+
+import copy
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch import Tensor
+
+from liftworks.models.dmcnet.batch import Batch
+from liftworks.models.dmcnet.network import Network
+
+OnEpoch = Callable[[int, Mapping[str, float]], None]
+
+for name in ("lightning.pytorch", "lightning.fabric"):
+    logging.getLogger(name).setLevel(logging.ERROR)
+
+
+class Minibatches:
+    def __init__(self, network: Network, data: Batch, shuffle: bool) -> None:
+        self.network, self.data, self.shuffle = network, data, shuffle
+
+    def __len__(self) -> int:
+        return len(self.network.split(self.data, shuffle=False))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (self.network.minibatch(self.data, rows) for rows in self.network.split(self.data, self.shuffle))
+
+
+class Fitting(lightning.LightningModule):
+    """Minimises the network's loss plus its prior. Reported losses are per visit."""
+
+    def __init__(self, network: Network, data: Batch, learning_rate: float, anneal: bool, on_epoch: OnEpoch) -> None:
+        super().__init__()
+        self.network, self.learning_rate, self.anneal, self.on_epoch = network, learning_rate, anneal, on_epoch
+        self.visits = len(data.visits.showing)
+        self.losses: dict[str, list[tuple[float, int]]] = {}
+
+    def training_step(self, batch: Batch) -> Tensor:
+        loss = self._record("train_loss", batch)
+        # Minibatches differ in visits, so each is scaled by their number and not by its own size.
+        return (loss * self.trainer.num_training_batches + self.network.penalty()) / self.visits
+
+    def validation_step(self, batch: Batch) -> None:
+        self._record("validation_loss", batch)
+
+    def on_validation_epoch_end(self) -> None:
+        self.log("validation_loss", self._mean("validation_loss"))
+
+    def on_train_epoch_end(self) -> None:
+        self.on_epoch(self.current_epoch, {name: self._mean(name) for name in self.losses})
+        self.losses.clear()
+
+    def configure_optimizers(self) -> Any:
+        trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.Adam(trained, self.learning_rate, betas=(0.9, 0.99), eps=1e-10, fused=True)
+        steps = self.trainer.estimated_stepping_batches
+
+        def pace(step: int) -> float:
+            return min(1, (step + 1) / 20) * (1 - step / steps if self.anneal else 1)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, pace)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _record(self, name: str, batch: Batch) -> Tensor:
+        loss = self.network.loss(batch)
+        self.losses.setdefault(name, []).append((loss.item(), len(batch.visits.showing)))
+        return loss
+
+    def _mean(self, name: str) -> float:
+        losses, visits = zip(*self.losses[name], strict=True)
+        return sum(losses) / max(sum(visits), 1)
+
+
+class Settling(lightning.Callback):
+    """Alternates gradient steps with the network's own closed-form ones."""
+
+    def __init__(self, network: Network, data: Batch) -> None:
+        self.network, self.data = network, data
+
+    def on_train_epoch_start(self, trainer: lightning.Trainer, module: lightning.LightningModule) -> None:
+        if trainer.current_epoch and trainer.current_epoch % 2 == 0:
+            batches = Minibatches(self.network, self.data, shuffle=False)
+            self.network.settle(trainer.strategy.batch_to_device(batch) for batch in batches)
+
+
+def fit_until_no_better(
+    network: Network,
+    data: Batch,
+    validation: Batch,
+    epochs: int,
+    patience: int,
+    learning_rate: float,
+    on_epoch: OnEpoch,
+) -> None:
+    """Train with early stopping, and leave the network at its best checkpoint."""
+    module = Fitting(network, data, learning_rate, False, on_epoch)
+    with tempfile.TemporaryDirectory(prefix="liftworks-checkpoints-") as folder:
+        best = ModelCheckpoint(folder, monitor="validation_loss", save_weights_only=True)
+        _run(
+            module,
+            data,
+            validation,
+            epochs,
+            [Settling(network, data), best, EarlyStopping("validation_loss", patience=patience)],
+        )
+        module.load_state_dict(torch.load(best.best_model_path, map_location="cpu", weights_only=True)["state_dict"])
+
+
+def anneal(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> None:
+    """Train while the learning rate falls to zero, which settles the noise of the last steps."""
+    _run(Fitting(network, data, learning_rate, True, on_epoch), data, None, epochs, [Settling(network, data)])
+
+
+def bootstrap(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> Network:
+    """A copy refitted to a Bayesian bootstrap of showings, since one shop's week shares more than the model knows."""
+    replica = copy.deepcopy(network)
+    replica.settle(Minibatches(replica, data, shuffle=False), draw=True)
+    weight = torch.empty_like(data.showings.weight).exponential_()
+    sample = Batch(data.showings._replace(weight=weight / weight.mean()), data.visits)
+    _run(Fitting(replica, sample, learning_rate, True, on_epoch), sample, None, epochs, [])
+    return replica
+
+
+def _run(
+    module: Fitting, data: Batch, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]
+) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on data loaders that are not used here
+        trainer = lightning.Trainer(
+            accelerator="cuda" if torch.cuda.is_available() else "cpu",
+            devices=1,
+            plugins=[LightningEnvironment()],  # one process, even inside a cluster's job
+            max_epochs=epochs,
+            callbacks=callbacks,
+            gradient_clip_val=2.0,
+            logger=False,
+            enable_checkpointing=validation is not None,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            limit_val_batches=0 if validation is None else None,
+        )
+        held_out = None if validation is None else Minibatches(module.network, validation, shuffle=False)
+        trainer.fit(module.train(), Minibatches(module.network, data, shuffle=True), held_out)
+    module.cpu().eval()

@@ -1,0 +1,1 @@
+"""The intent network: DMCNet with a latent intended basket."""

@@ -1,0 +1,98 @@
+"""A trained DMCNet, and its stored form: JSON, safetensors and Parquet, with nothing pickled."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+
+from liftworks.files import check_format
+from liftworks.models.dmcnet.batch import Batch
+from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.evidence import Evidence
+from liftworks.models.dmcnet.features import Context, Encoder
+from liftworks.models.dmcnet.history import WINDOWS
+from liftworks.models.dmcnet.intent.network import IntentNetwork
+from liftworks.models.dmcnet.network import LogKind, Network
+from liftworks.models.dmcnet.paper import PaperNetwork
+from liftworks.models.dmcnet.showings import shown_in_offers
+
+FORMAT_VERSION = 1
+SCORED_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model is, and what it was trained on."""
+
+    config: Config
+    kind: LogKind
+    evidence: Evidence
+    last_day: str
+    fingerprint: str
+    simulated: bool
+
+    def new_network(self, encoder: Encoder) -> Network:
+        if self.config.variant == "intent":
+            return IntentNetwork(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
+        return PaperNetwork(encoder, self.config, self.kind)
+
+
+@dataclass(frozen=True)
+class DMCNet:
+    card: Card
+    encoder: Encoder
+    network: Network
+    replicas: list[Network]  # refitted to bootstrap samples of the log
+    memory: Context | Path  # what `score` knows of shops and customers; from a folder, it is read on first use
+
+    @cached_property
+    def context(self) -> Context:
+        if isinstance(self.memory, Context):
+            return self.memory
+        return Context(*(pd.read_parquet(self.memory / f"{table}.parquet") for table in Context._fields))
+
+    def score(self, offers: pd.DataFrame) -> np.ndarray:
+        """The chance that each of the checked `offers` is triggered, given the others shown with it."""
+        return self.triggers(self.encoder.encode(shown_in_offers(offers), self.context))
+
+    @torch.no_grad()
+    def triggers(self, batch: Batch) -> np.ndarray:
+        parts = (batch.of_visits(rows) for rows in torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE))
+        networks = [self.network, *self.replicas]
+        return (
+            torch.cat([torch.stack([net.triggers(part) for net in networks]).mean(0) for part in parts])
+            .double()
+            .numpy()
+        )
+
+    def save(self, folder: Path) -> None:
+        description = {"format_version": FORMAT_VERSION, "card": asdict(self.card), "replicas": len(self.replicas)}
+        (folder / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
+        (folder / "features.json").write_text(json.dumps(asdict(self.encoder)), encoding="utf-8")
+        weights = torch.nn.ModuleList([self.network, *self.replicas]).state_dict()
+        safetensors.torch.save_file(
+            {name: w.contiguous().clone() for name, w in weights.items()}, folder / "weights.safetensors"
+        )
+        visits = self.context.visits
+        if len(visits):
+            visits = visits[visits["date"] > visits["date"].max() - pd.Timedelta(days=max(WINDOWS))]
+        for name, table in self.context._replace(visits=visits)._asdict().items():
+            table.to_parquet(folder / f"{name}.parquet", index=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> "DMCNet":
+        description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        check_format(f"The model in {folder}", description.get("format_version"), FORMAT_VERSION)
+        fields = description["card"]
+        card = Card(**fields | {"config": Config(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
+        encoder = Encoder(**json.loads((folder / "features.json").read_text(encoding="utf-8")))
+        network, *replicas = networks = [card.new_network(encoder) for _ in range(1 + description["replicas"])]
+        torch.nn.ModuleList(networks).eval().load_state_dict(
+            safetensors.torch.load_file(folder / "weights.safetensors")
+        )
+        return cls(card, encoder, network, replicas, folder)

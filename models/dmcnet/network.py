@@ -1,0 +1,47 @@
+"""What training, scoring and the search need from a variant of DMCNet."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from torch import Tensor, nn
+
+from liftworks.models.dmcnet.batch import Batch, Outcomes, Takings, Tiers
+
+LogKind = Literal["visits", "orders", "offers"]
+
+
+class Network(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, batch: Batch) -> Outcomes:
+        """The chance and the expected basket of every outcome of each visit."""
+
+    @abstractmethod
+    def triggers(self, batch: Batch) -> Tensor:
+        """The chance that each visit triggers its target tier."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The batch's total loss, by its showings' weights."""
+
+    @abstractmethod
+    def penalty(self) -> Tensor:
+        """The negative log prior of the parameters, on the scale of the whole log's loss."""
+
+    @abstractmethod
+    def split(self, batch: Batch, shuffle: bool) -> list[Tensor]:
+        """The rows of each minibatch of one epoch, for `minibatch`."""
+
+    @abstractmethod
+    def minibatch(self, batch: Batch, rows: Tensor) -> Batch: ...
+
+    def settle(self, batches: Iterable[Batch], draw: bool = False) -> None:
+        """Solve for any parameters that are not left to gradients; with `draw`, take them from their posterior."""
+
+    @abstractmethod
+    def calibrate(self, recent: Batch) -> None:
+        """Bring the chances for days to come to the level of these recent days."""
+
+    @abstractmethod
+    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
+        """A function that values menus at one shop, for these potential customers and their weights."""

@@ -1,0 +1,79 @@
+"""One discount budget across all shops: a multiple-choice knapsack, solved greedily along each shop's convex hull."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from liftworks.menus.shop import Option
+
+
+class Upgrade(NamedTuple):
+    shop: int
+    option: Option
+    cost: int
+    value: float
+
+
+def undominated(costs: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The positions, by rising cost, of those that are worth more than anything cheaper."""
+    order = np.lexsort((-values, costs))
+    return order[np.diff(np.maximum.accumulate(values[order]), prepend=-np.inf) > 0]
+
+
+def least_cost(shops: Sequence[Sequence[Option]]) -> int:
+    return sum(min(option.discount_cost for option in options) for options in shops)
+
+
+def curve(shops: Sequence[Sequence[Option]]) -> list[tuple[int, float]]:
+    """Total cost against the most total value that it buys, from the cheapest menus to the best."""
+    cheapest, upgrades = _upgrades(shops)
+    points = [(sum(option.discount_cost for option in cheapest), sum(option.value for option in cheapest))]
+    for upgrade in upgrades:
+        points.append((points[-1][0] + upgrade.cost, points[-1][1] + upgrade.value))
+    return points
+
+
+def allocate(shops: Sequence[Sequence[Option]], budget: int) -> list[Option]:
+    """One option for each shop, within a budget of at least their `least_cost`.
+
+    Buying upgrades by falling return is optimal but for the last one that does not fit, so the result is short of the
+    optimum by less than one upgrade at one shop. What is left over then buys the best single swaps.
+    """
+    chosen, upgrades = _upgrades(shops)
+    left = budget - sum(option.discount_cost for option in chosen)
+    for upgrade in upgrades:
+        if (cost := upgrade.option.discount_cost - chosen[upgrade.shop].discount_cost) <= left:
+            chosen[upgrade.shop], left = upgrade.option, left - cost
+    while swaps := [
+        Upgrade(shop, option, option.discount_cost - now.discount_cost, option.value - now.value)
+        for shop, (options, now) in enumerate(zip(shops, chosen, strict=True))
+        for option in options
+        if option.value > now.value and option.discount_cost - now.discount_cost <= left
+    ]:
+        swap = max(swaps, key=lambda swap: swap.value)
+        chosen[swap.shop], left = swap.option, left - swap.cost
+    return chosen
+
+
+def _upgrades(shops: Sequence[Sequence[Option]]) -> tuple[list[Option], list[Upgrade]]:
+    hulls = [_hull(options) for options in shops]
+    upgrades = [
+        Upgrade(shop, dearer, dearer.discount_cost - cheaper.discount_cost, dearer.value - cheaper.value)
+        for shop, hull in enumerate(hulls)
+        for cheaper, dearer in pairwise(hull)
+    ]
+    return [hull[0] for hull in hulls], sorted(upgrades, key=lambda upgrade: -upgrade.value / upgrade.cost)
+
+
+def _hull(options: Sequence[Option]) -> list[Option]:
+    def slope(cheaper: Option, dearer: Option) -> float:
+        return (dearer.value - cheaper.value) / (dearer.discount_cost - cheaper.discount_cost)
+
+    hull: list[Option] = []
+    for i in undominated(*np.array([(option.discount_cost, option.value) for option in options]).T):
+        while len(hull) > 1 and slope(hull[-2], hull[-1]) <= slope(hull[-1], options[i]):
+            hull.pop()
+        hull.append(options[i])
+    return hull

@@ -1,0 +1,81 @@
+"""The `best` search: a coarse beam over all legal menus, then hill climbing with a shrinking stride.
+
+The paper keeps only tiers that do well alone, but a good upper tier is one that suits the tier below it. So here tiers
+are always valued within a menu. All climbers move in step, which makes each round one call of the scoring function.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from liftworks.menus.rules import Space, Tier
+from liftworks.menus.search.scoring import Score, best_of, one_fewer, top, with_tier
+from liftworks.tables import Menu
+
+COARSE_THRESHOLDS = 7
+COARSE_DEPTHS = (0.2, 0.45, 0.8)  # as shares of the largest legal discount
+BEAM = 3
+# A stride as a share of the amount that it moves (zero is one step), and how many climbers go on at that stride.
+STAGES = ((0.16, 3), (0.07, 2), (0.0, 1))
+MOST_ROUNDS = 40
+
+
+def best(space: Space, score: Score, rng: np.random.Generator) -> Menu:
+    simplest = space.simplest()
+    if simplest is None:
+        return ()
+    coarse = _coarse_tiers(space)
+    climbers = [menu for menu in (*_beam(space, score, coarse), space.current, simplest) if menu and space.allows(menu)]
+    for stride, count in STAGES:
+        climbers = _climb(top(climbers, score, count), space, score, stride)
+    # A tier that has drifted to where it does nothing is better spent elsewhere, or dropped.
+    leader = climbers[0]
+    swaps = (with_tier(rest, tier) for rest in (leader, *one_fewer(leader)) for tier in coarse)
+    swapped = best_of(filter(space.allows, (leader, *swaps)), score)
+    return best_of([(), *_climb([swapped], space, score, 0.0)], score)
+
+
+def _coarse_tiers(space: Space) -> list[Tier]:
+    rate, thresholds = space.rules.max_rate, space.thresholds
+    spread = np.geomspace(thresholds[0], thresholds[-1], 2 * COARSE_THRESHOLDS + 1)[1::2]
+    tiers = [space.nearest(threshold, threshold * rate * depth) for threshold in spread for depth in COARSE_DEPTHS]
+    if space.max_change is not None:
+        shares = (1 - space.max_change / 2, 1, 1 + space.max_change / 2)
+        tiers += [space.nearest(t * a, d * b) for t, d in space.current for a in shares for b in shares]
+    return list(filter(space.has, dict.fromkeys(tiers)))
+
+
+def _beam(space: Space, score: Score, coarse: Sequence[Tier]) -> list[Menu]:
+    """The best few menus of each length, each made by adding a coarse tier to one of the best shorter ones."""
+    found: list[Menu] = []
+    beam: list[Menu] = [()]
+    for _ in range(space.rules.tiers):
+        longer = (with_tier(menu, tier) for menu in beam for tier in coarse)
+        found += (beam := top(filter(space.rules.in_order, longer), score, BEAM))
+    return found
+
+
+def _climb(climbers: list[Menu], space: Space, score: Score, stride: float) -> list[Menu]:
+    summits: list[Menu] = []
+    for _ in range(MOST_ROUNDS):
+        options = {menu: [menu, *filter(space.allows, _neighbours(menu, space, stride))] for menu in climbers}
+        score([option for around in options.values() for option in around])
+        moves = {menu: best_of(around, score) for menu, around in options.items()}
+        summits += [menu for menu, move in moves.items() if move == menu]
+        climbers = [move for menu, move in moves.items() if move != menu]
+        if not climbers:
+            break
+    return summits + climbers
+
+
+def _neighbours(menu: Menu, space: Space, stride: float) -> Iterator[Menu]:
+    """Move one tier, or a tier and all above it. Threshold and discount also move together, along the usual ridge."""
+    step = space.rules.step
+    yield from filter(None, one_fewer(menu))
+    for i, (threshold, discount) in enumerate(menu):
+        across, up = max(step, stride * threshold / 2), max(step, stride * discount)
+        for dt, dd in ((across, 0), (0, up), (2 * up, up), (4 * up, up)):
+            for sign in (1, -1):
+                moved = tuple(space.nearest(t + sign * dt, d + sign * dd) for t, d in menu[i:])
+                yield (*menu[:i], moved[0], *menu[i + 1 :])
+                yield (*menu[:i], *moved)
