@@ -1,0 +1,53 @@
+"""Lays out the curve of discount spend against what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from liftworks.menus.plan import Plan
+from liftworks.menus.shop import Option
+from liftworks.reports.axis import Axis
+
+MOST_POINTS = 200
+REACH = 2  # a budget beyond this multiple of any spend is pinned to the edge
+
+
+class Point(NamedTuple):
+    spend: float
+    gain: float  # over the cheapest menus: most value arrives whatever is spent, and would flatten the curve
+
+
+@dataclass(frozen=True)
+class BudgetCurve:
+    points: list[Point]
+    budget: int
+    chosen: Point
+    current: Point | None  # None unless every shop's current menu is known
+    x: Axis
+    y: Axis
+
+    @classmethod
+    def of(cls, plan: Plan) -> "BudgetCurve":
+        if plan.request.budget is None:
+            raise ValueError("A plan made without a budget has no curve.")
+        budget, base = round(plan.request.budget * 100), plan.curve[0][1]
+
+        def total(options: Sequence[Option]) -> Point:
+            return Point(sum(each.discount_cost for each in options), sum(each.value for each in options) - base)
+
+        kept = np.unique(np.linspace(0, len(plan.curve) - 1, MOST_POINTS).round().astype(int))
+        points = [Point(plan.curve[i][0], plan.curve[i][1] - base) for i in kept]
+        chosen = total([advice.ranked[0] for advice in plan.advice])
+        known = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
+        current = total(known) if len(known) == len(plan.advice) else None
+
+        spends, gains = zip(*points, chosen, current or chosen, strict=True)
+        x = Axis.over(*spends, budget if budget <= REACH * max(spends) else 0)
+        return cls(points, budget, chosen, current, x, Axis.over(*gains))
+
+    @property
+    def binds(self) -> bool:
+        """Whether more money would buy more."""
+        return self.points[-1].spend > self.budget

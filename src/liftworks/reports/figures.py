@@ -1,0 +1,47 @@
+"""Numbers and dates as a reader wants them. Money is in cents, and has no symbol since the currency is unknown."""
+
+import math
+from datetime import date
+
+from liftworks.menus.plan import Lift
+
+UNKNOWN = "\N{EN DASH}"
+MINUS = "\N{MINUS SIGN}"
+CENTS_MATTER_BELOW = 100_000
+
+
+def amount(cents: float | None, among: float | None = None, signed: bool = False) -> str:
+    """An expected amount. `among` is the size of its neighbours, so that a column keeps one precision."""
+    if cents is None or not math.isfinite(cents):
+        return UNKNOWN
+    size = abs(cents if among is None else among)
+    return _number(cents / 100, 2 if size < CENTS_MATTER_BELOW else 0, signed)
+
+
+def percent(share: float) -> str:
+    return f"{_number(100 * share, 1, signed=True)}%" if math.isfinite(share) else UNKNOWN
+
+
+def interval(lift: Lift) -> str:
+    return f"{percent(lift.low)} to {percent(lift.high)}" if math.isfinite(lift.low) else UNKNOWN
+
+
+def tick(cents: float) -> str:
+    """A round amount, short enough for an axis."""
+    scales = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+    unit, suffix = next((scale for scale in scales if abs(cents) >= 100 * scale[0]), (1, ""))
+    return f"{cents / 100 / unit:g}{suffix}".replace("-", MINUS)
+
+
+def count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%B %Y}"
+
+
+def _number(value: float, decimals: int, signed: bool) -> str:
+    rounded = round(value, decimals)  # first, so that what shows as zero has no sign
+    sign = MINUS if rounded < 0 else "+" if signed and rounded > 0 else ""
+    return f"{sign}{abs(rounded):,.{decimals}f}"

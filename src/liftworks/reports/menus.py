@@ -1,0 +1,69 @@
+"""The report beside menus.csv: one page that needs no other file, no network and no scripts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from liftworks.menus.plan import Advice, Plan
+from liftworks.reports.basket_chart import BasketChart
+from liftworks.reports.budget_curve import BudgetCurve
+from liftworks.reports.rendering import render
+from liftworks.reports.totals import Totals
+from liftworks.tables.sheet import Finding
+
+FORMAT_VERSION = 1
+STALE_AFTER_DAYS = 14
+OBJECTIVES = {"gmv": "net GMV", "profit": "profit"}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a plan came from, and so how far to trust it."""
+
+    source: str  # the data's file or folder name
+    first_day: date
+    last_day: date
+    model: str  # such as "dmcnet-grocery version 3"
+    model_last_day: date  # the last day that the model saw
+    simulated: bool  # the data, or the model's
+    orders_only: bool  # the log has no browsing visits
+    why_assumed: str  # empty when the response was learned; else a clause such as "The log holds no campaigns"
+    assumption: str  # in sentences
+    findings: Sequence[Finding]
+
+    @property
+    def days_unseen(self) -> int:
+        return (self.last_day - self.model_last_day).days
+
+    @property
+    def stale(self) -> bool:
+        return self.days_unseen > STALE_AFTER_DAYS
+
+
+def menus_page(plan: Plan, provenance: Provenance) -> str:
+    active = sorted((advice for advice in plan.advice if advice.shortlist.shop.active), key=_gain, reverse=True)
+    return render(
+        "menus.html",
+        format_version=FORMAT_VERSION,
+        provenance=provenance,
+        assumed=bool(provenance.why_assumed),
+        rules=plan.rules,
+        request=plan.request,
+        objective=OBJECTIVES[plan.request.objective],
+        totals=Totals.of(plan),
+        curve=None if plan.request.budget is None else BudgetCurve.of(plan),
+        active=[(advice, BasketChart.of(advice.shortlist.shop, advice.ranked[0].menu)) for advice in active],
+        largest_gain=max((abs(advice.ranked[0].gain or 0) for advice in active), default=0),
+        inactive=[advice for advice in plan.advice if not advice.shortlist.shop.active],
+    )
+
+
+def budget_chart(plan: Plan) -> str:
+    """The curve of spend against return, as a standalone SVG. The plan must have a budget."""
+    return render("budget_curve.svg", curve=BudgetCurve.of(plan), objective=OBJECTIVES[plan.request.objective])
+
+
+def _gain(advice: Advice) -> float:
+    gain = advice.ranked[0].gain
+    return -math.inf if gain is None else gain

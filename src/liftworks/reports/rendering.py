@@ -1,0 +1,29 @@
+"""Fills the templates. Every value is escaped, since ids and messages come from users' files."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from liftworks.menus.rules import describe, money
+from liftworks.reports import figures
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("liftworks.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    amount=figures.amount,
+    count=figures.count,
+    day=figures.day,
+    describe=describe,
+    interval=figures.interval,
+    money=money,
+    percent=figures.percent,
+    share=lambda share: f"{100 * share:g}%",
+    tick=figures.tick,
+)
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)

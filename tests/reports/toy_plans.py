@@ -1,0 +1,65 @@
+"""Plans made by the real search, on a forecast simple enough to cost nothing."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+from scipy.special import ndtri
+
+from liftworks.menus.plan import make_plan
+from liftworks.menus.request import Request
+from liftworks.menus.rules import Rules, discounts_on
+from liftworks.menus.shop import Shop, Week
+from liftworks.menus.shortlist import shortlist
+from liftworks.reports.menus import Provenance, menus_page
+
+HOSTILE = ["<b>x</b>", "=1+1", "\"'><img src=x onerror=alert(1)>", "</script><script>alert(1)</script>", "{{ 7 * 7 }}"]
+PROVENANCE = Provenance(
+    source="orders.csv",
+    first_day=date(2025, 1, 6),
+    last_day=date(2025, 6, 29),
+    model="dmcnet-orders version 3",
+    model_last_day=date(2025, 6, 29),
+    simulated=False,
+    orders_only=False,
+    why_assumed="",
+    assumption="Half of all customers top up.",
+    findings=(),
+)
+
+
+def shop(id="corner", typical=3000, spread=0.5, **fields):
+    baskets = typical * np.exp(spread * ndtri((np.arange(100) + 0.5) / 100))
+    usual = Shop(id, (), True, 800, "learned", 0.4, baskets.round().tolist(), 0.7 * typical, 2.5 * typical, 1.0)
+    return replace(usual, **fields)
+
+
+def forecast(shop, keenness):
+    """Customers top up to the next threshold, more often the more of the gap its extra discount covers."""
+    baskets = np.array(shop.baskets)
+
+    def week(menu):
+        paid = discounts_on(baskets, menu)
+        thresholds = np.array([*(threshold for threshold, _ in menu), np.inf])
+        above = thresholds[np.searchsorted(thresholds, baskets, side="right")]
+        gap = np.where(np.isfinite(above), above - baskets, 0)
+        extra = discounts_on(baskets + gap, menu) - paid
+        chance = 0.7 * (keenness * extra) ** 3 / ((keenness * extra) ** 3 + gap**3 + 1)
+        cost = np.mean(paid + chance * extra)
+        return np.mean(baskets + chance * gap) - cost, cost
+
+    return lambda menus: Week(*(shop.orders_seen / 8 * np.array([week(menu) for menu in menus]).T))
+
+
+def plan(*shops, step=200, **asked):
+    rules, request = Rules(min_gap=3 * step, step=step), Request(**asked)
+
+    def listed(shop):
+        replicas = [] if shop.evidence == "assumed" else [forecast(shop, keenness) for keenness in (4.7, 4.9, 5.3)]
+        return shortlist(shop, forecast(shop, 5.0), replicas, rules, request)
+
+    return make_plan([listed(shop) for shop in shops], rules, request)
+
+
+def page(plan, **provenance):
+    return menus_page(plan, replace(PROVENANCE, **provenance))
