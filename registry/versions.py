@@ -108,6 +108,16 @@ def champion(name: str) -> ModelVersion:
     return _version(_champion(name))
 
 
+def champion_if_any(name: str) -> ModelVersion | None:
+    reigning = _reigning(check_name(name))
+    return None if reigning is None else _version(reigning)
+
+
+def tag(version: ModelVersion, tags: Mapping[str, str]) -> None:
+    for key, value in tags.items():
+        client().set_model_version_tag(version.name, str(version.number), key, value)
+
+
 def rollback(name: str) -> ModelVersion:
     """Give the title back to the previous champion that still exists. Each call goes one further back."""
     reigning = _champion(name)

@@ -29,10 +29,10 @@ MENUS_AT_ONCE = 256
 class Demand:
     """Forecasts for the week after the log, from its last eight weeks."""
 
-    def __init__(self, model: DMCNet, dataset: Dataset, request: Request) -> None:
+    def __init__(self, model: DMCNet, dataset: Dataset) -> None:
         if model.card.kind == "offers" or dataset.visits is None:
             raise InputError("This model was trained on offers, which have no baskets, so it cannot value menus.")
-        self.model, self.request, self.context = model, request, Context.of(dataset)
+        self.model, self.context = model, Context.of(dataset)
         self.tomorrow = dataset.last_day + pd.Timedelta(days=1)
         self.visits = dataset.visits[dataset.visits["date"] >= self.tomorrow - pd.Timedelta(weeks=RECENT_WEEKS)]
         self.opened = dataset.visits.groupby("shop_id")["date"].min()
@@ -40,13 +40,12 @@ class Demand:
         self.current: dict[str, Menu | None] = {
             **self.calendar.groupby("shop_id")["menu"].last(),
             **dict.fromkeys(dataset.unexplained_shops),
-            **request.current,
         }
         self.orders = self.visits.dropna(subset="basket")
         sizes = self.orders["basket"].to_numpy(float) / model.encoder.scale_of(self.orders["shop_id"], self.context)
         self.market_baskets = np.quantile(sizes if len(sizes) else [1.0], QUANTILES)
 
-    def of(self, shop_ids: Sequence[str]) -> Iterator[tuple[Shop, Forecast, list[Forecast]]]:
+    def of(self, shop_ids: Sequence[str], request: Request) -> Iterator[tuple[Shop, Forecast, list[Forecast]]]:
         """Each shop with its forecast, and the forecasts of the model's replicas."""
         ids = pd.Series(shop_ids, dtype="str")
         visits = self.visits[self.visits["shop_id"].isin(ids)]
@@ -63,7 +62,7 @@ class Demand:
         for i, shop_id in enumerate(shop_ids):
             customers = batch.of_showings(torch.tensor([i]))
             shop = self._shop(
-                shop_id, orders.get(shop_id, self.orders[:0]), float(customers.showings.scale), margins[i]
+                shop_id, orders.get(shop_id, self.orders[:0]), float(customers.showings.scale), margins[i], request
             )
             networks = (self.model.network, *self.model.replicas)
             forecast, *replicas = (
@@ -72,7 +71,7 @@ class Demand:
             )
             yield shop, forecast, replicas
 
-    def _shop(self, shop_id: str, orders: pd.DataFrame, scale: float, margin: float) -> Shop:
+    def _shop(self, shop_id: str, orders: pd.DataFrame, scale: float, margin: float, request: Request) -> Shop:
         own = orders["basket"].to_numpy(float)
         weights = np.r_[np.ones(len(own)), np.full(len(QUANTILES), POOLED_BASKETS / len(QUANTILES))]
         baskets = np.quantile(
@@ -84,12 +83,12 @@ class Demand:
         lowest, highest, deepest = baskets[20], 1.25 * baskets[96], 1.0
         if not evidence.why_assumed:
             lowest, highest = baskets[2], 1.5 * baskets[99]
-            if not self.request.explore:
+            if not request.explore:
                 lowest, highest = max(lowest, evidence.lowest * scale), min(highest, evidence.highest * scale)
                 deepest = evidence.deepest
         return Shop(
             id=shop_id,
-            current=self.current[shop_id],
+            current=request.current.get(shop_id, self.current[shop_id]),
             active=bool(np.count_nonzero(own) >= LEAST_ORDERS and lately),
             orders_seen=len(own),
             evidence=evidence.label(shop_id),

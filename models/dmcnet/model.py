@@ -36,6 +36,13 @@ class Card:
     fingerprint: str
     simulated: bool
 
+    @classmethod
+    def load(cls, folder: Path) -> "Card":
+        description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        check_format(f"The model in {folder}", description.get("format_version"), FORMAT_VERSION)
+        fields = description["card"]
+        return cls(**fields | {"config": Config(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
+
     def new_network(self, encoder: Encoder) -> Network:
         if self.config.variant == "intent":
             return IntentNetwork(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
@@ -71,7 +78,7 @@ class DMCNet:
         )
 
     def save(self, folder: Path) -> None:
-        description = {"format_version": FORMAT_VERSION, "card": asdict(self.card), "replicas": len(self.replicas)}
+        description = {"format_version": FORMAT_VERSION, "card": asdict(self.card)}
         (folder / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
         (folder / "features.json").write_text(json.dumps(asdict(self.encoder)), encoding="utf-8")
         weights = torch.nn.ModuleList([self.network, *self.replicas]).state_dict()
@@ -86,12 +93,9 @@ class DMCNet:
 
     @classmethod
     def load(cls, folder: Path) -> "DMCNet":
-        description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-        check_format(f"The model in {folder}", description.get("format_version"), FORMAT_VERSION)
-        fields = description["card"]
-        card = Card(**fields | {"config": Config(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
+        card = Card.load(folder)
         encoder = Encoder(**json.loads((folder / "features.json").read_text(encoding="utf-8")))
-        network, *replicas = networks = [card.new_network(encoder) for _ in range(1 + description["replicas"])]
+        network, *replicas = networks = [card.new_network(encoder) for _ in range(1 + card.config.replicas)]
         torch.nn.ModuleList(networks).eval().load_state_dict(
             safetensors.torch.load_file(folder / "weights.safetensors")
         )

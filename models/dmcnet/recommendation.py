@@ -1,6 +1,9 @@
 """Menus from a model and a data set, as plain Python."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
 
 from liftworks.menus.plan import Plan, make_plan
 from liftworks.menus.request import Request
@@ -12,11 +15,23 @@ from liftworks.models.dmcnet.model import DMCNet
 from liftworks.tables import Dataset
 
 
-def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules) -> Iterator[Shortlist]:
-    return (shortlist(*forecasts, rules, demand.request) for forecasts in demand.of(shop_ids))
-
-
 def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -> Plan:
     request = request or Request()
     rules = request.rules_for(dataset)
-    return make_plan(list(shortlists(Demand(model, dataset, request), dataset.shop_ids, rules)), rules, request)
+    with one_thread():
+        return make_plan(shortlists(Demand(model, dataset), dataset.shop_ids, rules, request), rules, request)
+
+
+def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:
+    return [shortlist(*forecasts, rules, request) for forecasts in demand.of(shop_ids, request)]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A shop's tensors are too small to share out, and its menus must not depend on how many cores a worker has."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

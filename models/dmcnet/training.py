@@ -20,7 +20,6 @@ from liftworks.models.dmcnet.model import Card, DMCNet
 from liftworks.tables import Dataset
 
 Progress = Callable[[str, int, Mapping[str, float]], None]  # the stage, its epoch, and that epoch's losses
-RECENT = pd.Timedelta(weeks=8)
 
 
 def quietly(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
@@ -81,7 +80,7 @@ def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMC
     torch.manual_seed(config.seed)
     encoder = Encoder.fit(dataset, dataset.last_day)
     data = encoder.encode(shown_in(dataset), context)
-    recent = encoder.encode(shown_in(dataset, after=dataset.last_day - RECENT), context)
+    recent = encoder.encode(shown_in(dataset, after=last_training_day(dataset)), context)
 
     network = copy.deepcopy(model.network)
     anneal(network, data, config.finish_epochs, config.learning_rate, partial(progress, "finish"))

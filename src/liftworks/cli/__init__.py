@@ -1,1 +1,61 @@
-"""The command line."""
+"""The command line. Each job runs the flow of the same name, with the same parameters."""
+
+import logging
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from liftworks.cli import campaigns
+from liftworks.cli.running import option, run_flow
+from liftworks.errors import InputError
+from liftworks.flows import parameters as p
+from liftworks.launcher import ChildError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(campaigns.app, name="campaigns")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"liftworks {metadata.version('liftworks')}")
+        raise typer.Exit
+
+
+@app.callback()
+def liftworks(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Learn how customers respond to "spend X, get Y off", and give every shop its best menus."""
+
+
+@app.command()
+def demo(out: Annotated[str, option(p.OutFolder)] = "liftworks-demo", seed: Annotated[int, option(p.Seed)] = 0) -> None:
+    """Run the whole product on a simulated market."""
+    run_flow("demo:demo", locals())
+
+
+@app.command()
+def up(
+    host: Annotated[str, typer.Option(help="Beyond loopback, LIFTWORKS_AUTH=user:password is needed.")] = "127.0.0.1",
+    prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 4200,
+    mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 5000,
+) -> None:
+    """Start Prefect, MLflow and the deployments, until Ctrl-C."""
+    from liftworks.launcher.up import up
+
+    up(host, prefect_port, mlflow_port)
+
+
+def main() -> None:
+    """Bad input exits 2, and any other failure 1."""
+    progress = logging.getLogger("liftworks")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    try:
+        app()
+    except (InputError, ChildError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -7,7 +7,7 @@ cells into values (`amounts`, `dates`, `labels`). The other modules build the ca
 from liftworks.tables.amounts import to_cents
 from liftworks.tables.dataset import Dataset, menu_calendar
 from liftworks.tables.folder import read_dataset
-from liftworks.tables.offers import read_offers
+from liftworks.tables.offers import offers_in, read_offers
 from liftworks.tables.output import write_csv
 from liftworks.tables.prepared import write_dataset
 from liftworks.tables.sheet import Finding
@@ -19,6 +19,7 @@ __all__ = [
     "Finding",
     "Menu",
     "menu_calendar",
+    "offers_in",
     "read_dataset",
     "read_menus",
     "read_offers",

@@ -25,6 +25,14 @@ def read_offers(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return sheet.cells.loc[offers.index].reset_index(drop=True), offers.reset_index(drop=True)
 
 
+def offers_in(frame: pd.DataFrame) -> pd.DataFrame:
+    """Offers to score that come as a frame, checked as a file's would be. Without a customer, each is a guest's."""
+    cells = frame if "customer_id" in frame else frame.assign(customer_id=None)
+    cells = cells.astype({name: "str" for name, kind in cells.dtypes.items() if kind.kind == "O"})
+    sheet = Sheet(Path("request"), cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header_is_row=False)
+    return _shown(match_columns(sheet, schemas.OFFERS)).reset_index(drop=True)
+
+
 def check_offers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     """The offers in a sheet, with their outcomes."""
     columns = match_columns(sheet, schemas.OFFERS, mapping)

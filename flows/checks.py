@@ -1,0 +1,23 @@
+"""Checks of parameters that flows share. They run inside the flow, so the UI and the command line say the same."""
+
+from pathlib import Path
+
+from liftworks.errors import InputError
+from liftworks.registry.names import check_name
+
+
+def whole_number(option: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise InputError(f"--{option} must be from {least} to {most}, not {value}.")
+
+
+def model_and_seed(model: str, seed: int) -> None:
+    if model:
+        check_name(model)
+    whole_number("seed", seed, 0, 2**32 - 1)
+
+
+def output_path(out: str) -> Path:
+    if not out.strip():
+        raise InputError("--out is empty. Say where the results go.")
+    return Path(out).expanduser().absolute()

@@ -1,0 +1,20 @@
+"""The flow behind `liftworks campaigns prepare`."""
+
+from prefect import flow
+
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="prepare")
+def prepare(data: p.Data = "", out: p.OutFolder = "prepared", columns: p.Columns = None) -> Outcome:
+    """Check the input tables, and write them as Parquet with a list of what was found."""
+    folder = checks.output_path(out)
+    from liftworks.tasks.data import describe, export_data, prepare_data
+
+    with workspace() as scratch:
+        prepared = prepare_data(data, columns or [], scratch)
+        files, dataset = export_data(prepared, folder), prepared.open()
+    return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}."], files)

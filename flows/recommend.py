@@ -1,0 +1,69 @@
+"""The flow behind `liftworks campaigns recommend`: the main job."""
+
+import inspect
+from typing import Any
+
+from prefect import flow
+from pydantic import ConfigDict, create_model
+
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.flows.train import model_of
+from liftworks.menus.request import Request
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="recommend")
+def recommend(
+    data: p.Data = "",
+    out: p.OutFolder = "menus",
+    model: p.AnsweringModel = "",
+    search: p.Search = "best",
+    tiers: p.Tiers = 3,
+    exact_tiers: p.ExactTiers = False,
+    min_gap: p.MinGap = None,
+    step: p.Step = None,
+    max_rate: p.MaxRate = 0.3,
+    objective: p.Objective = "gmv",
+    margin: p.Margin = None,
+    budget: p.Budget = None,
+    max_change: p.MaxChange = None,
+    max_changed_shops: p.MaxChangedShops = None,
+    explore: p.Explore = False,
+    current: p.Current = "",
+    locks: p.Locks = "",
+    seed: p.Seed = 0,
+    columns: p.Columns = None,
+) -> Outcome:
+    """Give every shop its three best menus, as menus.csv and report.html."""
+    request, folder = request_of(locals()), checks.output_path(out)
+    checks.model_and_seed(model, seed)
+    from liftworks.registry import versions
+    from liftworks.tasks import menus
+    from liftworks.tasks.data import prepare_data
+
+    champion = versions.champion(model) if model else None
+    with workspace() as scratch:
+        prepared = prepare_data(data, columns or [], scratch)
+        request, rules = menus.check_request(prepared, request, current, locks, folder)
+        version = champion or model_of(prepared, seed)
+        shared_model = menus.share_model(version, scratch)
+        plan = menus.search_all(prepared, shared_model, rules, request)
+        return menus.write_plan(plan, prepared, version, shared_model, folder)
+
+
+def request_of(parameters: dict[str, Any]) -> Request:
+    """The checked limits among a flow's parameters. Those that name files are read later."""
+    names = inspect.signature(Request).parameters.keys() - {"current", "locked"}
+    return Request(**{name: value for name, value in parameters.items() if name in names})
+
+
+def _options() -> dict[str, Any]:
+    parameters = inspect.signature(recommend.fn).parameters.values()
+    own = {"data", "out", "model", "seed", "columns"}
+    return {each.name: (each.annotation, each.default) for each in parameters if each.name not in own}
+
+
+# The recommendation's options as one form, for a flow that ends with a recommendation.
+MenuOptions = create_model("MenuOptions", __config__=ConfigDict(extra="forbid"), **_options())

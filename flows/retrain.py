@@ -1,0 +1,69 @@
+"""The flow behind `liftworks campaigns retrain` and the weekly schedule."""
+
+from typing import TYPE_CHECKING
+
+from prefect import flow
+
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.flows.recommend import MenuOptions, recommend, request_of
+from liftworks.tasks.telling import Outcome, paragraphs, publish, say
+from liftworks.tasks.workspace import workspace
+
+if TYPE_CHECKING:
+    from liftworks.tasks.data import Prepared
+
+DEFAULT_OPTIONS = MenuOptions()
+
+
+@flow(name="retrain")
+def retrain(
+    data: p.Data = "",
+    model: p.NewModel = "",
+    holdout_days: p.HoldoutDays = 7,
+    out: p.MenusFolder = "",
+    menus: MenuOptions = DEFAULT_OPTIONS,  # type: ignore[valid-type]
+    seed: p.Seed = 0,
+    columns: p.Columns = None,
+) -> Outcome:
+    """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
+    options = dict(menus)
+    request_of(options)
+    checks.model_and_seed(model, seed)
+    checks.whole_number("holdout-days", holdout_days, 1, 365)
+    from liftworks.registry import versions
+    from liftworks.tasks.data import describe, prepare_data
+
+    with workspace() as scratch:
+        prepared = prepare_data(data, columns or [], scratch)
+        name = model or prepared.model_name("dmcnet")
+        lines = [describe(prepared.open()), *_challenge(prepared, name, holdout_days, seed)]
+    publish("retraining", f"Retraining {name}", paragraphs(lines))
+    if not out:
+        return Outcome(lines, [], name, versions.champion(name).number)
+    weekly = recommend(data, out, name, seed=seed, columns=columns, **options)
+    return Outcome(lines + weekly.lines, weekly.files, name, weekly.version)
+
+
+def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) -> list[str]:
+    from liftworks.registry import versions
+    from liftworks.tasks import retraining
+    from liftworks.tasks.data import data_until
+
+    champion = versions.champion_if_any(name)
+    if champion and (reason := retraining.reason_to_skip(prepared, champion)):
+        say(reason)
+        return [f"Skipped. {reason}"]
+    from liftworks.tasks.training import default_config, split_of, train_model
+
+    if champion is None:
+        first = train_model(prepared, name, default_config(prepared, seed=seed))
+        versions.promote(first.version)
+        return [*first.lines, f"It is the first champion of {name}."]
+
+    review, metrics = retraining.review_champion(prepared, champion)
+    earlier = data_until(prepared, retraining.last_day_to_train(prepared, champion, holdout_days))
+    assumed = bool(split_of(earlier).evidence.why_assumed)
+    config = retraining.inherited_config(champion, default_config(earlier, seed=seed), assumed)
+    challenger = train_model(earlier, name, config, {"role": "challenger"})
+    return [*review, *challenger.lines, *retraining.judge(prepared, champion, challenger.version, metrics)]

@@ -1,0 +1,31 @@
+"""The flow behind `liftworks campaigns score`."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from liftworks.errors import InputError
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.flows.train import model_of
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="score")
+def score(offers: p.Offers = "", model: p.ScoringModel = "", out: p.OutFile = "scores.csv") -> Outcome:
+    """Give each offer the chance that it is triggered."""
+    file = checks.output_path(out)
+    if offers and not model:
+        raise InputError("--model is empty. Name the registered model that should score these offers.")
+    from liftworks.registry import versions
+    from liftworks.tasks.data import prepare_data
+    from liftworks.tasks.scoring import sample_offers, score_offers
+
+    with workspace() as scratch:
+        if offers:
+            table, version = Path(offers).expanduser(), versions.champion(model)
+        else:
+            sample = prepare_data("", [], scratch)
+            table, version = sample_offers(sample), versions.champion(model) if model else model_of(sample, seed=0)
+        return Outcome(score_offers(table, version, file), [file], version.name, version.number)

@@ -1,0 +1,76 @@
+"""The flows behind `liftworks campaigns train`."""
+
+from typing import TYPE_CHECKING
+
+from prefect import flow
+
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.tasks.telling import Outcome, say
+from liftworks.tasks.workspace import workspace
+
+if TYPE_CHECKING:
+    from liftworks.registry.versions import ModelVersion
+    from liftworks.tasks.data import Prepared
+
+MOST_TRIALS = 1000
+
+
+@flow(name="train")
+def train(
+    data: p.Data = "", model: p.NewModel = "", variant: p.Variant = "auto", seed: p.Seed = 0, columns: p.Columns = None
+) -> Outcome:
+    """Train DMCNet, compare it with boosted trees, and register it as its name's champion."""
+    return _train(data, model, variant, 0, seed, columns)
+
+
+@flow(name="tune")
+def tune(
+    data: p.Data = "",
+    model: p.NewModel = "",
+    trials: p.Trials = 10,
+    variant: p.Variant = "auto",
+    seed: p.Seed = 0,
+    columns: p.Columns = None,
+) -> Outcome:
+    """Search DMCNet's hyperparameters with Optuna, then train the winner and register it as its name's champion."""
+    checks.whole_number("trials", trials, 1, MOST_TRIALS)
+    return _train(data, model, variant, trials, seed, columns)
+
+
+def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
+    """A model trained on exactly this data, so that neither a stale one nor another data set's answers by accident."""
+    from liftworks.registry import dmcnet, versions
+
+    if found := dmcnet.trained_on(prepared.open().fingerprint):
+        return found
+    from liftworks.tasks.training import default_config, train_model
+
+    say("No model was trained on exactly this data, so one is trained now.")
+    # Under a name of its own: a champion that users chose is replaced only by train, or through the gate.
+    trained = train_model(prepared, prepared.model_name("auto"), default_config(prepared, seed=seed))
+    versions.promote(trained.version)
+    for line in trained.lines:
+        say(line)
+    return trained.version
+
+
+def _train(data: str, model: str, variant: p.Variant, trials: int, seed: int, columns: list[str] | None) -> Outcome:
+    checks.model_and_seed(model, seed)
+    from liftworks.tasks.data import describe, prepare_data
+
+    with workspace() as scratch:
+        prepared = prepare_data(data, columns or [], scratch)
+        from liftworks.registry import versions
+        from liftworks.tasks import training
+
+        name, lines = model or prepared.model_name("dmcnet"), [describe(prepared.open())]
+        config = training.default_config(prepared, variant, seed)
+        if trials:
+            from liftworks.tasks import tuning
+
+            config, line = tuning.tune(prepared, name, config, trials)
+            lines.append(line)
+        trained = training.train_model(prepared, name, config, {"trials": trials} if trials else None)
+    versions.promote(trained.version)
+    return Outcome([*lines, *trained.lines, f"It is now models:/{name}@champion."], [], name, trained.version.number)

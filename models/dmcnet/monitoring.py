@@ -1,0 +1,108 @@
+"""A model against the days that came after it: its losses there, what it expected, and how the data has drifted."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from liftworks.models.dmcnet.batch import NO_ORDER, PLAIN_ORDER, Batch, Outcomes
+from liftworks.models.dmcnet.features import Context
+from liftworks.models.dmcnet.logs import shown_in
+from liftworks.models.dmcnet.model import SCORED_AT_ONCE, DMCNet
+from liftworks.tables import Dataset
+
+BASKET_WEIGHT = 4.0  # as if baskets within one outcome were gamma with this shape
+REFERENCE = pd.Timedelta(weeks=8)
+SHIFTED = 0.1  # the customary level at which a population stability index is worth a look
+
+
+class Review(NamedTuple):
+    """One row a visit or offer, in an order that depends on the data alone."""
+
+    losses: np.ndarray
+    groups: np.ndarray  # a shop's day, whose rows rise and fall together
+    totals: pd.DataFrame  # `predicted` and `realised`, by measure
+
+
+@torch.no_grad()
+def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
+    """Losses are proper scores that every variant can be given: of the outcome, and of its expected basket."""
+    shown = shown_in(dataset, after)
+    batch = model.encoder.encode(shown, Context.of(dataset))
+    groups = shown.rows.groupby(["shop_id", "date"]).ngroup().to_numpy()
+    if dataset.visits is None:
+        chances, triggered = model.triggers(batch), batch.visits.triggered.numpy()
+        losses = -np.log(np.where(triggered == 1, chances, 1 - chances).clip(1e-7))
+        return Review(losses, groups, _totals({"offers triggered": (chances.sum(), triggered.sum())}))
+
+    rows = torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE)
+    chances, baskets = map(torch.cat, zip(*(model.network(batch.of_visits(some)) for some in rows), strict=True))
+    if dataset.orders_only:
+        chances[:, NO_ORDER] = 0
+        chances /= chances.sum(1, keepdim=True)
+    outcome, basket = batch.outcomes()[:, None], batch.visits.basket.nan_to_num()
+    expected = baskets.gather(1, outcome)[:, 0].clamp(min=1)
+    ratio = (basket / expected).clamp(0.05, 20)  # so that one odd order cannot decide
+    missed = (ratio - 1 - ratio.log()) * (outcome[:, 0] != NO_ORDER)
+    losses = -chances.gather(1, outcome)[:, 0].clamp(min=1e-7).log() + BASKET_WEIGHT * missed
+    return Review(
+        losses.double().numpy(), groups, _money_totals(batch, Outcomes(chances, baskets), dataset.orders_only)
+    )
+
+
+def drift(dataset: Dataset, after: pd.Timestamp) -> pd.DataFrame:
+    """The days since `after` beside the eight weeks up to it: `before`, `since` and `shifted`, by measure."""
+    log = dataset.log
+    before, since = log[log["date"].between(after - REFERENCE, after, "right")], log[log["date"] > after]
+    if before.empty or since.empty:
+        return pd.DataFrame(columns=["before", "since", "shifted"])
+    amount = "threshold" if dataset.visits is None else "basket"
+
+    def levels(rows: pd.DataFrame) -> dict[str, float]:
+        responded = rows["triggered"] if dataset.visits is None else rows["basket"].notna()
+        return {
+            "rows a day": len(rows) / ((rows["date"].max() - rows["date"].min()).days + 1),
+            "share triggered" if dataset.visits is None else "share that ordered": responded.mean(),
+            f"median {amount}": rows[amount].astype(float).median() / 100,
+        }
+
+    table = pd.DataFrame({"before": levels(before), "since": levels(since)})
+    table["shifted"] = (table["since"] / table["before"] - 1).abs() > SHIFTED
+    departures = {
+        f"stability index of {amount}s": _stability_index(
+            *(rows[amount].dropna().to_numpy(float) for rows in (before, since))
+        ),
+        "share of rows at new shops": 1 - since["shop_id"].isin(before["shop_id"].unique()).mean(),
+    }
+    for name, value in departures.items():
+        table.loc[name] = [0.0, value, bool(value > SHIFTED)]
+    return table
+
+
+def _stability_index(before: np.ndarray, since: np.ndarray) -> float:
+    if not len(before) or not len(since):
+        return np.nan
+    edges = np.unique(np.quantile(before, np.linspace(0.1, 0.9, 9)))
+    counts = (np.bincount(np.digitize(values, edges), minlength=len(edges) + 1) + 0.5 for values in (before, since))
+    old, new = (count / count.sum() for count in counts)
+    return float(((new - old) * np.log(new / old)).sum())
+
+
+def _money_totals(batch: Batch, predicted: Outcomes, orders_only: bool) -> pd.DataFrame:
+    discounts = torch.nn.functional.pad(batch.showings.discounts[batch.visits.showing], (2, 0)).double() / 100
+    happened = torch.zeros_like(predicted.chances).scatter_(1, batch.outcomes()[:, None], 1.0)
+    chances = predicted.chances.double(), happened.double()
+    gross = (chances[0] * predicted.baskets).sum() / 100, batch.visits.basket.double().nansum() / 100
+    costs = [(chance * discounts).sum() for chance in chances]
+    totals = {
+        "orders": [chance[:, PLAIN_ORDER:].sum() for chance in chances],
+        "net GMV": [total - cost for total, cost in zip(gross, costs, strict=True)],
+        "discount cost": costs,
+    }
+    return _totals(totals).drop(index=["orders"] if orders_only else [])
+
+
+def _totals(pairs: dict) -> pd.DataFrame:
+    rows = {name: list(map(float, pair)) for name, pair in pairs.items()}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["predicted", "realised"])

@@ -1,0 +1,82 @@
+"""How well a model tells which tiers get triggered, on days that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss, roc_auc_score
+
+from liftworks.models.dmcnet.batch import FIRST_TIER, Batch
+from liftworks.models.dmcnet.model import DMCNet
+
+MOST_ROWS = 400_000  # of pairs of a visit and a tier; a sample of this size settles every figure here
+CALIBRATION_BINS = 10
+
+
+class Predictions(NamedTuple):
+    triggered: np.ndarray
+    chances: np.ndarray
+
+    def reliability(self) -> pd.DataFrame:
+        """Mean `predicted` and `observed` rates in bins of equal count."""
+        order = np.argsort(self.chances, kind="stable")
+        bins = np.array_split(order, min(CALIBRATION_BINS, len(order)))
+        rates = [(self.chances[rows].mean(), self.triggered[rows].mean()) for rows in bins]
+        return pd.DataFrame(rates, columns=["predicted", "observed"])
+
+    def metrics(self) -> dict[str, float]:
+        rates = self.reliability()
+        return {
+            "auc": float(roc_auc_score(self.triggered, self.chances)) if self.triggered.std() else np.nan,
+            "log_loss": float(log_loss(self.triggered, self.chances.clip(1e-7, 1 - 1e-7), labels=[0, 1])),
+            "calibration_error": float((rates["predicted"] - rates["observed"]).abs().mean()),
+        }
+
+
+def compare_with_trees(model: DMCNet, training: Batch, validation: Batch) -> dict[str, Predictions]:
+    """The model, and boosted trees given the same inputs, on the validation days."""
+    seed = model.card.config.seed
+    if model.card.kind != "offers":
+        training, validation = (tier_by_tier(batch, model.encoder.spread, seed) for batch in (training, validation))
+    labels, triggered = training.visits.triggered.numpy(), validation.visits.triggered.numpy()
+    predictions = {"DMCNet": Predictions(triggered, model.triggers(validation))}
+    if min(labels.sum(), (1 - labels).sum()) >= 2:
+        inputs, held_out = _tree_inputs(training), _tree_inputs(validation)
+        varies = np.ptp(inputs, axis=0) > 0
+        trees = HistGradientBoostingClassifier(learning_rate=0.05, max_iter=200, random_state=seed)
+        chances = trees.fit(inputs[:, varies], labels).predict_proba(held_out[:, varies])[:, 1]
+        predictions["Boosted trees"] = Predictions(triggered, chances)
+    return predictions
+
+
+def tier_by_tier(batch: Batch, spread: float, seed: int) -> Batch:
+    """A visits log as an offers log: one row for each tier that a visit saw.
+
+    Where no tier was ever shown, each showing gets a made-up threshold with no discount. The figures then test the
+    distribution of baskets, which is all that such a log can teach.
+    """
+    random, showings = torch.Generator().manual_seed(seed), batch.showings
+    if not showings.shown[batch.visits.showing].any():
+        probes = showings.scale[:, None] * (spread * torch.randn(len(showings.scale), 1, generator=random)).exp()
+        made_up = {"thresholds": probes, "discounts": 0 * probes, "shown": probes > 0}
+        batch = Batch(showings._replace(**made_up), batch.visits)
+    pairs = batch.showings.shown[batch.visits.showing].nonzero()
+    visit, target = pairs[torch.randperm(len(pairs), generator=random)[:MOST_ROWS].sort().values].T
+    triggered = batch.outcomes()[visit] == FIRST_TIER + target
+    return Batch(batch.showings, batch.visits.take(visit)._replace(target=target, triggered=triggered.float()))
+
+
+def _tree_inputs(batch: Batch) -> np.ndarray:
+    visits = batch.visits
+    showings = batch.showings.take(visits.showing)
+    columns = [showings.shop, showings.city, showings.category, showings.scale, showings.shown.sum(1)]
+    for neighbour in (0, 1, 2):  # the tier below the target, the target, and the tier above
+        slot = visits.target[:, None] + neighbour
+        threshold, discount = (
+            torch.nn.functional.pad(part, (1, 1)).gather(1, slot)[:, 0] for part in showings.tiers[:2]
+        )
+        columns += [threshold, discount, threshold / showings.scale, discount / threshold.clamp(min=1)]
+    columns += [visits.age, visits.gender, visits.weekday, visits.history, visits.numbers, visits.words]
+    return torch.column_stack(columns).numpy()

@@ -1,0 +1,44 @@
+# The deployments that `liftworks up` serves. `prefect deploy --all` applies them to a team's own server.
+# With `data` left empty, each runs on a small simulated market.
+name: liftworks
+pull: []
+
+definitions:
+  pool: &pool
+    name: liftworks
+
+deployments:
+  - name: recommend-menus
+    entrypoint: liftworks.flows.recommend.recommend
+    work_pool: *pool
+
+  - name: prepare-data
+    entrypoint: liftworks.flows.prepare.prepare
+    work_pool: *pool
+
+  - name: train-dmcnet
+    entrypoint: liftworks.flows.train.train
+    work_pool: *pool
+
+  - name: tune-dmcnet
+    entrypoint: liftworks.flows.train.tune
+    work_pool: *pool
+
+  - name: score-offers
+    entrypoint: liftworks.flows.score.score
+    work_pool: *pool
+
+  - name: retrain-weekly
+    entrypoint: liftworks.flows.retrain.retrain
+    work_pool: *pool
+    parameters:
+      out: weekly-menus
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 3 * * 1"
+        timezone: UTC
+        slug: mondays
+
+  - name: demo
+    entrypoint: liftworks.flows.demo.demo
+    work_pool: *pool

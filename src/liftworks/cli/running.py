@@ -1,0 +1,50 @@
+"""Runs a flow for a command."""
+
+import logging
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from liftworks.launcher import prefect_server
+
+
+def option(parameter: Any, *flags: str) -> Any:
+    """An option with the description of a flow's parameter."""
+    return typer.Option(*flags, help=_for_the_terminal(parameter))
+
+
+def argument(parameter: Any, name: str) -> Any:
+    return typer.Argument(metavar=name, help=_for_the_terminal(parameter), callback=_not_empty)
+
+
+def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None = None) -> None:
+    """Run `module:function` of `liftworks.flows`. `preload` is a slow module to import while the server starts."""
+    module, _, name = entrypoint.partition(":")
+    with prefect_server() as server:
+        flow = getattr(import_module(f"liftworks.flows.{module}"), name)
+        if preload:
+            import_module(preload)
+        _quieten_prefect()
+        server.wait()
+        outcome = flow(**parameters)
+    print(outcome)
+
+
+def _quieten_prefect() -> None:
+    """Prefect's lines, tracebacks included, are stored with the run and kept off the terminal."""
+    loggers = [logging.getLogger(name) for name in (None, *logging.root.manager.loggerDict) if name != "liftworks"]
+    for handler in {handler for logger in loggers for handler in logger.handlers if handler.name == "console"}:
+        handler.addFilter(lambda record: not record.name.startswith("prefect"))
+
+
+def _for_the_terminal(parameter: Any) -> str:
+    sentences = parameter.__metadata__[0].description.split(". ")
+    return ". ".join(sentence for sentence in sentences if "the UI" not in sentence).rstrip(".") + "."
+
+
+def _not_empty(value: str) -> str:
+    if not value.strip():  # an unset shell variable must not run on the simulated sample
+        raise typer.BadParameter("it is empty. Give a path.")
+    return value

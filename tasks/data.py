@@ -1,0 +1,79 @@
+"""Tasks that read and check the user's data."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.errors import InputError
+from liftworks.experiments.market import Market
+from liftworks.tables import Dataset, read_dataset, write_dataset
+from liftworks.tasks import telling
+
+SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Checked tables in shared storage."""
+
+    folder: Path
+    source: str  # the name of the file or folder that they came from
+
+    def open(self) -> Dataset:
+        return _opened(self.folder)
+
+    def model_name(self, prefix: str) -> str:
+        words = re.findall(r"[a-z0-9]+", self.source.lower().partition(".")[0])
+        return "-".join([prefix, *words])[:60].rstrip("-")
+
+
+@task(name="Check the data", cache_policy=NO_CACHE)
+def prepare_data(data: str, columns: list[str], workspace: Path) -> Prepared:
+    """`columns` holds entries such as basket=Total. Empty `data` stands for a small simulated market."""
+    if malformed := [entry for entry in columns if not all(entry.partition("="))]:
+        raise InputError(f"--column takes OUR_NAME=YOUR_HEADER, such as basket=Total, not {malformed[0]!r}.")
+    source = Path(data).expanduser() if data else workspace / "simulated-sample"
+    if not data:
+        Market(**SAMPLE).write(source)  # type: ignore[arg-type]
+    dataset = read_dataset(source, {name.strip(): header for name, _, header in (c.partition("=") for c in columns)})
+    write_dataset(dataset, workspace / "data")
+
+    findings = [
+        {"Table": found.table, "Rows": f"{found.count:,}", "Finding": found.message} for found in dataset.findings
+    ]
+    telling.publish("data", "The data", telling.text(describe(dataset)), telling.table(findings))
+    telling.say(describe(dataset))
+    for found in dataset.findings:
+        telling.say(f"Found in {found.table} ({found.count:,}): {found.message}")
+    return Prepared(workspace / "data", source.resolve().name)
+
+
+@task(name="Write the checked tables", cache_policy=NO_CACHE)
+def export_data(prepared: Prepared, out: Path) -> list[Path]:
+    write_dataset(prepared.open(), out)
+    return [*(out / f"{table}.parquet" for table in prepared.open().tables), out / "findings.json"]
+
+
+@task(name="Hold back the last days", cache_policy=NO_CACHE)
+def data_until(prepared: Prepared, day: str) -> Prepared:
+    folder = prepared.folder.with_name(f"data-until-{day}")
+    write_dataset(prepared.open().until(day), folder)
+    return Prepared(folder, prepared.source)
+
+
+def describe(dataset: Dataset) -> str:
+    rows = f"{len(dataset.log):,} {'orders' if dataset.orders_only else 'offers'}"
+    if dataset.visits is not None and not dataset.orders_only:
+        rows = f"{len(dataset.visits):,} visits with {dataset.visits['basket'].count():,} orders"
+    days = f"from {dataset.first_day:%Y-%m-%d} to {dataset.last_day:%Y-%m-%d}"
+    shops = f"{len(dataset.shop_ids):,} shop{'s' * (len(dataset.shop_ids) != 1)}"
+    return f"{'SIMULATED data: ' if dataset.simulated else ''}{rows} at {shops}, {days}."
+
+
+@lru_cache(maxsize=2)
+def _opened(folder: Path) -> Dataset:
+    return read_dataset(folder)

@@ -1,0 +1,154 @@
+"""Tasks that search shops' menus, and write the recommendation."""
+
+import shutil
+import threading
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.files import staged
+from liftworks.menus.plan import Plan, make_plan
+from liftworks.menus.request import Request
+from liftworks.menus.rules import Rules, describe, money
+from liftworks.menus.shop import Shortlist
+from liftworks.models.dmcnet.assumption import ASSUMPTION
+from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.model import Card, DMCNet
+from liftworks.models.dmcnet.recommendation import one_thread, shortlists
+from liftworks.registry import versions
+from liftworks.registry.tracking import run_url
+from liftworks.registry.versions import ModelVersion
+from liftworks.reports.menus import Provenance, budget_chart, menus_page
+from liftworks.tables import read_menus, read_shop_ids, write_csv
+from liftworks.tasks import telling
+from liftworks.tasks.data import Prepared
+from liftworks.tasks.runners import cores, run_all
+
+SHOPS_A_BATCH = 25
+MOST_THREADS = 4  # beyond this, Python's lock leaves threads idle, and Dask is the way
+SHOPS_SHOWN = 50
+
+_loading = threading.Lock()
+
+
+@task(name="Check the limits", cache_policy=NO_CACHE)
+def check_request(prepared: Prepared, request: Request, current: str, locks: str, out: Path) -> tuple[Request, Rules]:
+    """Everything that can be refused before training is refused here."""
+    request = replace(
+        request,
+        current=read_menus(Path(current).expanduser()) if current else {},
+        locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
+    )
+    rules = request.rules_for(prepared.open())
+    with staged(out):
+        pass
+    telling.say(
+        f"Amounts go in steps of {money(rules.step)}, and thresholds are at least {money(rules.min_gap)} apart."
+    )
+    return request, rules
+
+
+@task(name="Fetch the model", cache_policy=NO_CACHE)
+def share_model(version: ModelVersion, workspace: Path) -> Path:
+    """From the registry into shared storage, so that every worker uses one version and needs no MLflow of its own."""
+    return shutil.copytree(versions.fetch(version), workspace / "model", dirs_exist_ok=True)
+
+
+@task(name="Search menus", task_run_name="Search {label}", cache_policy=NO_CACHE)
+def search_batch(
+    prepared: Prepared, model: Path, shop_ids: list[str], rules: Rules, request: Request, label: str
+) -> list[Shortlist]:
+    with _loading:
+        demand = _demand(prepared, model)
+    with one_thread():
+        return shortlists(demand, shop_ids, rules, request)
+
+
+def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) -> Plan:
+    shop_ids, bar = prepared.open().shop_ids, telling.ProgressBar("Searching menus")
+    common = {"prepared": prepared, "model": model, "rules": rules, "request": request}
+    batches = {start: shop_ids[start : start + SHOPS_A_BATCH] for start in range(0, len(shop_ids), SHOPS_A_BATCH)}
+    calls = [common | {"shop_ids": ids, "label": f"shops {at + 1}-{at + len(ids)}"} for at, ids in batches.items()]
+    found: list[Shortlist] = []
+    for batch in run_all(search_batch, calls, threads=min(cores(), MOST_THREADS)):
+        found += batch
+        bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
+    return make_plan(found, rules, request)
+
+
+def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Path, out: Path) -> telling.Outcome:
+    dataset, card = prepared.open(), Card.load(model)
+    provenance = Provenance(
+        source=prepared.source,
+        first_day=dataset.first_day.date(),
+        last_day=dataset.last_day.date(),
+        model=f"{version.name} version {version.number}",
+        model_last_day=date.fromisoformat(card.last_day),
+        simulated=dataset.simulated or card.simulated,
+        orders_only=dataset.orders_only,
+        why_assumed=card.evidence.why_assumed,
+        assumption=str(ASSUMPTION),
+        findings=dataset.findings,
+    )
+    with staged(out) as scratch:
+        write_csv(plan.table(), scratch / "menus.csv")
+        (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
+
+    outcome = telling.Outcome(
+        _summary(plan, provenance), [out / "menus.csv", out / "report.html"], version.name, version.number
+    )
+    telling.publish(
+        "menus",
+        "Recommended menus",
+        telling.paragraphs(str(outcome).splitlines()),
+        telling.link("Open the model's run in MLflow", run_url(version.run_id)),
+        telling.picture("Spend against return", budget_chart(plan).encode(), "image/svg+xml") if plan.curve else "",
+        telling.table(_largest_gains(plan)),
+    )
+    return outcome
+
+
+@lru_cache(maxsize=1)
+def _demand(prepared: Prepared, model: Path) -> Demand:
+    return Demand(DMCNet.load(model), prepared.open())
+
+
+def _summary(plan: Plan, about: Provenance) -> list[str]:
+    statuses = Counter(advice.status(advice.ranked[0]) for advice in plan.advice)
+    lines = ["These results are SIMULATED."] if about.simulated else []
+    if about.why_assumed:
+        lines.append(f"{about.why_assumed}, so the menus rest on an assumed response, which the report states.")
+    lines.append(f"Model: {about.model}, which saw the days to {about.model_last_day}.")
+    lines.append(
+        "Shops: " + ", ".join(f"{statuses[status]:,} {status}" for status in ("change", "keep", "inactive")) + "."
+    )
+    if not np.isnan((total := plan.total_lift()).lift):
+        interval = "" if np.isnan(total.low) else f" (95% interval {total.low:+.1%} to {total.high:+.1%})"
+        lines.append(
+            f"Expected lift in {'profit' if plan.request.objective == 'profit' else 'net GMV'}: {total.lift:+.1%}{interval}."
+        )
+    cost = sum(advice.ranked[0].discount_cost for advice in plan.advice)
+    return [*lines, f"Expected discount cost: {money(cost)} a week."]
+
+
+def _largest_gains(plan: Plan) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
+    for advice in sorted(plan.advice, key=lambda advice: -(advice.ranked[0].gain or 0))[:SHOPS_SHOWN]:
+        shop, first = advice.shortlist.shop, advice.ranked[0]
+        lift = advice.lift(first).lift
+        rows.append(
+            {
+                "Shop": shop.id,
+                "Current menu": "unknown" if shop.current is None else describe(shop.current),
+                "Proposed menu": describe(first.menu),
+                "Lift": "" if np.isnan(lift) else f"{lift:+.1%}",
+                "Evidence": shop.evidence,
+            }
+        )
+    return rows

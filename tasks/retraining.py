@@ -1,0 +1,121 @@
+"""Tasks of scheduled retraining: is there anything new, how did the champion do, and is the challenger better?"""
+
+import pandas as pd
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.errors import InputError
+from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.model import Card
+from liftworks.models.dmcnet.monitoring import drift, review
+from liftworks.registry import dmcnet, gate, versions
+from liftworks.registry.tracking import Run, run_url
+from liftworks.registry.versions import ModelVersion
+from liftworks.tasks import telling
+from liftworks.tasks.data import Prepared
+
+JUDGED_ON = "judged_on"  # a challenger's tag: the fingerprint of the data that decided its fate
+
+
+@task(name="Look for new days", cache_policy=NO_CACHE)
+def reason_to_skip(prepared: Prepared, champion: ModelVersion) -> str:
+    """Empty when there is something to retrain on."""
+    dataset, seen = prepared.open(), champion.tags["last_day"]
+    if (champion.tags["log"] == "offers") != (dataset.visits is None):
+        raise InputError(
+            f"Model {champion.name} was trained on {champion.tags['log']}, unlike this data. Choose another --model."
+        )
+    if champion.tags["fingerprint"] == dataset.fingerprint:
+        return "The data has not changed since the champion was trained."
+    if judged := versions.find({JUDGED_ON: dataset.fingerprint}, champion.name):
+        return f"The data has not changed since version {judged.number} was judged on it."
+    if dataset.last_day <= pd.Timestamp(seen):
+        return (
+            f"The data has changed, but has no day after {seen}, the champion's last, on which to judge a challenger. "
+            "To replace the champion without a contest, use train."
+        )
+    return ""
+
+
+def last_day_to_train(prepared: Prepared, champion: ModelVersion, holdout_days: int) -> str:
+    """Up to `holdout_days` are held back, but at most half of the new days, so that a challenger has some to learn."""
+    last = prepared.open().last_day
+    new_days = (last - pd.Timestamp(champion.tags["last_day"])).days
+    return f"{last - pd.Timedelta(days=min(holdout_days, (new_days + 1) // 2)):%Y-%m-%d}"
+
+
+def inherited_config(champion: ModelVersion, defaults: Config, assumed: bool) -> Config:
+    """The champion's settings, tuned or not, unless the log has begun or ceased to show a response."""
+    card = Card.load(versions.fetch(champion))
+    return card.config if bool(card.evidence.why_assumed) == assumed else defaults
+
+
+@task(name="Review the champion", cache_policy=NO_CACHE)
+def review_champion(prepared: Prepared, champion: ModelVersion) -> tuple[list[str], dict[str, float]]:
+    """Drift, and predicted against realised results, since the champion's last day. Returns lines and metrics."""
+    dataset, since = prepared.open(), pd.Timestamp(champion.tags["last_day"])
+    totals, shifts = review(dmcnet.load(champion), dataset, since).totals, drift(dataset, since)
+    totals["error"] = totals["predicted"] / totals["realised"].where(totals["realised"] != 0) - 1
+    errors = totals["error"].dropna()
+    lines = [
+        f"Since {since:%Y-%m-%d}, predicted against realised: "
+        + ", ".join(f"{k} {v:+.1%}" for k, v in errors.items())
+        + ".",
+        f"Drift: {', '.join(shifts.index[shifts['shifted'].astype(bool)]) or 'none of note'}.",
+    ]
+    telling.publish(
+        "champion-review",
+        f"{champion.name} version {champion.number} since {since:%Y-%m-%d}{' (simulated)' if dataset.simulated else ''}",
+        "### Predicted against realised\nFor the visits that came and the menus that were shown.",
+        telling.table(
+            {
+                "Measure": name,
+                "Predicted": f"{row.predicted:,.0f}",
+                "Realised": f"{row.realised:,.0f}",
+                "Error": f"{row.error:+.1%}",
+            }
+            for name, row in totals.iterrows()
+        ),
+        "### Drift\nAgainst the champion's last eight weeks.",
+        telling.table(
+            {
+                "Measure": name,
+                "Before": f"{row.before:,.3f}",
+                "Since": f"{row.since:,.3f}",
+                "Shifted": "yes" if row.shifted else "no",
+            }
+            for name, row in shifts.iterrows()
+        ),
+    )
+    metrics = {f"champion error/{name}": error for name, error in errors.items()}
+    return lines, metrics | {f"drift/{name}": value for name, value in shifts["since"].items()}
+
+
+@task(name="Judge the challenger", cache_policy=NO_CACHE)
+def judge(prepared: Prepared, champion: ModelVersion, challenger: ModelVersion, metrics: dict[str, float]) -> list[str]:
+    """Promote the challenger if it beats the champion on the days that neither has seen."""
+    dataset = prepared.open()
+    after = max(pd.Timestamp(version.tags["last_day"]) for version in (champion, challenger))
+    old, new = (review(dmcnet.load(version), dataset, after) for version in (champion, challenger))
+    verdict = gate.compare(old.losses, new.losses, new.groups)
+
+    run = Run(challenger.run_id)
+    run.log_metrics(
+        metrics | {"gate/champion_loss": verdict.champion_loss, "gate/challenger_loss": verdict.challenger_loss}
+    )
+    lines = [f"On the {len(new.losses):,} rows after {after:%Y-%m-%d}: {verdict.reason}"]
+    promoted = verdict.promote and versions.champion(champion.name) == champion
+    if promoted:
+        versions.promote(challenger)
+        lines.append(f"Promoted {challenger.name} version {challenger.number} in place of version {champion.number}.")
+    elif verdict.promote:
+        lines.append("The champion changed during this run, so nothing was promoted.")
+    else:
+        lines.append(f"Version {champion.number} stays the champion of {champion.name}.")
+    # Only now, so that a run killed before its verdict is not taken for done.
+    if promoted or not verdict.promote:
+        versions.tag(challenger, {JUDGED_ON: dataset.fingerprint})
+    run.set_tags({"promoted": promoted, "champion": champion.number})
+    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
+    telling.publish("promotion", "Challenger against champion", telling.paragraphs(lines), link)
+    return lines

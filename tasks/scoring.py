@@ -1,0 +1,51 @@
+"""Tasks that score offers."""
+
+from pathlib import Path
+
+import pandas as pd
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.files import staged
+from liftworks.registry import dmcnet
+from liftworks.registry.tracking import run_url
+from liftworks.registry.versions import ModelVersion
+from liftworks.tables import read_offers, write_csv
+from liftworks.tasks import telling
+from liftworks.tasks.data import Prepared
+
+ROWS_SHOWN = 20
+
+
+@task(name="Score the offers", cache_policy=NO_CACHE)
+def score_offers(offers: Path, version: ModelVersion, out: Path) -> list[str]:
+    rows, checked = read_offers(offers)
+    model = dmcnet.load(version)
+    rows["probability"] = model.score(checked).round(8)
+    with staged(out.parent) as scratch:
+        write_csv(rows, scratch / out.name)
+
+    lines = [
+        f"Scored {len(rows):,} offers with {version.name} version {version.number}, which saw the days to "
+        f"{model.card.last_day}. The mean chance of a trigger is {rows['probability'].mean():.3f}."
+    ]
+    if model.card.simulated:
+        lines.append("The model was trained on SIMULATED data.")
+    if model.card.evidence.why_assumed:
+        lines.append(f"{model.card.evidence.why_assumed}, so these chances rest on an assumed response.")
+    first = checked[["shop_id", "customer_id"]].join(checked[["threshold", "discount"]] / 100).join(rows["probability"])
+    blocks = (
+        telling.link("Open the model's run in MLflow", run_url(version.run_id)),
+        telling.table(first[:ROWS_SHOWN].to_dict("records")),
+    )
+    telling.publish("scores", "Scores", telling.paragraphs(lines), *blocks)
+    return lines
+
+
+@task(name="Make sample offers", cache_policy=NO_CACHE)
+def sample_offers(sample: Prepared) -> Path:
+    """One tier for each of the simulated sample's last visitors."""
+    dataset, file = sample.open(), sample.folder.with_name("offers.csv")
+    visitors = dataset.log[["shop_id", "customer_id"]].tail(200)
+    write_csv(visitors.assign(date=dataset.last_day + pd.Timedelta(days=1), threshold=60, discount=8), file)
+    return file

@@ -1,0 +1,80 @@
+"""What a run tells people: log lines, progress, and artifacts in the Prefect UI."""
+
+import base64
+import logging
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+
+SECONDS_BETWEEN_UPDATES = 3
+
+terminal = logging.getLogger("liftworks")  # the command line shows this on standard error
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a flow returns: a short summary, the files that it wrote, and the model that it made or used."""
+
+    lines: list[str]
+    files: list[Path] = field(default_factory=list)
+    model: str | None = None
+    version: int | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([*self.lines, *(f"Wrote {file}" for file in self.files)])
+
+
+def say(line: str) -> None:
+    get_run_logger().info(line)
+    terminal.info(line)
+
+
+class ProgressBar:
+    """Progress in the UI and the log, no oftener than people can read it."""
+
+    def __init__(self, title: str) -> None:
+        self._title, self._told = title, time.monotonic()
+        self._id = create_progress_artifact(0.0, description=title)
+
+    def update(self, share: float, detail: str) -> None:
+        if share >= 1 or time.monotonic() - self._told > SECONDS_BETWEEN_UPDATES:
+            self._told = time.monotonic()
+            update_progress_artifact(self._id, 100 * min(share, 1.0))  # type: ignore[arg-type]
+            say(f"{self._title}: {min(share, 1):.0%}, {detail}")
+
+
+def publish(key: str, title: str, *blocks: str) -> None:
+    """A markdown artifact. Blocks come from the functions below, which keep users' text as text."""
+    create_markdown_artifact("\n\n".join([f"## {text(title)}", *filter(None, blocks)]), key=key)
+
+
+def text(value: object) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#~!@:$]|\s|(?<=www)\.", _as_entity, str(value))
+
+
+def paragraphs(lines: Iterable[str]) -> str:
+    return "\n\n".join(map(text, lines))
+
+
+def table(rows: Iterable[Mapping[str, object]]) -> str:
+    if not (listed := list(rows)):
+        return ""
+    cells = [map(text, listed[0]), ["---"] * len(listed[0]), *(map(text, row.values()) for row in listed)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def picture(description: str, content: bytes, media_type: str) -> str:
+    return f"![{description}](data:{media_type};base64,{base64.b64encode(content).decode()})"
+
+
+def link(label: str, url: str | None) -> str:
+    return f"[{text(label)}]({url})" if url else ""
+
+
+def _as_entity(match: re.Match[str]) -> str:
+    return " " if match[0].isspace() else f"&#{ord(match[0])};"

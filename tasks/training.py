@@ -1,0 +1,106 @@
+"""Tasks that train DMCNet. Each training is an MLflow run."""
+
+import io
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+
+from prefect import runtime, task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.models.dmcnet.config import Config, Variant
+from liftworks.models.dmcnet.logs import kind_of
+from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.models.dmcnet.validation import Predictions, compare_with_trees
+from liftworks.registry import dmcnet
+from liftworks.registry.tracking import Run, start_run
+from liftworks.registry.versions import ModelVersion
+from liftworks.reports.plots import calibration_plot
+from liftworks.tasks import telling
+from liftworks.tasks.data import Prepared
+
+METRIC_PREFIXES = {"DMCNet": "", "Boosted trees": "baseline_"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    version: ModelVersion
+    lines: list[str]
+
+
+@lru_cache(maxsize=1)
+def split_of(prepared: Prepared) -> Split:
+    return Split.of(prepared.open())
+
+
+def default_config(prepared: Prepared, variant: Variant = "auto", seed: int = 0) -> Config:
+    return split_of(prepared).config(variant, seed)
+
+
+def run_labels(prepared: Prepared, name: str) -> dict[str, object]:
+    """The tags that every run of a training carries."""
+    simulated = prepared.open().simulated
+    return {"model": name, "data": prepared.source, "simulated": simulated, "prefect.flow_run": runtime.flow_run.id}
+
+
+@task(name="Train DMCNet", cache_policy=NO_CACHE)
+def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str, object] | None = None) -> Trained:
+    """Train, validate and register the next version of `name`. Promoting it is the flow's decision."""
+    started, dataset, split = time.monotonic(), prepared.open(), split_of(prepared)
+    data = {
+        "data_fingerprint": dataset.fingerprint,
+        "log": kind_of(dataset),
+        "rows": len(dataset.log),
+        "shops": len(dataset.shop_ids),
+        "last_day": f"{dataset.last_day:%Y-%m-%d}",
+        "validated_after": f"{split.last_training_day:%Y-%m-%d}",
+        "response": "assumed" if split.evidence.why_assumed else "learned",
+    }
+    title = f"{name}: {config.variant} to {data['last_day']}{' (simulated)' if dataset.simulated else ''}"
+    labels = run_labels(prepared, name) | dict(tags or {})
+    with start_run(dmcnet.EXPERIMENT, title, params=asdict(config) | data, tags=labels) as run:
+        curves = Curves(run, config)
+        fitted = fit(split, config, curves)
+        predictions = compare_with_trees(fitted, split.training, split.validation)
+        model = finish(fitted, dataset, curves)
+        curves.bar.update(1, "done")
+
+        scores = {who: predicted.metrics() for who, predicted in predictions.items()}
+        named = {METRIC_PREFIXES[who] + key: value for who in scores for key, value in scores[who].items()}
+        run.log_metrics(named | {"training_seconds": time.monotonic() - started})
+        plot = _log_calibration(run, predictions, f"Days after {data['validated_after']}", dataset.simulated)
+        version = dmcnet.register(name, run, model, tags or {})
+
+    lines = [f"Trained {name} version {version.number} ({config.variant}) on the days to {data['last_day']}."]
+    if split.evidence.why_assumed:
+        lines.append(f"{split.evidence.why_assumed}, so the response is assumed. The figures test the baskets only.")
+    lines += [
+        f"{who}: AUC {of['auc']:.3f}, calibration error {of['calibration_error']:.3f}." for who, of in scores.items()
+    ]
+    rows = [{"On the validation days": who} | {key: f"{x:.4f}" for key, x in scores[who].items()} for who in scores]
+    blocks = telling.text(lines[0]), telling.link("Open the run in MLflow", run.url), telling.table(rows), plot
+    telling.publish("training", title, *blocks)
+    return Trained(version, [*lines, f"MLflow run: {run.url or run.id}"])
+
+
+class Curves:
+    """Sends each epoch's losses to MLflow, and moves the progress bar."""
+
+    def __init__(self, run: Run, config: Config) -> None:
+        self.run, self.bar, self.done = run, telling.ProgressBar("Training"), 0
+        self.epochs = config.epochs + config.finish_epochs + config.replicas * config.replica_epochs
+
+    def __call__(self, stage: str, epoch: int, losses: Mapping[str, float]) -> None:
+        if stage in ("fit", "finish"):
+            self.run.log_metrics(losses if stage == "fit" else {"finish_loss": losses["train_loss"]}, epoch)
+        self.done += 1
+        self.bar.update(self.done / (self.epochs + 1), f"{stage}, epoch {epoch + 1}, loss {losses['train_loss']:.4f}")
+
+
+def _log_calibration(run: Run, predictions: Mapping[str, Predictions], title: str, simulated: bool) -> str:
+    reliabilities = {who: predicted.reliability() for who, predicted in predictions.items()}
+    figure = calibration_plot(reliabilities, title + (" (simulated data)" if simulated else ""))
+    run.log_figure(figure, "calibration")
+    figure.savefig(image := io.BytesIO(), format="png")
+    return telling.picture("Calibration plot", image.getvalue(), "image/png")
