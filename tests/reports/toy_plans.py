@@ -44,7 +44,7 @@ def forecast(shop, keenness):
         above = thresholds[np.searchsorted(thresholds, baskets, side="right")]
         gap = np.where(np.isfinite(above), above - baskets, 0)
         extra = discounts_on(baskets + gap, menu) - paid
-        chance = 0.7 * (keenness * extra) ** 3 / ((keenness * extra) ** 3 + gap**3 + 1)
+        chance = np.exp(-2 * gap / (baskets + 1)) * keenness * extra / (keenness * extra + gap + 1)
         cost = np.mean(paid + chance * extra)
         return np.mean(baskets + chance * gap) - cost, cost
 
@@ -55,8 +55,8 @@ def plan(*shops, step=200, **asked):
     rules, request = Rules(min_gap=3 * step, step=step), Request(**asked)
 
     def listed(shop):
-        replicas = [] if shop.evidence == "assumed" else [forecast(shop, keenness) for keenness in (4.7, 4.9, 5.3)]
-        return shortlist(shop, forecast(shop, 5.0), replicas, rules, request)
+        replicas = [] if shop.evidence == "assumed" else [forecast(shop, keenness) for keenness in (18, 19, 23)]
+        return shortlist(shop, forecast(shop, 20), replicas, rules, request)
 
     return make_plan([listed(shop) for shop in shops], rules, request)
 

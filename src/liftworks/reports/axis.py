@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-MOST_INTERVALS = 6
+MOST_INTERVALS = 7
 
 
 def round_step(least: float) -> int:

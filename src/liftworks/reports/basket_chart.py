@@ -41,7 +41,8 @@ class BasketChart:
     def of(cls, shop: Shop, proposed: Menu) -> "BasketChart":
         current = shop.current or ()
         baskets = np.array(shop.baskets)
-        needed = max([baskets[int(ORDINARY * len(baskets))], *(threshold for threshold, _ in proposed)])
+        new = [tier[0] for tier in proposed if tier not in current]
+        needed = max([baskets[int(ORDINARY * len(baskets))], *new])
         axis = Axis.over(needed, *(threshold for threshold, _ in current if threshold <= REACH * needed))
         return cls(
             axis, _bars(baskets, axis), _flags(proposed, axis), _flags(current, axis), baskets[len(baskets) // 2]

@@ -11,7 +11,7 @@ from liftworks.menus.shop import Option
 from liftworks.reports.axis import Axis
 
 MOST_POINTS = 200
-REACH = 2  # a budget beyond this multiple of any spend is pinned to the edge
+REACH = 2.5  # marks beyond this multiple of the curve's extent are left off, or they would shrink it to nothing
 
 
 class Point(NamedTuple):
@@ -24,7 +24,7 @@ class BudgetCurve:
     points: list[Point]
     budget: int
     chosen: Point
-    current: Point | None  # None unless every shop's current menu is known
+    current: Point | None  # None unless every shop's current menu is known, and their total is within reach
     x: Axis
     y: Axis
 
@@ -41,7 +41,9 @@ class BudgetCurve:
         points = [Point(plan.curve[i][0], plan.curve[i][1] - base) for i in kept]
         chosen = total([advice.ranked[0] for advice in plan.advice])
         known = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
-        current = total(known) if len(known) == len(plan.advice) else None
+        now, last = total(known), points[-1]
+        near = now.spend <= REACH * last.spend and -now.gain <= REACH * last.gain
+        current = now if near and len(known) == len(plan.advice) else None
 
         spends, gains = zip(*points, chosen, current or chosen, strict=True)
         x = Axis.over(*spends, budget if budget <= REACH * max(spends) else 0)

@@ -14,8 +14,13 @@ def amount(cents: float | None, among: float | None = None, signed: bool = False
     """An expected amount. `among` is the size of its neighbours, so that a column keeps one precision."""
     if cents is None or not math.isfinite(cents):
         return UNKNOWN
-    size = abs(cents if among is None else among)
-    return _number(cents / 100, 2 if size < CENTS_MATTER_BELOW else 0, signed)
+    return _number(cents / 100, _decimals(cents if among is None else among), signed)
+
+
+def change(before: float, after: float, among: float) -> str:
+    """The difference of two amounts as they are shown, so that a reader's own subtraction agrees."""
+    decimals = _decimals(among)
+    return _number(round(after / 100, decimals) - round(before / 100, decimals), decimals, signed=True)
 
 
 def percent(share: float) -> str:
@@ -23,11 +28,12 @@ def percent(share: float) -> str:
 
 
 def interval(lift: Lift) -> str:
-    return f"{percent(lift.low)} to {percent(lift.high)}" if math.isfinite(lift.low) else UNKNOWN
+    return f"{percent(lift.low)} to {percent(lift.high)}" if math.isfinite(lift.low) else ""
 
 
-def tick(cents: float) -> str:
-    """A round amount, short enough for an axis."""
+def brief(cents: float) -> str:
+    """An amount to three figures, short enough for a chart."""
+    cents = float(f"{round(cents):.3g}")
     scales = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
     unit, suffix = next((scale for scale in scales if abs(cents) >= 100 * scale[0]), (1, ""))
     return f"{cents / 100 / unit:g}{suffix}".replace("-", MINUS)
@@ -39,6 +45,10 @@ def count(number: int, noun: str = "") -> str:
 
 def day(when: date) -> str:
     return f"{when.day} {when:%B %Y}"
+
+
+def _decimals(cents: float) -> int:
+    return 2 if abs(cents) < CENTS_MATTER_BELOW else 0
 
 
 def _number(value: float, decimals: int, signed: bool) -> str:

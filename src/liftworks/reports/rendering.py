@@ -12,8 +12,10 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.globals.update(change=figures.change)
 _TEMPLATES.filters.update(
     amount=figures.amount,
+    brief=figures.brief,
     count=figures.count,
     day=figures.day,
     describe=describe,
@@ -21,7 +23,6 @@ _TEMPLATES.filters.update(
     money=money,
     percent=figures.percent,
     share=lambda share: f"{100 * share:g}%",
-    tick=figures.tick,
 )
 
 
