@@ -8,17 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from liftworks.errors import InputError
-from liftworks.menus import budget
+from liftworks.menus.choice import choose
 from liftworks.menus.intervals import margin_of_error
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, money
+from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Option, Shortlist
 from liftworks.menus.shortlist import different
 
 RANKS = 3
-LEAST_LIFT = 0.002  # below this, a change is not worth a seller's trouble
-LEAST_SURENESS = 0.4  # of the margin of error; a gain this large is real about five times in six
 
 
 class Lift(NamedTuple):
@@ -41,17 +38,19 @@ class Advice:
     shortlist: Shortlist
     ranked: list[Option]
     note: str
+    waiting: bool = False  # it stays as it is only because of the limit on changed shops
 
     def status(self, option: Option) -> str:
         if not self.shortlist.shop.active:
             return "inactive"
-        return "keep" if self.shortlist.locked or option.menu == self.shortlist.shop.current else "change"
+        held = self.waiting and option == self.ranked[0]  # which tells when the current menu is unknown
+        return "change" if self.shortlist.is_change(option) and not held else "keep"
 
     def lift(self, option: Option) -> Lift:
         current = self.shortlist.current
-        return (
-            Lift() if current is None or option.gain is None else Lift.of(option.gain, option.gain_draws, current.value)
-        )
+        if current is None or option.gain is None:
+            return Lift()
+        return Lift.of(option.gain, option.gain_draws, current.value)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,9 @@ class Plan:
     def total_lift(self) -> Lift:
         """Over the shops whose current menu is known. Replicas are summed first, since shops share their errors."""
         known = [(advice.shortlist.current, advice.ranked[0]) for advice in self.advice if advice.shortlist.current]
-        draws = np.sum([first.gain_draws for _, first in known], axis=0).tolist() if known else []
+        rows = [first.gain_draws for _, first in known if first.gain or first.gain_draws]
+        # One gain without draws leaves the total without an interval too.
+        draws = np.sum(rows, axis=0).tolist() if len({len(row) for row in rows}) == 1 else []
         return Lift.of(sum(first.gain or 0 for _, first in known), draws, sum(current.value for current, _ in known))
 
     def table(self) -> pd.DataFrame:
@@ -91,62 +92,14 @@ class Plan:
 
 
 def make_plan(shortlists: Sequence[Shortlist], rules: Rules, request: Request) -> Plan:
-    eligible = [_eligible(shortlist, request) for shortlist in shortlists]
-    firsts = _first_choices(eligible, request)
-    changed = [i for i, first in enumerate(firsts) if first.menu != (shortlists[i].shop.current or ())]
-    held: list[int] = []
-    if request.max_changed_shops is not None and len(changed) > request.max_changed_shops:
-        changed.sort(key=lambda i: -_benefit(firsts[i], shortlists[i], request, shortlists))
-        held = sorted(set(range(len(shortlists))) - set(changed[: request.max_changed_shops]))
-        for i in held:
-            eligible[i] = [_as_it_is(shortlists[i])]
-        firsts = _first_choices(eligible, request)
-
-    waiting = set(held) & set(changed)
-    advice = [
-        Advice(shortlist, _ranked(first, shortlist, rules, request), _note(first, shortlist, rules, i in waiting))
-        for i, (shortlist, first) in enumerate(zip(shortlists, firsts, strict=True))
-    ]
-    return Plan(advice, rules, request, [] if request.budget is None else budget.curve(eligible))
-
-
-def _as_it_is(shortlist: Shortlist) -> Option:
-    return shortlist.current or next(option for option in shortlist.options if not option.menu)
-
-
-def _eligible(shortlist: Shortlist, request: Request) -> list[Option]:
-    """A menu may replace the current one if it is likely to be better, or if it saves part of a budget."""
-    current = shortlist.current
-    if current is None:
-        return shortlist.options
-
-    def may_replace(option: Option) -> bool:
-        gain = option.gain or 0
-        doubt = LEAST_SURENESS * (margin_of_error(gain, option.gain_draws) or 0)
-        saves = request.budget is not None and option.discount_cost < current.discount_cost
-        return saves or gain > max(LEAST_LIFT * abs(current.value), doubt)
-
-    return [current, *filter(may_replace, shortlist.options)]
-
-
-def _first_choices(eligible: list[list[Option]], request: Request) -> list[Option]:
-    if request.budget is None:
-        return [max(options, key=lambda option: option.value) for options in eligible]
-    cents = math.floor(request.budget * 100 + 1e-6)
-    if (least := budget.least_cost(eligible)) > cents:
-        raise InputError(
-            f"--budget {money(cents)} cannot be met: shops that keep their menus (locked, inactive, or beyond "
-            f"--max-changed-shops) are expected to cost {money(least)} a week. Raise the budget, or free some of them."
-        )
-    return budget.allocate(eligible, cents)
-
-
-def _benefit(first: Option, shortlist: Shortlist, request: Request, everyone: Sequence[Shortlist]) -> float:
-    """Why to change this shop before others: what it saves while today's menus overspend, and else what it gains."""
-    now = _as_it_is(shortlist)
-    if request.budget is not None and sum(_as_it_is(each).discount_cost for each in everyone) > request.budget * 100:
-        return now.discount_cost - first.discount_cost
-    return first.value - now.value
+    """Advice comes in the order of the shortlists, and does not depend on it."""
+    by_id = sorted(shortlists, key=lambda shortlist: shortlist.shop.id)
+    choice = choose(by_id, request)
+    advice = {}
+    for i, (shortlist, first) in enumerate(zip(by_id, choice.firsts, strict=True)):
+        ranked, waiting = _ranked(first, shortlist, rules, request), i in choice.waiting
+        advice[shortlist.shop.id] = Advice(shortlist, ranked, _note(first, shortlist, rules, waiting), waiting)
+    return Plan([advice[shortlist.shop.id] for shortlist in shortlists], rules, request, choice.curve)
 
 
 def _ranked(first: Option, shortlist: Shortlist, rules: Rules, request: Request) -> list[Option]:
@@ -160,14 +113,14 @@ def _ranked(first: Option, shortlist: Shortlist, rules: Rules, request: Request)
 
 def _note(first: Option, shortlist: Shortlist, rules: Rules, waiting: bool) -> str:
     shop, broken = shortlist.shop, rules.broken_by(first.menu)
+    searched = shop.active and not shortlist.locked
+    nothing_new = all(option.menu in ((), shop.current) for option in shortlist.options)
     notes = {
         "Too few recent orders to judge.": not shop.active,
         "Locked.": shortlist.locked,
         "A change would help, but other shops come first under the limit on changed shops.": waiting,
         "The current menu is unknown: discounts were paid that no campaign explains.": shop.current is None,
-        "No campaign within the limits suits its baskets.": shop.active
-        and not shortlist.locked
-        and all(option.menu in ((), shop.current) for option in shortlist.options),
+        "No new campaign within the limits suits its baskets.": searched and nothing_new,
         f"The current menu is outside the rules: {'; '.join(broken)}.": bool(broken),
     }
     return " ".join(note for note, applies in notes.items() if applies)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from numbers import Integral
+from typing import Literal, NoReturn
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Rules, usual_step
+from liftworks.menus.rules import SLACK, Rules, usual_step
 from liftworks.menus.search import SEARCHES, SearchName
 from liftworks.tables import Dataset, Menu, to_cents
 
@@ -15,6 +16,7 @@ Objective = Literal["gmv", "profit"]
 MOST_TIERS = 8
 MOST_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5
+LARGEST = 10**13  # beyond this a float no longer holds an amount to the cent
 REACH = 1.5  # no threshold is of use beyond this multiple of the largest ordinary basket
 
 
@@ -39,28 +41,38 @@ class Request:
     locked: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        for name in ("min_gap", "step", "budget", "max_change"):
+            if LARGEST <= (getattr(self, name) or 0) < math.inf:
+                self._refuse(name, f"below {LARGEST:,}")
+
         def at_least(value: float | None, least: float) -> bool:
-            return value is None or least <= value < 1e15
+            return value is None or least <= value < math.inf
+
+        def whole(value: int | None, least: int, most: float = math.inf) -> bool:
+            return value is None or (isinstance(value, Integral) and least <= value <= most)
 
         def cents(value: float | None) -> bool:
-            return value is None or math.isclose(value * 100, round(value * 100), abs_tol=1e-6)
+            return value is None or math.isclose(value * 100, round(value * 100), rel_tol=1e-15, abs_tol=SLACK)
 
         checks = {
             "search": (self.search in SEARCHES, f"one of {', '.join(SEARCHES)}"),
-            "tiers": (1 <= self.tiers <= MOST_TIERS, f"from 1 to {MOST_TIERS}"),
+            "tiers": (whole(self.tiers, 1, MOST_TIERS), f"a whole number from 1 to {MOST_TIERS}"),
             "min_gap": (at_least(self.min_gap, 0) and cents(self.min_gap), "an amount of 0 or more, in whole cents"),
             "step": (at_least(self.step, 0.01) and cents(self.step), "an amount of 0.01 or more, in whole cents"),
-            "max_rate": (1e-6 <= self.max_rate < 1, "a share above 0 and below 1, such as 0.3"),
+            "max_rate": (0 < self.max_rate < 1, "a share above 0 and below 1, such as 0.3"),
             "objective": (self.objective in ("gmv", "profit"), "gmv or profit"),
             "margin": (self.margin is None or 0 < self.margin <= 1, "a share above 0 and up to 1, such as 0.25"),
             "budget": (at_least(self.budget, 0), "an amount of 0 or more"),
             "max_change": (at_least(self.max_change, 0), "a share of 0 or more, such as 0.2"),
-            "max_changed_shops": (at_least(self.max_changed_shops, 0), "0 or more"),
-            "seed": (0 <= self.seed < 2**32, "from 0 to 4294967295"),
+            "max_changed_shops": (whole(self.max_changed_shops, 0), "a whole number, 0 or more"),
+            "seed": (whole(self.seed, 0, 2**32 - 1), "a whole number from 0 to 4294967295"),
         }
         for name, (met, wanted) in checks.items():
             if not met:
-                raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(self, name)}.")
+                self._refuse(name, wanted)
+
+    def _refuse(self, name: str, wanted: str) -> NoReturn:
+        raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(self, name)}.")
 
     def rules_for(self, dataset: Dataset) -> Rules:
         """The rules in this data's currency. Refuses what the data cannot answer, before any training."""
@@ -87,7 +99,7 @@ class Request:
         step = usual if self.step is None else to_cents(self.step)
         if typical / step > MOST_STEPS:
             raise InputError(
-                f"--step {self.step:g} is too fine for baskets of about {typical / 100:,.0f}. Try {usual / 100:g}."
+                f"--step {self.step:g} is too fine for baskets of about {typical / 100:,.0f}. Try {usual / 100:.15g}."
             )
         min_gap = GAP_IN_STEPS * usual if self.min_gap is None else to_cents(self.min_gap)
         rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers)

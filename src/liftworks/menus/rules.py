@@ -1,8 +1,9 @@
 """Which menus are legal. Money is in cents."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +13,8 @@ from liftworks.errors import InputError
 from liftworks.tables import Menu
 
 Tier = tuple[int, int]
+
+SLACK = 1e-6  # of a cent, since in floating point 0.29 * 100 falls short of 29
 
 
 def money(cents: float) -> str:
@@ -45,8 +48,13 @@ class Rules:
     max_rate: float = 0.3
     exact_tiers: bool = False
 
+    @property
+    def gap_on_grid(self) -> int:
+        """The least distance between two thresholds that are both multiples of the step."""
+        return max(1, math.ceil(self.min_gap / self.step)) * self.step
+
     def largest_discount(self, threshold: int) -> int:
-        return int(self.max_rate * threshold / self.step + 1e-9) * self.step
+        return int((self.max_rate * threshold + SLACK) / self.step) * self.step
 
     def in_order(self, menu: Menu) -> bool:
         """Whether thresholds are far enough apart and discounts rise, however many tiers there are."""
@@ -61,20 +69,27 @@ class Rules:
             f"it has {len(menu)} tiers and the rule is {self.tiers}": self.fits(len(menu)),
             f"thresholds must be {money(self.min_gap)} apart with rising discounts": self.in_order(menu),
             f"amounts must be multiples of {money(self.step)}": all(x % self.step == 0 for tier in menu for x in tier),
-            f"no discount may exceed {100 * self.max_rate:g}%": all(0 < d <= self.max_rate * t + 1e-6 for t, d in menu),
+            f"no discount may exceed {100 * self.max_rate:g}%": all(
+                0 < d <= self.max_rate * t + SLACK for t, d in menu
+            ),
         }
         return [rule for rule, met in checks.items() if not met]
 
     def check_possible(self, highest: float) -> None:
-        """Refuse rules that leave no campaign with thresholds up to `highest`."""
-        if Space(self, 0, highest).simplest() is None:
-            limits = f"--step {self.step / 100:g} and --max-rate {self.max_rate:g}"
-            if Space(Rules(1, 0, self.step, self.max_rate), 0, highest).simplest():
-                limits = f"--exact-tiers with --tiers {self.tiers}, --min-gap {self.min_gap / 100:g}, {limits}"
-            raise InputError(
-                f"No menu can meet {limits}: that needs a threshold above {money(round(highest, -2))}, "
-                "beyond what these shops' baskets reach. Loosen one of these limits."
-            )
+        """Refuse rules that leave no campaign with thresholds up to `highest`, naming the limits that clash."""
+        grid = f"--step {self.step / 100:.15g} and --max-rate {self.max_rate:g}"
+        size = f"--exact-tiers with --tiers {self.tiers}"
+        stricter_and_stricter = {
+            grid: replace(self, exact_tiers=False),
+            f"{size}, {grid}": replace(self, min_gap=0),
+            f"{size}, --min-gap {self.min_gap / 100:.15g}, {grid}": self,
+        }
+        for limits, rules in stricter_and_stricter.items():
+            if Space(rules, 0, highest).simplest() is None:
+                raise InputError(
+                    f"No menu can meet {limits}: that needs a threshold above {money(int(highest))}, "
+                    "beyond what these shops' baskets reach. Loosen one of these limits."
+                )
 
 
 @dataclass(frozen=True)
@@ -89,25 +104,37 @@ class Space:
 
     @cached_property
     def thresholds(self) -> range:
-        step = self.rules.step
-        first = max(math.ceil(self.lowest / step), math.ceil(1 / self.rules.max_rate - 1e-9))
-        return range(first * step, int(self.highest) + 1, step)
+        step, rate = self.rules.step, self.rules.max_rate
+        if self.rules.largest_discount(int(self.highest)) < step:
+            return range(0)
+        lowest = max(self.lowest, (step - SLACK) / rate)
+        return range(math.ceil(lowest / step) * step, int(self.highest) + 1, step)
+
+    def discounts(self, threshold: int) -> Sequence[int]:
+        """Those that may go with this threshold, rising."""
+        if threshold not in self.thresholds:
+            return ()
+        legal = range(self.rules.step, self.rules.largest_discount(threshold) + 1, self.rules.step)
+        if not self._near_current:
+            return legal
+        spans = (discounts for thresholds, discounts in self._near_current if threshold in thresholds)
+        near = (legal[bisect_left(legal, span.start) : bisect_left(legal, span.stop)] for span in spans)
+        return sorted(set().union(*near))
 
     def has(self, tier: Tier) -> bool:
         threshold, discount = tier
         if threshold not in self.thresholds or discount % self.rules.step:
             return False
-        return 0 < discount <= self.rules.largest_discount(threshold) and self._near_current(tier)
+        if self._near_current and not any(threshold in ts and discount in ds for ts, ds in self._near_current):
+            return False
+        return 0 < discount <= self.rules.largest_discount(threshold)
 
     def allows(self, menu: Menu) -> bool:
         return self.rules.fits(len(menu)) and self.rules.in_order(menu) and all(map(self.has, menu))
 
     def pairs(self) -> Iterator[Tier]:
         """The paper's Algorithm 1: every pair of a threshold and a discount, in order."""
-        step = self.rules.step
-        for threshold in self.thresholds:
-            tiers = ((threshold, d) for d in range(step, self.rules.largest_discount(threshold) + 1, step))
-            yield from filter(self._near_current, tiers)
+        return ((threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold))
 
     def nearest(self, threshold: float, discount: float) -> Tier:
         step = self.rules.step
@@ -117,21 +144,31 @@ class Space:
     def simplest(self) -> Menu | None:
         """A legal menu with as few tiers as the rules take, or None if there is no legal campaign."""
         wanted = self.rules.tiers if self.rules.exact_tiers else 1
-        if self.thresholds and self.thresholds[-1] - self.thresholds[0] < (wanted - 1) * self.rules.min_gap:
-            return None
-        menu: Menu = ()
-        for tier in self.pairs():
-            if self.rules.in_order((*menu[-1:], tier)):
-                menu = (*menu, tier)
-                if len(menu) == wanted:
-                    return menu
+        gap = self.rules.gap_on_grid
+        # Of each length, the menu that ends on the lowest discount so far, and so leaves most room above it.
+        # Each length is tried one gap further along than the last, which keeps the thresholds apart.
+        menus: dict[int, Menu] = {0: ()}
+        for base in range(self.thresholds.start, self.thresholds.stop - (wanted - 1) * gap, self.rules.step):
+            for length in range(wanted):
+                if length not in menus:
+                    break
+                threshold, below, rival = base + length * gap, menus[length], menus.get(length + 1)
+                discounts = self.discounts(threshold)
+                above = discounts[bisect_right(discounts, below[-1][1]) :] if below else discounts
+                if above and (rival is None or above[0] < rival[-1][1]):
+                    menus[length + 1] = (*below, (threshold, above[0]))
+            if wanted in menus:
+                return menus[wanted]
         return None
 
-    def _near_current(self, tier: Tier) -> bool:
-        if self.max_change is None or not self.current:
-            return True
-        share = self.max_change
-        return any(
-            all(abs(new - old) <= share * old + 1e-6 for new, old in zip(tier, now, strict=True))
-            for now in self.current
-        )
+    @cached_property
+    def _near_current(self) -> list[tuple[range, range]]:
+        """For each of today's tiers, the thresholds and discounts that it may move to. Empty when nothing binds."""
+        if (share := self.max_change) is None:
+            return []
+
+        def around(amount: int) -> range:
+            leeway = int(share * amount + SLACK)
+            return range(amount - leeway, amount + leeway + 1)
+
+        return [(around(threshold), around(discount)) for threshold, discount in self.current]

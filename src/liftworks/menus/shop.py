@@ -55,6 +55,14 @@ class Shortlist:
     evaluations: int
     locked: bool = False
 
+    @property
+    def as_it_is(self) -> Option:
+        """The current menu. No campaign stands in for one that is unknown."""
+        return self.current or next(option for option in self.options if not option.menu)
+
+    def is_change(self, option: Option) -> bool:
+        return self.shop.active and not self.locked and option.menu != self.shop.current
+
 
 class Ledger:
     """Remembers every menu valued for a shop, so that none is valued twice and runners-up can be found later."""

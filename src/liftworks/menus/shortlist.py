@@ -1,15 +1,18 @@
 """Searches one shop's menus, and keeps those worth considering."""
 
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from liftworks.errors import InputError
 from liftworks.menus.budget import undominated
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, Space, discounts_on
+from liftworks.menus.rules import SLACK, Rules, Space, discounts_on
 from liftworks.menus.search import SEARCHES
+from liftworks.menus.search.scoring import Score, best_of, top
 from liftworks.menus.shop import Forecast, Ledger, Option, Shop, Shortlist, Week
 from liftworks.tables import Menu
 
@@ -17,7 +20,9 @@ ALTERNATIVES = 5
 LEAST_DIFFERENCE = 0.3  # between the discounts of two menus, for them to be a real choice
 TOPPED_UP = (1.0, 1.25)  # menus are compared on baskets as they are, and as they might be topped up
 PRICES = (0.4, 1.0, 2.0)  # under a budget: the returns asked of a unit of discount, to find cheaper menus
-FRONTIER = 60
+FRONTIER = 60  # menus kept for the budget to choose among
+
+Value = Callable[[Week], np.ndarray]
 
 
 def space_of(shop: Shop, rules: Rules, request: Request) -> Space:
@@ -29,50 +34,59 @@ def shortlist(
     shop: Shop, forecast: Forecast, replicas: Sequence[Forecast], rules: Rules, request: Request
 ) -> Shortlist:
     """`replicas` are bootstrap refits of `forecast`. They value the final few menus only."""
-    ledger, locked = Ledger(forecast), shop.id in request.locked
+    ledger, locked, value = Ledger(forecast), shop.id in request.locked, _objective(shop, request)
+    found = _search(shop, ledger, value, rules, request) if shop.active and not locked else []
+    menus = list(dict.fromkeys([shop.current or (), *found]))
 
-    def value(week: Week) -> np.ndarray:
-        if request.objective == "gmv":
-            return week.net_gmv
-        return (shop.margin or request.margin or 0) * (week.net_gmv + week.discount_cost) - week.discount_cost
-
-    menus: list[Menu] = []
-    if shop.active and not locked:
-        space = space_of(shop, rules, request)
-        # Seeded by the shop, so that its answer does not depend on its batch or its worker.
-        rng = np.random.default_rng([request.seed, zlib.crc32(shop.id.encode())])
-        search = SEARCHES[request.search]
-        leader = search(space, lambda some: value(ledger(some)), rng)
-        for price in PRICES if request.budget is not None else ():
-            search(space, lambda some, price=price: value(week := ledger(some)) - price * week.discount_cost, rng)  # type: ignore[misc]
-
-        # Of the paper's searches, only the result counts as the leader, not whatever they valued on the way.
-        tried = [menu for menu in ledger.weeks if space.allows(menu)]
-        values = value(ledger(tried))
-        ranked = [tried[i] for i in np.argsort(-values, kind="stable") if values[i] <= value(ledger([leader]))[0]]
-        menus = [*different([leader, *ranked], shop, ALTERNATIVES), ()]
-        if request.budget is not None:
-            week = ledger(ranked)
-            frontier = undominated(week.discount_cost, value(week))
-            menus += [ranked[i] for i in frontier[np.linspace(0, len(frontier) - 1, FRONTIER).astype(int)]]
-
-    menus = list(dict.fromkeys([shop.current or (), *menus]))
-    net_gmv, cost = week = ledger(menus)
-    draws = np.array([value(week), *(value(replica(menus)) for replica in replicas)])
-    values, gains, known = draws[0], draws - draws[:, :1], shop.current is not None
+    week = ledger(menus)
+    values = np.array([value(week), *(value(replica(menus)) for replica in replicas)])
+    gains, known = values - values[:, :1], shop.current is not None
     options = [
         Option(
             menu,
-            round(net_gmv[i]),
-            round(cost[i]),
-            float(values[i]),
-            float(values[i] - values[0]) if known else None,
-            gains[1:, i].tolist() if known else [],
+            net_gmv=round(week.net_gmv[i]),
+            # Rounded up, or the fractions of a cent could add up to more than the budget.
+            discount_cost=math.ceil(week.discount_cost[i] - SLACK),
+            value=float(values[0, i]),
+            gain=float(gains[0, i]) if known else None,
+            gain_draws=gains[1:, i].tolist() if known else [],
         )
         for i, menu in enumerate(menus)
     ]
     by_value = sorted(options, key=lambda option: -option.value)
     return Shortlist(shop, options[0] if known else None, by_value, len(ledger.weeks), locked)
+
+
+def _objective(shop: Shop, request: Request) -> Value:
+    if request.objective == "gmv":
+        return lambda week: week.net_gmv
+    margin = request.margin if shop.margin is None else shop.margin
+    if margin is None:
+        raise InputError(f"--objective profit needs margins, and there is none for {shop.id!r}. Give --margin.")
+    return lambda week: margin * (week.net_gmv + week.discount_cost) - week.discount_cost
+
+
+def _search(shop: Shop, ledger: Ledger, value: Value, rules: Rules, request: Request) -> list[Menu]:
+    """The best menu, real alternatives to it, no campaign, and under a budget the best menus at lower costs."""
+
+    def score_at(price: float) -> Score:
+        return lambda menus: value(week := ledger(menus)) - price * week.discount_cost
+
+    space, score = space_of(shop, rules, request), score_at(0)
+    # Seeded by the shop, so that its answer does not depend on its batch or its worker.
+    rng = np.random.default_rng([request.seed, zlib.crc32(shop.id.encode())])
+    prices = (0,) if request.budget is None else (0, *PRICES)
+    leader = best_of([SEARCHES[request.search](space, score_at(price), rng) for price in prices], score)
+
+    # Only a search's result may lead, not whatever it valued on the way: that would flatter the paper's searches.
+    tried = top([leader, *filter(space.allows, ledger.weeks)], score, len(ledger.weeks))
+    ranked = tried[tried.index(leader) :]
+    menus = [*different(ranked, shop, ALTERNATIVES), ()]
+    if request.budget is not None:
+        week = ledger(ranked)
+        frontier = undominated(week.discount_cost, value(week))
+        menus += [ranked[i] for i in frontier[np.linspace(0, len(frontier) - 1, FRONTIER).astype(int)]]
+    return menus
 
 
 def different(menus: Sequence[Menu], shop: Shop, count: int) -> list[Menu]:

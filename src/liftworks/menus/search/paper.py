@@ -1,15 +1,25 @@
 """The paper's two searches, and the algorithms that they are made of (section 5)."""
 
+from itertools import islice
+
 import numpy as np
 
+from liftworks.errors import InputError
 from liftworks.menus.rules import Space
 from liftworks.menus.search.scoring import Score, best_of, one_fewer, top, with_tier
 from liftworks.tables import Menu
 
+MOST_PAIRS = 500_000  # for one shop; the finest grids have tens of millions, which would not fit in memory
+
 
 def candidates(space: Space, score: Score) -> Menu:
     """Algorithms 1 to 3: value every pair alone and, best first, keep those that fit beside the ones kept."""
-    alone = [(tier,) for tier in space.pairs()]
+    alone = [(tier,) for tier in islice(space.pairs(), MOST_PAIRS + 1)]
+    if len(alone) > MOST_PAIRS:
+        raise InputError(
+            f"The greedy and usm searches value every pair of a threshold and a discount, and one shop has more than "
+            f"{MOST_PAIRS:,}. Raise --step, or use --search best."
+        )
     kept: Menu = ()
     for (tier,) in top(alone, score, len(alone)):
         if space.rules.in_order(longer := with_tier(kept, tier)):
