@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import Batch, Outcomes, Takings, Tiers
+from liftworks.models.dmcnet.batch import FIRST_TIER, Batch, Outcomes, Takings, Tiers
 
 LogKind = Literal["visits", "orders", "offers"]
 
@@ -16,9 +16,9 @@ class Network(nn.Module, ABC):
     def forward(self, batch: Batch) -> Outcomes:
         """The chance and the expected basket of every outcome of each visit."""
 
-    @abstractmethod
     def triggers(self, batch: Batch) -> Tensor:
         """The chance that each visit triggers its target tier."""
+        return self(batch).chances.gather(1, FIRST_TIER + batch.visits.target[:, None])[:, 0]
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:

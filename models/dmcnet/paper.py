@@ -91,7 +91,7 @@ class PaperNetwork(Network):
     def triggers(self, batch: Batch) -> Tensor:
         if self.kind == "offers":
             return self._calibrated(self._logits(batch)).softmax(1)[:, FIRST_TIER]
-        return self(batch).chances.gather(1, FIRST_TIER + batch.visits.target[:, None])[:, 0]
+        return super().triggers(batch)
 
     def loss(self, batch: Batch) -> Tensor:
         labels, weights = self._labels(batch), batch.showings.weight[batch.visits.showing]

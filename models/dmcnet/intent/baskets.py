@@ -78,6 +78,22 @@ class IntendedBaskets(nn.Module):
         return torch.cat([self.grid.expand(len(cuts), -1), cuts], 1).sort().values
 
 
+class Landings(NamedTuple):
+    edges: Tensor  # (S, T, bins + 1): overshoots, as shares of the threshold
+    heights: Tensor  # (S, T, bins)
+
+    def mean(self) -> Tensor:
+        """(S, T): a landed basket over its threshold."""
+        return 1 + (self.heights * self.edges.square().diff()).sum(-1) / 2
+
+    def densities(self, showing: Tensor, ratios: Tensor) -> Tensor:
+        """(N, T): the density of each order's size had it been moved to each tier, from basket over threshold."""
+        inside = (ratios >= 1) & (ratios - 1 < self.edges[showing, :, -1])
+        bins = (LANDING_BINS * ((ratios - 1) / LARGEST_OVERSHOOT).clamp(0, 0.999).sqrt()).long()
+        tiers = torch.arange(ratios.shape[1], device=ratios.device)
+        return self.heights[showing[:, None], tiers, bins] * ratios * inside
+
+
 class Landing(nn.Module):
     """How far a moved basket overshoots its threshold: a histogram, finest just above the threshold."""
 
@@ -85,25 +101,19 @@ class Landing(nn.Module):
 
     def __init__(self, encoder: Encoder, usual_overshoot: float) -> None:
         super().__init__()
+        self.unit = encoder.unit
         edges = LARGEST_OVERSHOOT * torch.linspace(0, 1, LANDING_BINS + 1).square()
         self.register_buffer("edges", edges, persistent=False)
         self.logits = nn.Parameter((-(-edges / usual_overshoot).exp()).diff().log().clamp(min=-9))
         self.by_category = Effects(encoder.size("category"), [0.5] * LANDING_BINS)
         self.by_amount = Effects(1, [1.0] * LANDING_BINS)  # one more item is a smaller share of a larger basket
 
-    def forward(self, category: Tensor, amounts: Tensor) -> Tensor:
-        """(S, T, bins), from each threshold's log ratio to the market's typical basket."""
-        logits = self.logits + self.by_category(category)[:, None] + amounts[..., None] * self.by_amount.table
-        return logits.softmax(-1)
-
-    def overshoot(self, shares: Tensor) -> Tensor:
-        """(S, T): the mean of a landed basket over its threshold."""
-        return 1 + shares @ ((self.edges[1:] + self.edges[:-1]) / 2)
-
-    def densities(self, shares: Tensor, showing: Tensor, ratios: Tensor) -> Tensor:
-        """(N, T): the density of each order's size had it been moved to each tier, from basket over threshold."""
-        bins = torch.bucketize(ratios - 1, self.edges, right=True) - 1
-        inside = (bins >= 0) & (bins < LANDING_BINS)
-        bins = bins.clamp(0, LANDING_BINS - 1)
-        tiers = torch.arange(ratios.shape[1], device=ratios.device)
-        return shares[showing[:, None], tiers, bins] / self.edges.diff()[bins] * ratios * inside
+    def forward(self, showings: Showings) -> Landings:
+        thresholds = showings.thresholds.clamp(min=1)
+        amounts = (thresholds / self.unit).log().clamp(-2, 2)
+        logits = self.logits + self.by_category(showings.category)[:, None] + amounts[..., None] * self.by_amount.table
+        # A basket that overshoots the next threshold belongs to that tier, so the histogram is cut there.
+        above = nn.functional.pad(torch.where(showings.shown, thresholds, torch.inf)[:, 1:], (0, 1), value=torch.inf)
+        edges = self.edges.minimum((above / thresholds - 1).clamp(min=1e-4)[..., None])
+        heights = logits.softmax(-1) / self.edges.diff()
+        return Landings(edges, heights / (heights * edges.diff()).sum(-1, keepdim=True))

@@ -14,7 +14,7 @@ from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.intent.effects import Effects
 
 NEVER = -30.0
-FARTHEST_STEP = 3  # tiers further from the intended basket than this are alike
+FADING = 1.5
 
 
 class Situation(NamedTuple):
@@ -41,10 +41,20 @@ class Answer(NamedTuple):
     spare: Tensor  # (S, K, T, G): the part of a top-up's extra discount that was not needed to persuade them
 
 
-def choose(utilities: Tensor, shown: Tensor) -> Tensor:
-    """Shares by multinomial logit, against a utility of zero for leaving the basket as it is."""
+def choose(
+    utilities: Tensor, shown: Tensor, decisiveness: Tensor | float = 1.0, variety: Tensor | float = 0.0
+) -> Tensor:
+    """Shares by nested logit: whether to move, against a utility of zero for staying, and then to which tier.
+
+    With both settings at one this is the multinomial logit, in which a near copy of a tier wins new movers, and a
+    search would pile up copies. With no `variety`, the best tier alone decides whether they move.
+    """
     utilities = torch.where(shown[:, None], utilities.clamp(min=NEVER), NEVER)
-    return nn.functional.pad(utilities, (0, 0, 1, 0)).softmax(2)
+    best = utilities.amax(2, keepdim=True)
+    odds = ((utilities - best) * decisiveness).clamp(min=NEVER).exp()
+    total = odds.sum(2, keepdim=True)
+    moving = (best + variety * total.log()).clamp(max=-NEVER)
+    return torch.cat([(-moving).sigmoid(), moving.sigmoid() / total * odds], 2)
 
 
 class LearnedResponse(nn.Module):
@@ -69,7 +79,9 @@ class LearnedResponse(nn.Module):
         self.context = Effects(categories, [0.3] * config.width)
         self.by_category = Effects(categories, [0.5, 0.3, 0.5, 1.0, 0.3])
         self.by_shop = Effects(encoder.size("shop"), [0.05])
-        self.by_step = Effects(2 * FARTHEST_STEP + 1, [3.0] * self.classes)
+        self.nesting = Effects(1, [1.0, 0.3])
+        self.log_fading = Effects(1, [0.3])
+        self.skipping = Effects(2, [1.5] * self.classes)
 
     def forward(self, seen: Situation) -> Answer:
         gaps = seen.thresholds - seen.baskets
@@ -78,15 +90,18 @@ class LearnedResponse(nn.Module):
         price = gaps.abs()[:, None] * (price + self.by_shop(seen.shop)[..., None, None]).clamp(max=5).exp()
         worth = self._worth(extra.abs()) * extra.sign()
         sharpness = sharpness.clamp(max=5).exp()
-        up = offset + sharpness * (worth - self._worth(price))
+        # Logs cannot tell a rare leap from a tiny basket from a new order, so the appeal of leaps is made to fade.
+        fading = (FADING * self.log_fading.table.exp()) * (seen.thresholds / seen.baskets).log().square()
+        up = offset - fading[:, None] + sharpness * (worth - self._worth(price))
         down = trim_offset + trim_sharpness.clamp(max=5).exp() * worth
 
-        steps = seen.steps
-        slots = steps.clamp(-FARTHEST_STEP, FARTHEST_STEP) + FARTHEST_STEP
-        by_step = self.by_step(slots.flatten()).view(*slots.shape, -1).permute(0, 3, 1, 2)
-        utilities = torch.where(steps[:, None] > 0, up, down) + by_step
+        # Passing over a nearer tier may put customers off, but never draws them: a search would add dummy tiers.
+        steps = seen.steps[:, None]
+        skip_up, skip_down = nn.functional.softplus(3 * self.skipping.table - 2)[..., None, None]
+        utilities = torch.where(steps > 0, up - skip_up * (steps > 1), down - skip_down * (steps < 0))
         spare = (utilities / sharpness * (extra / worth.clamp(min=1e-4))).minimum(extra).clamp(min=0)
-        return Answer(choose(utilities, seen.shown), spare)
+        log_decisiveness, variety = self.nesting.table[0]
+        return Answer(choose(utilities, seen.shown, log_decisiveness.exp(), 0.3 + variety), spare)
 
     def penalty(self) -> Tensor:
         return 2 * torch.stack([layer.weight.square().sum() for layer in (self.gap, self.hidden, self.head)]).sum()
