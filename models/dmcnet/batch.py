@@ -60,7 +60,7 @@ class Visits(NamedTuple):
     gender: Tensor
     weekday: Tensor
     history: Tensor  # (V, H): the customer's earlier days
-    numbers: Tensor  # (V, N): the date, the shop's earlier days, and the user's own numeric features
+    numbers: Tensor  # (V, N): the shop's earlier days, and the user's own numeric features
     words: Tensor  # (V, W): the user's own categorical features
     basket: Tensor  # NaN without an order, and in offers logs
     target: Tensor  # offers logs: the tier that this row is about

@@ -1,6 +1,6 @@
 """From tables to tensors: vocabularies, the scale of each shop, and the user's own features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +88,12 @@ class Encoder:
             first_day=first_day,
             last_day=last_day,
         )
+
+    def with_all_days(self, dataset: Dataset) -> "Encoder":
+        """With shops' scales measured on the whole log. The rest stays, since a network's shape and inputs rest on it."""
+        if dataset.visits is None:
+            return self
+        return replace(self, scales=shop_scales(Context.of(dataset), self.unit).to_dict())
 
     def size(self, name: str) -> int:
         return len(self.vocabularies[name]) + 1

@@ -78,7 +78,7 @@ def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMC
     """Carry a fitted model through the validation days too: they hold the newest shops, menus and levels."""
     config, context = model.card.config, Context.of(dataset)
     torch.manual_seed(config.seed)
-    encoder = Encoder.fit(dataset, dataset.last_day)
+    encoder = model.encoder.with_all_days(dataset)
     data = encoder.encode(shown_in(dataset), context)
     recent = encoder.encode(shown_in(dataset, after=last_training_day(dataset)), context)
 

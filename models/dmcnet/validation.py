@@ -43,12 +43,15 @@ def compare_with_trees(model: DMCNet, training: Batch, validation: Batch) -> dic
     labels, triggered = training.visits.triggered.numpy(), validation.visits.triggered.numpy()
     predictions = {"DMCNet": Predictions(triggered, model.triggers(validation))}
     if min(labels.sum(), (1 - labels).sum()) >= 2:
-        inputs, held_out = _tree_inputs(training), _tree_inputs(validation)
-        varies = np.ptp(inputs, axis=0) > 0
-        trees = HistGradientBoostingClassifier(learning_rate=0.05, max_iter=200, random_state=seed)
-        chances = trees.fit(inputs[:, varies], labels).predict_proba(held_out[:, varies])[:, 1]
-        predictions["Boosted trees"] = Predictions(triggered, chances)
+        predictions["Boosted trees"] = Predictions(triggered, boosted_trees(training, validation, seed))
     return predictions
+
+
+def boosted_trees(training: Batch, test: Batch, seed: int) -> np.ndarray:
+    """The baseline's chance of a trigger for each row of `test`."""
+    labels = training.visits.triggered.numpy()
+    trees = HistGradientBoostingClassifier(learning_rate=0.05, max_iter=200, random_state=seed)
+    return trees.fit(_tree_inputs(training), labels).predict_proba(_tree_inputs(test))[:, 1]
 
 
 def tier_by_tier(batch: Batch, spread: float, seed: int) -> Batch:

@@ -117,11 +117,14 @@ class LearnedResponse(nn.Module):
             seen.baskets.log().clamp(-2, 2),
             seen.level[:, None, None].clamp(-1.5, 1.5),
         ]
-        hidden = self.gap(torch.stack(torch.broadcast_tensors(*inputs), -1))
-        hidden = nn.functional.silu(hidden + self.context(seen.category)[:, None, None])
-        terms = self.head(nn.functional.silu(self.hidden(hidden)))
-        terms = terms.permute(0, 3, 1, 2).unflatten(1, (5, self.classes))
-        return (self.start + self.by_category(seen.category)[..., None])[..., None, None] + terms
+        # Features go first, so that every later step runs along contiguous bins.
+        features = torch.stack(torch.broadcast_tensors(*inputs), 1).flatten(2)
+        count, first = len(features), (self.gap.bias + self.context(seen.category))[..., None]
+        hidden = nn.functional.silu(torch.baddbmm(first, self.gap.weight.expand(count, -1, -1), features))
+        hidden = torch.baddbmm(self.hidden.bias[:, None], self.hidden.weight.expand(count, -1, -1), hidden)
+        start = (self.start + self.by_category(seen.category)[..., None]).flatten(1)[..., None]
+        terms = torch.baddbmm(start, self.head.weight.expand(count, -1, -1), nn.functional.silu(hidden))
+        return terms.view(count, 5, self.classes, *gaps.shape[1:])
 
     def _worth(self, money: Tensor) -> Tensor:
         """Anywhere from linear to logarithmic, as the logs suggest; its slope is ten at a tenth of a basket."""

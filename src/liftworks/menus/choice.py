@@ -52,12 +52,12 @@ def _better(shortlist: Shortlist) -> list[Option]:
             return False
         return option.gain > LEAST_SURENESS * (margin_of_error(option.gain, option.gain_draws) or 0)
 
-    return [now, *filter(worthwhile, shortlist.options)]
+    return [now, *filter(worthwhile, shortlist.open_options)]
 
 
 def _cheaper(shortlist: Shortlist) -> list[Option]:
     cost = shortlist.as_it_is.discount_cost
-    return [option for option in shortlist.options if option.discount_cost < cost]
+    return [option for option in shortlist.open_options if option.discount_cost < cost]
 
 
 def _within(

@@ -104,16 +104,16 @@ def make_plan(shortlists: Sequence[Shortlist], rules: Rules, request: Request) -
 
 def _ranked(first: Option, shortlist: Shortlist, rules: Rules, request: Request) -> list[Option]:
     """Under a budget no runner-up costs more than the first, so the budget holds whichever the sellers adopt."""
-    others = [option for option in shortlist.options if not rules.broken_by(option.menu)]
+    others = [option for option in shortlist.open_options if not rules.broken_by(option.menu)]
     if request.budget is not None:
         others = [option for option in others if option.discount_cost <= first.discount_cost]
-    by_menu = {option.menu: option for option in (first, *others)}
+    by_menu = {option.menu: option for option in (first, *others)} | {first.menu: first}
     return [by_menu[menu] for menu in different(list(by_menu), shortlist.shop, RANKS)]
 
 
 def _note(first: Option, shortlist: Shortlist, rules: Rules, waiting: bool) -> str:
     shop, broken = shortlist.shop, rules.broken_by(first.menu)
-    searched = shop.active and not shortlist.locked
+    searched = bool(shortlist.open_options)
     nothing_new = all(option.menu in ((), shop.current) for option in shortlist.options)
     notes = {
         "Too few recent orders to judge.": not shop.active,

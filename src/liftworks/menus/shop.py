@@ -1,7 +1,8 @@
 """A shop as the search sees it, and the menus valued for it. Money is in cents."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ class Shop:
     lowest: float  # the thresholds worth trying, and the largest share of one to give away
     highest: float
     deepest: float
+    discounts_paid: float = 0.0  # in a recent week, by the log: all that is known of an unknown menu
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,19 @@ class Shortlist:
 
     @property
     def as_it_is(self) -> Option:
-        """The current menu. No campaign stands in for one that is unknown."""
-        return self.current or next(option for option in self.options if not option.menu)
+        """The current menu. One that is unknown has no tiers to show, but its discounts are still a cost."""
+        if self.current:
+            return self.current
+        none, paid = next(option for option in self.options if not option.menu), math.ceil(self.shop.discounts_paid)
+        return replace(none, net_gmv=none.net_gmv - paid, discount_cost=paid, value=none.value - paid)
+
+    @property
+    def open_options(self) -> list[Option]:
+        """None, for a shop that must stay as it is."""
+        return self.options if self.shop.active and not self.locked else []
 
     def is_change(self, option: Option) -> bool:
-        return self.shop.active and not self.locked and option.menu != self.shop.current
+        return bool(self.open_options) and option.menu != self.shop.current
 
 
 class Ledger:

@@ -16,7 +16,7 @@ COARSE_THRESHOLDS = 7
 COARSE_DEPTHS = (0.2, 0.45, 0.8)  # as shares of the largest legal discount
 BEAM = 3
 # A stride as a share of the amount that it moves (zero is one step), and how many climbers go on at that stride.
-STAGES = ((0.16, 3), (0.07, 2), (0.0, 1))
+STAGES = ((0.24, 2), (0.1, 2), (0.0, 1))
 MOST_ROUNDS = 40
 
 

@@ -1,0 +1,60 @@
+"""The paper's Table 1: the four searches by value, evaluations and time, with one model of a simulated market.
+
+The grid is coarse enough for exhaustive search. Most GMV arrives whatever the menu, so the gain over no menu is the
+figure to compare; the share of exhaustive search's whole GMV is given too, because the paper reports that.
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import show
+from liftworks.experiments.market import BEHAVIOURS, Market
+from liftworks.menus.request import Request
+from liftworks.menus.search import SEARCHES
+from liftworks.menus.search.exhaustive import count_menus
+from liftworks.menus.shop import Ledger
+from liftworks.menus.shortlist import space_of
+from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.recommendation import one_thread
+from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.tables import read_dataset
+
+MOST_MENUS = 150_000  # each shop gets the finest whole step that stays under this
+
+
+def measure(market: Market, shops: int) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        market.write(folder)
+        dataset = read_dataset(Path(folder))
+    split, request = Split.of(dataset), Request()
+    model = finish(fit(split, replace(split.config(), replicas=0)), dataset)
+    rules, rows = request.rules_for(dataset), []
+    with one_thread():
+        for shop, forecast, _ in Demand(model, dataset).of(dataset.shop_ids[:shops], request):
+            spaces = (space_of(shop, replace(rules, step=100 * step), request) for step in range(1, 100))
+            space = next(space for space in spaces if count_menus(space) <= MOST_MENUS)
+            for name, search in SEARCHES.items():
+                ledger, started = Ledger(forecast), time.monotonic()
+                menu = search(space, lambda menus, ledger=ledger: ledger(menus).net_gmv, np.random.default_rng(0))
+                spent = {"evaluations": len(ledger.weeks), "seconds": time.monotonic() - started}
+                value, none = ledger([menu, ()]).net_gmv
+                true_gain = market.true_week(shop.id, menu)[0] - market.true_week(shop.id, ())[0]
+                rows.append({"search": name, "GMV": value, "gain": value - none, "true gain": true_gain, **spent})
+    totals = pd.DataFrame(rows).groupby("search", sort=False).sum()
+    shares = (totals / totals.loc["exhaustive"]).drop(columns="seconds").add_suffix(" / exhaustive")
+    return shares.join((totals[["evaluations", "seconds"]] / shops).add_suffix(" a shop"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--behaviour", choices=BEHAVIOURS, default="calculating")
+    parser.add_argument("--shops", type=int, default=10, help="how many of the market's 50 shops to search")
+    options = parser.parse_args()
+    table = measure(Market(shops=50, seed=2, behaviour=options.behaviour), options.shops)
+    show(table.add_suffix(" (simulated)", axis=0).to_dict("index"))
