@@ -1,4 +1,8 @@
-"""An Optuna study of DMCNet's hyperparameters, kept in a journal file so that it outlives a kill."""
+"""An Optuna study of DMCNet's hyperparameters, kept in a journal file so that it outlives a kill.
+
+Trials go by numbers of our own, which say what is to be tried, while Optuna's count attempts. So a trial that was
+lost with its process is tried again under the same number, and one that has ended is never run twice.
+"""
 
 import time
 import warnings
@@ -33,11 +37,52 @@ class TrialResult(NamedTuple):
         return min(epoch["validation_loss"] for epoch in self.curve)
 
 
-def open_study(journal: Path, seed: int = 0) -> optuna.Study:
+def ended_trials(journal: Path) -> dict[int, TrialResult]:
+    results = (TrialResult(**trial.user_attrs["result"]) for trial in _open(journal).get_trials(states=ENDED))
+    return {result.number: result for result in results}
+
+
+def run_trial(journal: Path, split: Split, defaults: Config, number: int) -> TrialResult:
+    """Run a trial, or return its stored result. Trial 0 has the default settings."""
+    if stored := ended_trials(journal).get(number):
+        return stored
+    study = _open(journal, _sampler(defaults, number))
+    for attempt in study.get_trials(states=[TrialState.RUNNING]):
+        if attempt.user_attrs.get("number") == number:
+            study.tell(attempt.number, state=TrialState.FAIL)
+    trial, started = study.ask(_space(defaults)), time.monotonic()
+    trial.set_user_attr("number", number)
+    curve: list[dict[str, float]] = []
+
+    def report(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
+        curve.append(dict(losses))
+        trial.report(losses["validation_loss"], epoch)
+        if number and trial.should_prune():  # the defaults are the yardstick, so they run to the end
+            raise optuna.TrialPruned
+
+    try:
+        fit(split, replace(defaults, **trial.params), report)
+        pruned = False
+    except optuna.TrialPruned:
+        pruned = True
+    result = TrialResult(number, trial.params, curve, pruned, time.monotonic() - started)
+    trial.set_user_attr("result", result._asdict())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a loss of NaN fails the trial, which is all that is wanted
+        study.tell(trial, None if pruned else result.loss, TrialState.PRUNED if pruned else None)
+    return result
+
+
+def winner(journal: Path, defaults: Config) -> tuple[int, Config]:
+    best = _open(journal).best_trial
+    return best.user_attrs["number"], replace(defaults, **best.params)
+
+
+def _open(journal: Path, sampler: optuna.samplers.BaseSampler | None = None) -> optuna.Study:
     study = optuna.create_study(
         study_name="dmcnet",
         storage=optuna.storages.JournalStorage(JournalFileBackend(str(journal))),
-        sampler=optuna.samplers.TPESampler(n_startup_trials=5, seed=seed),
+        sampler=sampler,
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=3),
         load_if_exists=True,
     )
@@ -47,44 +92,13 @@ def open_study(journal: Path, seed: int = 0) -> optuna.Study:
     return study
 
 
-def resume(journal: Path, defaults: Config) -> int:
-    """Make a study ready for more trials, and return how many have ended. The defaults are always tried first."""
-    study = open_study(journal)
-    for lost in study.get_trials(states=[TrialState.RUNNING]):
-        study.tell(lost.number, state=TrialState.FAIL)
-    ended = len(study.get_trials(states=ENDED))
-    if not ended and not study.get_trials(states=[TrialState.WAITING]):
-        study.enqueue_trial({name: getattr(defaults, name) for name in _space(defaults)})
-    return ended
-
-
-def run_trial(journal: Path, split: Split, defaults: Config, position: int) -> TrialResult:
-    """`position` seeds the sampler, which would otherwise propose one point in every process."""
-    study = open_study(journal, seed=(defaults.seed + position) % 2**32)
-    trial, started = study.ask(_space(defaults)), time.monotonic()
-    curve: list[dict[str, float]] = []
-
-    def report(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
-        curve.append(dict(losses))
-        trial.report(losses["validation_loss"], epoch)
-        if trial.should_prune():
-            raise optuna.TrialPruned
-
-    try:
-        fit(split, replace(defaults, **trial.params), report)
-        pruned = False
-    except optuna.TrialPruned:
-        pruned = True
-    result = TrialResult(trial.number, trial.params, curve, pruned, time.monotonic() - started)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a loss of NaN fails the trial, which is all that is wanted
-        study.tell(trial, None if pruned else result.loss, TrialState.PRUNED if pruned else None)
-    return result
-
-
-def winner(journal: Path, defaults: Config) -> tuple[int, Config]:
-    best = open_study(journal).best_trial
-    return best.number, replace(defaults, **best.params)
+def _sampler(defaults: Config, number: int) -> optuna.samplers.BaseSampler:
+    # Seeded by the trial, or every process would propose the same point.
+    sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(defaults.seed + number) % 2**32)
+    if number:
+        return sampler
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        return optuna.samplers.PartialFixedSampler({key: getattr(defaults, key) for key in _space(defaults)}, sampler)
 
 
 def _space(defaults: Config) -> dict[str, optuna.distributions.BaseDistribution]:

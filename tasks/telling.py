@@ -50,7 +50,12 @@ class ProgressBar:
 
 def publish(key: str, title: str, *blocks: str) -> None:
     """A markdown artifact. Blocks come from the functions below, which keep users' text as text."""
-    create_markdown_artifact("\n\n".join([f"## {text(title)}", *filter(None, blocks)]), key=key)
+    markdown = "\n\n".join([f"## {text(title)}", *filter(None, blocks)])
+    create_markdown_artifact(markdown, key=key, description=text(title))
+
+
+def labelled(title: str, simulated: bool) -> str:
+    return f"{title} (simulated)" if simulated else title
 
 
 def text(value: object) -> str:

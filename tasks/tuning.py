@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,9 +21,9 @@ from liftworks.tasks.training import run_labels, split_of
 from liftworks.tasks.workspace import shared
 
 
-@task(name="Run a trial", task_run_name="Trial {position}", cache_policy=NO_CACHE)
-def run_trial(prepared: Prepared, journal: Path, defaults: Config, position: int) -> tuning.TrialResult:
-    return tuning.run_trial(journal, split_of(prepared), defaults, position)
+@task(name="Run a trial", task_run_name="Trial {number}", cache_policy=NO_CACHE)
+def run_trial(prepared: Prepared, journal: Path, defaults: Config, number: int) -> tuning.TrialResult:
+    return tuning.run_trial(journal, split_of(prepared), defaults, number)
 
 
 def tune(prepared: Prepared, name: str, defaults: Config, trials: int) -> tuple[Config, str]:
@@ -35,34 +36,32 @@ def tune(prepared: Prepared, name: str, defaults: Config, trials: int) -> tuple[
         raise InputError(
             f"Another run is tuning {name} on this data. Wait for it, or choose another --model."
         ) from None
-    title = f"{name}: tuning {defaults.variant}{' (simulated)' if labels['simulated'] else ''}"
+    title = telling.labelled(f"{name}: tuning {defaults.variant}", prepared.open().simulated)
     params = {"trials": trials, "data_fingerprint": prepared.open().fingerprint, "study": journal.name}
     with lock, start_run(dmcnet.EXPERIMENT, title, params=params, tags=labels) as run:
-        if ended := tuning.resume(journal, defaults):
-            telling.say(f"Resuming the stored study, in which {ended} trials have ended.")
+        if ended := tuning.ended_trials(journal):
+            telling.say(f"Resuming the stored study. Trials that have ended: {len(ended)}.")
         bar, rows = telling.ProgressBar("Tuning"), []
-        calls = [
-            dict(prepared=prepared, journal=journal, defaults=defaults, position=n + 1) for n in range(ended, trials)
-        ]  # noqa: C408
-        for done, trial in enumerate(run_all(run_trial, calls), ended + 1):
+        common = {"prepared": prepared, "journal": journal, "defaults": defaults}
+        calls = [common | {"number": number} for number in range(trials) if number not in ended]
+        for trial in chain(ended.values(), run_all(run_trial, calls)):
             _record(trial, run, defaults, labels)
             ending = "pruned" if trial.pruned else "complete"
             settings = {key: f"{value:.3g}" for key, value in trial.params.items()}
             rows.append({"Trial": trial.number, "Ended": ending, "Validation loss": f"{trial.loss:.5f}", **settings})
-            bar.update(done / trials, f"trial {trial.number} {ending} at loss {trial.loss:.5f}")
+            bar.update(len(rows) / (len(ended) + len(calls)), f"trial {trial.number} {ending} at loss {trial.loss:.5f}")
         number, config = tuning.winner(journal, defaults)
         run.log_params({"best_trial": number, **asdict(config)})
 
-    line = f"Trial {number} was the best of {max(trials, ended)} (trial 0 has the default settings)."
+    line = f"Trial {number} was the best of {len(rows)} (trial 0 has the default settings)."
     telling.publish("tuning", title, line, telling.link("Open the study in MLflow", run.url), telling.table(rows))
     return config, line
 
 
 def _record(trial: tuning.TrialResult, study: Run, defaults: Config, labels: dict[str, object]) -> None:
-    title, params = f"{labels['model']}: trial {trial.number}", asdict(defaults) | trial.params
-    with start_run(
-        dmcnet.EXPERIMENT, title, params=params, tags=labels | {"pruned": trial.pruned}, parent=study.id
-    ) as run:
+    title = f"{labels['model']}: trial {trial.number}{', pruned' if trial.pruned else ''}"
+    params, tags = asdict(defaults) | trial.params, labels | {"pruned": trial.pruned}
+    with start_run(dmcnet.EXPERIMENT, title, params=params, tags=tags, parent=study.id) as run:
         for epoch, losses in enumerate(trial.curve):
             run.log_metrics(losses, epoch)
         run.log_metrics({"best_validation_loss": trial.loss, "training_seconds": trial.seconds})
