@@ -64,10 +64,8 @@ def share_model(version: ModelVersion, workspace: Path) -> Path:
 def search_batch(
     prepared: Prepared, model: Path, shop_ids: list[str], rules: Rules, request: Request, label: str
 ) -> list[Shortlist]:
-    with _loading:
-        demand = _demand(prepared, model)
     with one_thread():
-        return shortlists(demand, shop_ids, rules, request)
+        return shortlists(_demand(prepared, model), shop_ids, rules, request)
 
 
 def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) -> Plan:
@@ -76,9 +74,10 @@ def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) 
     batches = {start: shop_ids[start : start + SHOPS_A_BATCH] for start in range(0, len(shop_ids), SHOPS_A_BATCH)}
     calls = [common | {"shop_ids": ids, "label": f"shops {at + 1}-{at + len(ids)}"} for at, ids in batches.items()]
     found: list[Shortlist] = []
-    for batch in run_all(search_batch, calls, threads=min(cores(), MOST_THREADS)):
-        found += batch
-        bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
+    with one_thread():  # the setting is partly global: the first batch to end must not lift it for the others
+        for batch in run_all(search_batch, calls, threads=min(cores(), MOST_THREADS)):
+            found += batch
+            bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
     return make_plan(found, rules, request)
 
 
@@ -105,7 +104,7 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
     )
     telling.publish(
         "menus",
-        "Recommended menus",
+        telling.labelled("Recommended menus", provenance.simulated),
         telling.paragraphs(str(outcome).splitlines()),
         telling.link("Open the model's run in MLflow", run_url(version.run_id)),
         telling.picture("Spend against return", budget_chart(plan).encode(), "image/svg+xml") if plan.curve else "",
@@ -114,8 +113,14 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
     return outcome
 
 
-@lru_cache(maxsize=1)
 def _demand(prepared: Prepared, model: Path) -> Demand:
+    """Loaded once a process. The lock stays out of the task, which Dask pickles with every global that it names."""
+    with _loading:
+        return _loaded(prepared, model)
+
+
+@lru_cache(maxsize=1)
+def _loaded(prepared: Prepared, model: Path) -> Demand:
     return Demand(DMCNet.load(model), prepared.open())
 
 
@@ -130,9 +135,8 @@ def _summary(plan: Plan, about: Provenance) -> list[str]:
     )
     if not np.isnan((total := plan.total_lift()).lift):
         interval = "" if np.isnan(total.low) else f" (95% interval {total.low:+.1%} to {total.high:+.1%})"
-        lines.append(
-            f"Expected lift in {'profit' if plan.request.objective == 'profit' else 'net GMV'}: {total.lift:+.1%}{interval}."
-        )
+        measure = "profit" if plan.request.objective == "profit" else "net GMV"
+        lines.append(f"Expected lift in {measure}: {total.lift:+.1%}{interval}.")
     cost = sum(advice.ranked[0].discount_cost for advice in plan.advice)
     return [*lines, f"Expected discount cost: {money(cost)} a week."]
 

@@ -57,15 +57,15 @@ def review_champion(prepared: Prepared, champion: ModelVersion) -> tuple[list[st
     totals, shifts = review(dmcnet.load(champion), dataset, since).totals, drift(dataset, since)
     totals["error"] = totals["predicted"] / totals["realised"].where(totals["realised"] != 0) - 1
     errors = totals["error"].dropna()
+    missed = ", ".join(f"{name} {error:+.1%}" for name, error in errors.items())
     lines = [
-        f"Since {since:%Y-%m-%d}, predicted against realised: "
-        + ", ".join(f"{k} {v:+.1%}" for k, v in errors.items())
-        + ".",
+        f"Since {since:%Y-%m-%d}, predicted against realised: {missed}.",
         f"Drift: {', '.join(shifts.index[shifts['shifted'].astype(bool)]) or 'none of note'}.",
     ]
+    title = f"{champion.name} version {champion.number} since {since:%Y-%m-%d}"
     telling.publish(
         "champion-review",
-        f"{champion.name} version {champion.number} since {since:%Y-%m-%d}{' (simulated)' if dataset.simulated else ''}",
+        telling.labelled(title, dataset.simulated),
         "### Predicted against realised\nFor the visits that came and the menus that were shown.",
         telling.table(
             {
@@ -117,5 +117,6 @@ def judge(prepared: Prepared, champion: ModelVersion, challenger: ModelVersion, 
         versions.tag(challenger, {JUDGED_ON: dataset.fingerprint})
     run.set_tags({"promoted": promoted, "champion": champion.number})
     link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
-    telling.publish("promotion", "Challenger against champion", telling.paragraphs(lines), link)
+    title = telling.labelled("Challenger against champion", dataset.simulated)
+    telling.publish("promotion", title, telling.paragraphs(lines), link)
     return lines

@@ -22,7 +22,7 @@ def run_all(task: Task[..., Result], calls: Sequence[dict[str, Any]], threads: i
     if not settings.dask_scheduler() and threads == 1:
         yield from (task(**call) for call in calls)
     elif calls:
-        with _dask() if settings.dask_scheduler() else ThreadPoolTaskRunner(threads) as runner:
+        with dask_runner() if settings.dask_scheduler() else ThreadPoolTaskRunner(threads) as runner:
             _wait_for_workers(runner)
             futures = [runner.submit(task, call) for call in calls]
             yield from (future.result() for future in futures)
@@ -32,7 +32,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _dask() -> TaskRunner:
+def dask_runner() -> TaskRunner:
     try:
         from prefect_dask import DaskTaskRunner
     except ImportError:

@@ -57,7 +57,7 @@ def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str
         "validated_after": f"{split.last_training_day:%Y-%m-%d}",
         "response": "assumed" if split.evidence.why_assumed else "learned",
     }
-    title = f"{name}: {config.variant} to {data['last_day']}{' (simulated)' if dataset.simulated else ''}"
+    title = telling.labelled(f"{name}: {config.variant} to {data['last_day']}", dataset.simulated)
     labels = run_labels(prepared, name) | dict(tags or {})
     with start_run(dmcnet.EXPERIMENT, title, params=asdict(config) | data, tags=labels) as run:
         curves = Curves(run, config)
@@ -100,7 +100,7 @@ class Curves:
 
 def _log_calibration(run: Run, predictions: Mapping[str, Predictions], title: str, simulated: bool) -> str:
     reliabilities = {who: predicted.reliability() for who, predicted in predictions.items()}
-    figure = calibration_plot(reliabilities, title + (" (simulated data)" if simulated else ""))
+    figure = calibration_plot(reliabilities, telling.labelled(title, simulated))
     run.log_figure(figure, "calibration")
     figure.savefig(image := io.BytesIO(), format="png")
     return telling.picture("Calibration plot", image.getvalue(), "image/png")
