@@ -40,6 +40,7 @@ HoldoutDays = Annotated[
     int, _described("The most days at the log's end on which challenger and champion are compared.")
 ]
 MenusFolder = Annotated[str, _described("Where the champion's recommendation goes afterwards. Empty makes none.")]
+MENU_OPTIONS = _described("The limits and the objective of that recommendation.")
 
 Search = Annotated[
     Literal["best", "usm", "greedy", "exhaustive"], _described("best is ours; usm and greedy are the paper's.")

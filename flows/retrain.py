@@ -1,6 +1,6 @@
 """The flow behind `liftworks campaigns retrain` and the weekly schedule."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 from prefect import flow
 
@@ -22,12 +22,12 @@ def retrain(
     model: p.NewModel = "",
     holdout_days: p.HoldoutDays = 7,
     out: p.MenusFolder = "",
-    menus: MenuOptions = DEFAULT_OPTIONS,  # type: ignore[valid-type]
+    menus: Annotated[MenuOptions, p.MENU_OPTIONS] = DEFAULT_OPTIONS,  # type: ignore[valid-type]
     seed: p.Seed = 0,
     columns: p.Columns = None,
 ) -> Outcome:
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
-    options = dict(menus)
+    options: dict[str, Any] = dict(menus)
     request_of(options)
     checks.model_and_seed(model, seed)
     checks.whole_number("holdout-days", holdout_days, 1, 365)

@@ -51,7 +51,7 @@ def up(
 def main() -> None:
     """Bad input exits 2, and any other failure 1."""
     progress = logging.getLogger("liftworks")
-    progress.addHandler(logging.StreamHandler())
+    progress.handlers = [logging.StreamHandler()]
     progress.setLevel(logging.INFO)
     progress.propagate = False
     try:

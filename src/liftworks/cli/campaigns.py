@@ -1,10 +1,10 @@
 """`liftworks campaigns ...`"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from liftworks.cli.running import argument, option, run_flow
+from liftworks.cli.running import argument, option, options_of, run_flow
 from liftworks.flows import parameters as p
 
 app = typer.Typer(no_args_is_help=True, help="Learn from order logs, and recommend menus.", rich_markup_mode=None)
@@ -81,6 +81,7 @@ def recommend(
 
 
 @app.command()
+@options_of(recommend)
 def retrain(
     data: Data,
     model: NewModel = "",
@@ -88,8 +89,9 @@ def retrain(
     out: Annotated[str, option(p.MenusFolder)] = "",
     seed: Seed = 0,
     columns: Columns = None,
+    **menus: Any,
 ) -> None:
-    """Train a challenger on new days, and promote it only if it beats the champion."""
+    """Train a challenger on new days, promote it only if it beats the champion, and recommend if --out is given."""
     run_flow("retrain:retrain", locals())
 
 

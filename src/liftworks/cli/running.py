@@ -1,13 +1,16 @@
 """Runs a flow for a command."""
 
+import inspect
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 import typer
 
 from liftworks.launcher import prefect_server
+
+Command = Callable[..., None]
 
 
 def option(parameter: Any, *flags: str) -> Any:
@@ -17,6 +20,19 @@ def option(parameter: Any, *flags: str) -> Any:
 
 def argument(parameter: Any, name: str) -> Any:
     return typer.Argument(metavar=name, help=_for_the_terminal(parameter), callback=_not_empty)
+
+
+def options_of(other: Command) -> Callable[[Command], Command]:
+    """Give a command the options of `other` that it lacks. They arrive in its `**` parameter."""
+
+    def extend(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        names = {parameter.name for parameter in own}
+        more = [parameter for name, parameter in inspect.signature(other).parameters.items() if name not in names]
+        command.__signature__ = inspect.Signature([*own, *more])  # type: ignore[attr-defined]
+        return command
+
+    return extend
 
 
 def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None = None) -> None:
