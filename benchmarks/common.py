@@ -29,7 +29,9 @@ def scratch_home() -> Iterator[Path]:
 def campaigns(*arguments: object) -> Cost:
     """Run `liftworks campaigns ...` as a user would, start-up included."""
     started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], stdout=sys.stderr)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], stdout=sys.stderr
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"liftworks campaigns {arguments[0]} failed.")
@@ -37,7 +39,7 @@ def campaigns(*arguments: object) -> Cost:
 
 
 def against_the_truth(menus: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
-    """`menus` is menus.csv. `truth` has each shop's true weekly net GMV under its `current`, `chosen` and `best` menu."""
+    """`menus` is menus.csv. `truth` has each shop's weekly net GMV under its `current`, `chosen` and `best` menu."""
     first = menus[menus["rank"] == 1].groupby("shop_id").first().loc[truth.index]
     lifts, total = truth["chosen"] / truth["current"] - 1, truth.sum()
     return {

@@ -30,7 +30,10 @@ def measure(judge: ModuleType, shops: int, seed: int, folder: Path, timing_only:
 
     chosen = judge.read_menus(out / "menus.csv")
     truth = pd.DataFrame(
-        [[market.net_gmv(shop, menu) for menu in (market.menus[shop.id][-1], chosen[shop.id])] for shop in market.shops],
+        [
+            [market.net_gmv(shop, menu) for menu in (market.menus[shop.id][-1], chosen[shop.id])]
+            for shop in market.shops
+        ],
         index=[shop.id for shop in market.shops],
         columns=["current", "chosen"],
     ).assign(best=market.best_values())

@@ -26,7 +26,9 @@ def on_simulated_visits(shops: int) -> dict[str, dict[str, float]]:
         split = Split.of(read_dataset(Path(folder)))
     training, test = (tier_by_tier(batch, split.encoder.spread, 0) for batch in (split.training, split.validation))
     started = time.monotonic()
-    rows = {"boosted trees": _row(Predictions(test.visits.triggered.numpy(), boosted_trees(training, test, 0)), started)}
+    rows = {
+        "boosted trees": _row(Predictions(test.visits.triggered.numpy(), boosted_trees(training, test, 0)), started)
+    }
     for variant in (*PAPER_VARIANTS, "intent"):
         started, model = time.monotonic(), fit(split, split.config(variant))
         rows[variant] = _row(Predictions(test.visits.triggered.numpy(), model.triggers(test)), started)
@@ -39,7 +41,9 @@ def on_offers(earlier: Path, later: Path) -> dict[str, dict[str, float]]:
     held_out = replace(dataset, offers=read_dataset(later).offers)
     training, test = (split.encoder.encode(shown_in(each), context) for each in (dataset, held_out))
     started = time.monotonic()
-    rows = {"boosted trees": _row(Predictions(test.visits.triggered.numpy(), boosted_trees(training, test, 0)), started)}
+    rows = {
+        "boosted trees": _row(Predictions(test.visits.triggered.numpy(), boosted_trees(training, test, 0)), started)
+    }
     for variant in PAPER_VARIANTS:
         started, model = time.monotonic(), finish(fit(split, split.config(variant)), dataset)
         rows[variant] = _row(Predictions(test.visits.triggered.numpy(), model.triggers(test)), started)

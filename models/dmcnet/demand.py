@@ -28,7 +28,9 @@ class WeeklyForecast:
     """The network gives takings per visit. The visits a week are those that explain the shop's recent orders."""
 
     @torch.inference_mode()
-    def __init__(self, network: Network, audience: Batch, weights: torch.Tensor, orders: int, shown: Mapping[Menu, float]) -> None:
+    def __init__(
+        self, network: Network, audience: Batch, weights: torch.Tensor, orders: int, shown: Mapping[Menu, float]
+    ) -> None:
         self._takings, self._orders, self._shown = network.at_shop(audience, weights), orders, shown
         self._visits: float | None = None
 
@@ -37,7 +39,9 @@ class WeeklyForecast:
         # A call costs as much as dozens of menus, so the recent ones ride along with the first.
         valued = [*menus, *(self._shown if self._visits is None else ())]
         chunks = (valued[start : start + MENUS_AT_ONCE] for start in range(0, len(valued), MENUS_AT_ONCE))
-        orders, gross, cost = torch.cat([torch.stack(self._takings(Tiers.of(some))) for some in chunks], 1).double().numpy()
+        orders, gross, cost = (
+            torch.cat([torch.stack(self._takings(Tiers.of(some))) for some in chunks], 1).double().numpy()
+        )
         if self._visits is None:
             self._visits = self._orders / (orders[len(menus) :] @ list(self._shown.values()))
         return Week(self._visits * (gross - cost)[: len(menus)], self._visits * cost[: len(menus)])
@@ -75,7 +79,10 @@ class Demand:
         """Each shop with its forecast, and the forecasts of the model's replicas."""
         for shop_id, position in zip(shop_ids, self.shop_ids.get_indexer(shop_ids), strict=True):
             audience = self.audiences.of_showings(torch.tensor([position]))
-            shop, shown = self._shop(shop_id, float(audience.showings.scale), request), self.shown.get(shop_id, {(): 1.0})
+            shop, shown = (
+                self._shop(shop_id, float(audience.showings.scale), request),
+                self.shown.get(shop_id, {(): 1.0}),
+            )
             forecast, *replicas = (
                 WeeklyForecast(network, audience, self.weights[position], shop.orders_seen, shown)
                 for network in (self.model.network, *self.model.replicas)
@@ -86,7 +93,9 @@ class Demand:
         orders = self.orders.iloc[self.order_rows.get(shop_id, [])]
         own = orders["basket"].to_numpy(float)
         weights = np.r_[np.ones(len(own)), np.full(len(QUANTILES), POOLED_BASKETS / len(QUANTILES))]
-        baskets = np.quantile(np.r_[own, scale * self.market_baskets], QUANTILES, weights=weights, method="inverted_cdf")
+        baskets = np.quantile(
+            np.r_[own, scale * self.market_baskets], QUANTILES, weights=weights, method="inverted_cdf"
+        )
         lately = (orders["date"] >= self.tomorrow - RECENT / 2).any()
 
         evidence = self.model.card.evidence

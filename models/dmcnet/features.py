@@ -90,7 +90,7 @@ class Encoder:
         )
 
     def with_all_days(self, dataset: Dataset) -> "Encoder":
-        """With shops' scales measured on the whole log. The rest stays, since a network's shape and inputs rest on it."""
+        """With shops' scales measured on the whole log. The rest stays: a network's shape and inputs rest on it."""
         if dataset.visits is None:
             return self
         return replace(self, scales=shop_scales(Context.of(dataset), self.unit).to_dict())

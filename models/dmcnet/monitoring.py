@@ -32,9 +32,9 @@ def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
     batch = model.encoder.encode(shown, Context.of(dataset))
     groups = shown.rows.groupby(["shop_id", "date"]).ngroup().to_numpy()
     if dataset.visits is None:
-        chances, triggered = model.triggers(batch), batch.visits.triggered.numpy()
-        losses = -np.log(np.where(triggered == 1, chances, 1 - chances).clip(1e-7))
-        return Review(losses, groups, _totals({"offers triggered": (chances.sum(), triggered.sum())}))
+        scores, triggered = model.triggers(batch), batch.visits.triggered.numpy()
+        losses = -np.log(np.where(triggered == 1, scores, 1 - scores).clip(1e-7))
+        return Review(losses, groups, _totals({"offers triggered": (scores.sum(), triggered.sum())}))
 
     rows = torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE)
     chances, baskets = map(torch.cat, zip(*(model.network(batch.of_visits(some)) for some in rows), strict=True))

@@ -29,7 +29,7 @@ def isotonic(amounts: Tensor, step: Tensor | float) -> Tensor:
     return ((amounts / step)[..., None] - torch.arange(STEPS, device=amounts.device)).clamp(0, 1)
 
 
-def three_layers(inputs: int, width: int, outputs: int, dropout: float) -> nn.Sequential:
+def three_layers(inputs: int, width: int, outputs: int, dropout: float) -> nn.Module:
     sizes = pairwise([inputs, width, width, outputs])
     return nn.Sequential(*(part for size in sizes for part in (nn.Linear(*size), nn.SiLU(), nn.Dropout(dropout))))[:-1]
 

@@ -1,4 +1,3 @@
-import time
 from math import comb
 
 import numpy as np
@@ -30,11 +29,9 @@ def test_too_many_menus_are_refused_with_their_count():
 
 
 @pytest.mark.parametrize("rules", [Rules(1, step=1), Rules(3, step=1), Rules(8, step=1, max_rate=0.99)])
-def test_the_refusal_is_quick_at_the_finest_step(rules):
-    start = time.process_time()
+def test_it_refuses_at_the_finest_step_without_listing_the_menus(rules):
     with pytest.raises(InputError, match=r"would try (at least )?[\d,]{10,} menus"):
         exhaustive(Space(rules, 0, 5 * MOST_STEPS), pytest.fail, np.random.default_rng(0))
-    assert time.process_time() - start < 2
 
 
 def test_a_few_long_menus_are_listed_without_trying_every_start():

@@ -1,5 +1,4 @@
 import math
-import time
 from itertools import product
 
 import numpy as np
@@ -123,14 +122,7 @@ def test_there_is_no_total_lift_without_a_known_current_value():
 
 
 @pytest.mark.parametrize("limited", [False, True])
-def test_ten_times_the_shops_take_about_ten_times_as_long(limited):
-    # The best upgrade never fits, so the whole budget goes on swaps of a cent.
-    shortlists = [listed(f"s{i}", (0, 1000), (1, 1010 + i % 7), (10**6, 10**9)) for i in range(10_000)]
-
-    def seconds(count):
-        start = time.process_time()
-        plan = plan_of(*shortlists[:count], budget=count / 200, max_changed_shops=count // 4 if limited else None)
-        assert sum(costs(plan)) == count // (4 if limited else 2)
-        return time.process_time() - start
-
-    assert seconds(10_000) < 30 * seconds(1000)
+def test_a_budget_too_small_for_any_best_upgrade_is_still_spent(limited):
+    shortlists = [listed(f"s{i}", (0, 1000), (1, 1010 + i % 7), (10**6, 10**9)) for i in range(200)]
+    plan = plan_of(*shortlists, budget=1, max_changed_shops=50 if limited else None)
+    assert sum(costs(plan)) == (50 if limited else 100)

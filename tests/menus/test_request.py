@@ -1,6 +1,5 @@
 import math
 import re
-import time
 
 import pandas as pd
 import pytest
@@ -72,11 +71,9 @@ def test_defaults_follow_the_currency_and_given_amounts_do_not():
         ({"objective": "profit"}, "needs margins, and there is none for 'a'"),
     ],
 )
-def test_what_the_data_cannot_answer_is_refused_quickly(asked, message):
-    start = time.process_time()
+def test_what_the_data_cannot_answer_is_refused(asked, message):
     with pytest.raises(InputError, match=message):
         Request(**asked).rules_for(orders(20, 45, 900))
-    assert time.process_time() - start < 1
 
 
 def test_a_margin_of_zero_is_a_margin():

@@ -12,7 +12,6 @@ from liftworks.models.dmcnet.intent.effects import Effects
 from liftworks.models.dmcnet.intent.regression import Prior, Residuals, next_slopes
 from liftworks.models.dmcnet.intent.response import Answer, Situation
 
-
 LURES = {
     "surplus": Prior(0.5, 2.0, 1),  # the discount, less what a top-up costs the customer
     "saving": Prior(0.4, 1.5, 1),  # the discount received, whatever it took

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 # A bootstrap shows the noise in the logs, but not the error of the model's own form, which grows with the gain
-# claimed. This standard deviation, as a share of the gain, was set on simulated markets; see docs/results.md.
-MODEL_ERROR = 0.08
+# claimed. This standard deviation, as a share of the gain, was set on simulated markets; see docs/model.md.
+MODEL_ERROR = 0.12
 
 
 def margin_of_error(gain: float, draws: Sequence[float]) -> float | None:
