@@ -1,0 +1,71 @@
+import os
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import mlflow.pyfunc
+import pandas as pd
+import psutil
+import pytest
+from flows.driving import campaigns, eventually, process
+
+from liftworks.registry import tracking, versions
+from liftworks.tables import read_dataset
+
+pytestmark = pytest.mark.usefixtures("platform")
+
+OFFERS = pd.DataFrame(
+    {"date": "2030-01-01", "shop_id": ["shop-002", "shop-003"], "threshold": [30.0, 45.5], "discount": [4.0, 6.0]}
+)
+
+
+def test_a_training_is_a_run_that_can_be_compared(data, champion):
+    run = tracking.client().get_run(champion.run_id)
+    assert run.info.status == "FINISHED"
+    assert run.info.run_name.startswith("tiny: intent")
+    assert run.info.run_name.endswith("(simulated)")
+    assert run.data.params["data_fingerprint"] == read_dataset(data).fingerprint
+    assert {"learning_rate", "seed", "width"} <= run.data.params.keys()
+    assert min(run.data.metrics["auc"], run.data.metrics["baseline_auc"]) > 0.5
+    for curve in ("train_loss", "validation_loss"):
+        assert len(tracking.client().get_metric_history(champion.run_id, curve)) > 1
+    assert "calibration.png" in [file.path for file in tracking.client().list_artifacts(champion.run_id)]
+
+
+def test_the_champion_holds_no_pickle(champion):
+    stored = [file for file in versions.fetch(champion).parents[1].rglob("*") if file.is_file()]
+    assert {file.suffix for file in stored} <= {"", ".json", ".parquet", ".safetensors", ".txt", ".yaml"}
+
+
+def test_the_pyfunc_needs_no_optional_column(champion):
+    model = mlflow.pyfunc.load_model(str(versions.fetch(champion).parents[1]))
+    pd.testing.assert_frame_equal(model.predict(OFFERS), model.predict(OFFERS.assign(customer_id=None)))
+
+
+def test_the_served_champion_answers_as_score_does(champion, tmp_path):
+    offers = OFFERS.assign(customer_id=["a", "b"])
+    offers.to_csv(tmp_path / "offers.csv", index=False)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"MLFLOW_TRACKING_URI": tracking.tracking_uri(), "PATH": path}
+    serve = "models", "serve", "-m", "models:/tiny@champion", "--env-manager", "local", "--port", port
+
+    def answer():
+        assert server.poll() is None
+        with suppress(httpx.ConnectError):
+            body = {"dataframe_records": offers.to_dict("records")}
+            return httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60, trust_env=False)
+
+    with process(sys.executable, "-m", "mlflow", *serve, env=env, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
+        try:
+            campaigns("score", tmp_path / "offers.csv", "--model", "tiny", "--out", tmp_path / "scores.csv")
+            served = pd.DataFrame(eventually(answer).raise_for_status().json()["predictions"])
+        finally:
+            for child in psutil.Process(server.pid).children(recursive=True):
+                child.kill()
+    scored = pd.read_csv(tmp_path / "scores.csv")
+    assert list(served["probability"]) == pytest.approx(list(scored["probability"]), abs=1e-7)

@@ -1,0 +1,54 @@
+import subprocess
+
+import pytest
+from flows.driving import LIFTWORKS, command
+
+pytestmark = pytest.mark.usefixtures("platform")
+
+ORDERS = "date,shop_id,basket\n2026-01-05,a,20\n2026-01-06,a,30\n"
+OFFERS = "date,shop_id,customer_id,threshold,discount,triggered\n2026-01-05,a,c,20,2,1\n2026-01-06,a,c,30,3,0\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        pytest.param("date,shop_id\n2026-01-05,a\n", [], "basket", id="missing column"),
+        pytest.param(ORDERS + "2026-01-07,a,lots\n", [], "'lots'", id="unreadable amount"),
+        pytest.param("", [], "empty", id="empty file"),
+        pytest.param(ORDERS, ["--exact-tiers", "--min-gap", 500], "No menu can meet", id="impossible limits"),
+        pytest.param(ORDERS, ["--model", "nobody"], "no champion for the model 'nobody'", id="unknown model"),
+        pytest.param(OFFERS, [], "log of offers", id="offers"),
+        pytest.param(ORDERS, ["--column", "basket"], "OUR_NAME=YOUR_HEADER", id="half a mapping"),
+    ],
+)
+def test_bad_input_names_its_cause_and_leaves_earlier_output(tmp_path, content, options, cause):
+    log, out = tmp_path / "log.csv", tmp_path / "out"
+    log.write_text(content)
+    out.mkdir()
+    (out / "menus.csv").write_text("earlier")
+    ended = command("campaigns", "recommend", log, "--out", out, *options)
+    assert ended.code == 2
+    assert cause in ended.err.partition("Error: ")[2]
+    assert {file.name: file.read_text() for file in out.iterdir()} == {"menus.csv": "earlier"}
+
+
+def test_an_unset_variable_does_not_run_on_the_sample(tmp_path):
+    assert command("campaigns", "recommend", "", "--out", tmp_path).code == 2
+
+
+def test_the_ui_refuses_in_the_words_of_the_command_line_before_any_work(platform, data, tmp_path):
+    run = platform.launch("recommend/recommend-menus", max_rate=1.5)
+    arguments = "campaigns", "recommend", data, "--out", tmp_path, "--max-rate", "1.5"
+    done = subprocess.run([*LIFTWORKS, *arguments], capture_output=True, text=True)
+    message = "--max-rate must be a share above 0 and below 1, such as 0.3, not 1.5."
+    assert (done.returncode, done.stderr) == (2, f"Error: {message}\n")
+
+    state = platform.final_state(run)
+    assert state["type"] == "FAILED"
+    assert state["message"].endswith(message)
+    assert not [artifact for artifact in platform.artifacts(run) if artifact["key"]]
+
+
+def test_retraining_checks_its_menu_options_first(data):
+    ended = command("campaigns", "retrain", data, "--tiers", 0)
+    assert (ended.code, ended.err) == (2, "Error: --tiers must be a whole number from 1 to 8, not 0.\n")

@@ -1,0 +1,91 @@
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pytest
+from flows.driving import LIFTWORKS, campaigns, command, eventually, market, process
+
+from liftworks.registry import dmcnet, tracking, versions
+
+pytestmark = pytest.mark.usefixtures("platform")
+
+
+@pytest.fixture
+def model(champion, request):
+    """The name of a model for this test alone, whose version 1 is a copy of the shared champion."""
+    name = request.node.originalname
+    versions.promote(dmcnet.register(name, tracking.Run(champion.run_id), dmcnet.load(champion), {}))
+    return name
+
+
+@pytest.fixture(scope="module")
+def long_log(tmp_path_factory):
+    """So long that a training on it can be interrupted."""
+    return market(tmp_path_factory.mktemp("long"), weeks=30, visits_per_week=300)
+
+
+def is_training(model):
+    experiment = tracking.client().get_experiment_by_name(dmcnet.EXPERIMENT).experiment_id
+    return tracking.client().search_runs([experiment], f"tags.model = '{model}' AND metrics.train_loss > 0")
+
+
+def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path):
+    said = campaigns("retrain", data, "--model", model, "--out", tmp_path, "--tiers", 1)
+    assert "Skipped. The data has not changed" in said
+    assert versions.find({}, model).number == 1
+    proposed = pd.read_csv(tmp_path / "menus.csv").query("status == 'change'")
+    assert set(proposed.groupby(["shop_id", "rank"]).size()) == {1}
+
+
+def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, tmp_path):
+    assert "first champion" in campaigns("retrain", market(tmp_path / "early", weeks=2), "--model", "weekly")
+
+    deployment = platform.deployment("retrain/retrain-weekly")
+    parameters = {"data": str(market(tmp_path / "later", weeks=10)), "model": "weekly"}
+    soon = {"interval": 24 * 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=12)).isoformat()}
+    platform.api("POST", f"/deployments/{deployment}/schedules", [{"schedule": soon, "parameters": parameters}])
+    started = {"deployment_id": {"any_": [deployment]}, "state": {"type": {"not_any_": ["SCHEDULED", "CANCELLED"]}}}
+    (run,) = eventually(lambda: platform.api("POST", "/flow_runs/filter", {"flow_runs": started}))
+    assert run["auto_scheduled"]
+    assert platform.final_state(run["id"])["type"] == "COMPLETED"
+
+    assert versions.champion("weekly").number == 2, platform.latest_artifact("promotion")
+    assert "weekly version 2" in (platform.home / "results" / "weekly-menus" / "report.html").read_text()
+    assert "since version 2 was judged" in campaigns("retrain", tmp_path / "later", "--model", "weekly")
+
+    assert "Version 1 is the champion" in campaigns("rollback", "--model", "weekly")
+    assert versions.champion("weekly").number == 1
+    assert command("campaigns", "rollback", "--model", "weekly").code == 2
+
+
+def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform, model, tmp_path):
+    visits = pd.read_csv(market(tmp_path, weeks=12) / "visits.csv", parse_dates=["date"])
+    weeks_ago = (visits["date"].max() - visits["date"]).dt.days // 7
+    visits.loc[weeks_ago.between(1, 3), "basket"] *= 4
+    visits.drop(columns="discount_paid", errors="ignore").to_csv(tmp_path / "visits.csv", index=False)
+
+    said = campaigns("retrain", tmp_path, "--model", model)
+    assert "Version 1 stays the champion" in said
+    assert versions.champion(model).number == 1
+    metrics = tracking.client().get_run(versions.find({}, model).run_id).data.metrics
+    assert metrics["gate/challenger_loss"] > metrics["gate/champion_loss"]
+
+    assert "Drift: median basket" in said
+    assert "predicted against realised" in said
+    assert metrics["champion error/net GMV"] < -0.5
+    assert "(simulated)" in platform.latest_artifact("champion-review")
+
+
+def test_a_kill_midway_leaves_the_champion(model, long_log):
+    with process(*LIFTWORKS, "campaigns", "retrain", long_log, "--model", model) as retraining:
+        eventually(lambda: is_training(model))
+        retraining.kill()
+    assert versions.champion(model).number == versions.find({}, model).number == 1
+
+
+def test_a_cancellation_midway_leaves_the_champion(platform, model, long_log):
+    run = platform.launch("retrain/retrain-weekly", data=str(long_log), model=model)
+    eventually(lambda: is_training(model))
+    platform.api("POST", f"/flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
+    eventually(lambda: platform.api("GET", f"/flow_runs/{run}")["state_type"] == "CANCELLED")
+    eventually(lambda: is_training(model)[0].info.status == "KILLED")
+    assert versions.champion(model).number == versions.find({}, model).number == 1
