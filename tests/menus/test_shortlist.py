@@ -6,7 +6,7 @@ from liftworks.errors import InputError
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.search import SEARCHES
-from liftworks.menus.shop import Ledger, Week
+from liftworks.menus.shop import Ledger, Shop, Week
 from liftworks.menus.shortlist import different, shortlist
 
 RULES = Rules(2, 600, 300)
@@ -71,3 +71,9 @@ def test_a_nudged_amount_or_a_tier_out_of_reach_is_no_real_choice():
     first, nudged, unreached, deeper = ((3000, 500),), ((3000, 600),), ((3000, 500), (90_000, 900)), ((3000, 900),)
     assert different([first, nudged, unreached, deeper, ()], toy_shop(), 5) == [first, deeper, ()]
     assert different([first, deeper, ()], toy_shop(), 2) == [first, deeper]
+
+
+def test_menus_that_look_alike_are_no_choice_even_where_few_baskets_reach_them():
+    shop = Shop("s", (), True, 100, "assumed", None, [2000.0] * 99 + [20_000.0], 1000, 25_000, 1.0)
+    first, lookalike, shallower = ((20_400, 2700),), ((19_300, 2400),), ((20_400, 1500),)
+    assert different([first, lookalike, shallower], shop, 3) == [first, shallower]

@@ -18,6 +18,7 @@ from liftworks.tables import Menu
 
 ALTERNATIVES = 5
 LEAST_DIFFERENCE = 0.3  # between the discounts of two menus, for them to be a real choice
+ALIKE_THRESHOLDS, ALIKE_DISCOUNTS = 0.1, 0.2
 TOPPED_UP = (1.0, 1.25)  # menus are compared on baskets as they are, and as they might be topped up
 PRICES = (0.4, 1.0, 2.0)  # under a budget: the returns asked of a unit of discount, to find cheaper menus
 FRONTIER = 60  # menus kept for the budget to choose among
@@ -92,14 +93,23 @@ def _search(shop: Shop, ledger: Ledger, value: Value, rules: Rules, request: Req
 def different(menus: Sequence[Menu], shop: Shop, count: int) -> list[Menu]:
     """The first `count` of these menus that each differ from all taken before it.
 
-    Menus are compared by what they pay on the shop's baskets, so a tier that nobody reaches makes no difference.
+    They must differ to the eye, and in what they pay on the shop's baskets: a tier that nobody reaches is no choice.
     """
     baskets = np.outer(TOPPED_UP, shop.baskets).ravel()
     taken: dict[Menu, np.ndarray] = {}
     for menu in menus:
+        if any(_look_alike(menu, other) for other in taken):
+            continue
         paid = discounts_on(baskets, menu)
         if all(abs(paid - other).sum() > LEAST_DIFFERENCE * np.maximum(paid, other).sum() for other in taken.values()):
             taken[menu] = paid
             if len(taken) == count:
                 break
     return list(taken)
+
+
+def _look_alike(one: Menu, other: Menu) -> bool:
+    return len(one) == len(other) and all(
+        math.isclose(t, u, rel_tol=ALIKE_THRESHOLDS) and math.isclose(d, e, rel_tol=ALIKE_DISCOUNTS)
+        for (t, d), (u, e) in zip(one, other, strict=True)
+    )
