@@ -50,7 +50,7 @@ def _better(shortlist: Shortlist) -> list[Option]:
             return option.value > now.value
         if option.gain <= LEAST_LIFT * abs(now.value):
             return False
-        return option.gain > LEAST_SURENESS * (margin_of_error(option.gain, option.gain_draws) or 0)
+        return option.gain > LEAST_SURENESS * (margin_of_error(option.gain, option.gain_draws, now.value) or 0)
 
     return [now, *filter(worthwhile, shortlist.open_options)]
 

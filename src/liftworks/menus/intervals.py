@@ -6,17 +6,18 @@ from functools import cache
 import numpy as np
 from scipy.special import stdtrit
 
-# A bootstrap shows the noise in the logs, but not the error of the model's own form, which grows with the gain
-# claimed. This standard deviation, as a share of the gain, was set on simulated markets; see docs/model.md.
-MODEL_ERROR = 0.12
+# A bootstrap shows the noise in the logs, but not the error of the model's own form. These standard deviations
+# allow for that in any change of menu. They were set on simulated markets of four behaviours.
+SHARE_OF_GAIN, SHARE_OF_VALUE = 0.12, 0.005
 
 
-def margin_of_error(gain: float, draws: Sequence[float]) -> float | None:
+def margin_of_error(gain: float, draws: Sequence[float], current_value: float) -> float | None:
     """Half the width of the 95% interval, or None without bootstrap draws."""
     if len(draws) < 2:
         return None
     noise = _quantile(len(draws)) * np.sqrt(np.mean(np.square(np.subtract(draws, gain))))
-    return float(np.hypot(noise, 1.96 * MODEL_ERROR * gain))
+    form = 1.96 * np.hypot(SHARE_OF_GAIN * gain, SHARE_OF_VALUE * current_value) if gain else 0
+    return float(np.hypot(noise, form))
 
 
 @cache

@@ -29,7 +29,7 @@ class Lift(NamedTuple):
     def of(cls, gain: float, draws: Sequence[float], current_value: float) -> "Lift":
         if not current_value:
             return cls()
-        margin, base = margin_of_error(gain, draws), abs(current_value)
+        margin, base = margin_of_error(gain, draws, current_value), abs(current_value)
         return cls(gain / base) if margin is None else cls(gain / base, (gain - margin) / base, (gain + margin) / base)
 
 
