@@ -45,7 +45,7 @@ def test_a_recommendation_is_launched_from_its_form_and_shows_its_menus(tab, pla
 
 
 def test_two_trainings_are_compared_in_mlflow(tab, platform, champion, tmp_path):
-    campaigns("train", market(tmp_path, weeks=2), "--model", "rival")
+    assert "first champion" in campaigns("retrain", market(tmp_path, weeks=2), "--model", "rival")
     tab.goto(tracking.run_url(champion.run_id).replace(f"/{champion.run_id}", ""))
     for name in ("tiny", "rival"):
         row = tab.get_by_role("row").filter(has_text=f"{name}: intent").first

@@ -20,7 +20,16 @@ def model(champion, request):
 @pytest.fixture(scope="module")
 def long_log(tmp_path_factory):
     """So long that a training on it can be interrupted."""
-    return market(tmp_path_factory.mktemp("long"), weeks=30, visits_per_week=300)
+    return market(tmp_path_factory.mktemp("long"), weeks=16, visits_per_week=300)
+
+
+def with_larger_baskets(folder, weeks_ago):
+    """The champion's log and four weeks more, in some of which baskets are four times their size."""
+    visits = pd.read_csv(market(folder, weeks=12) / "visits.csv", parse_dates=["date"])
+    week = (visits["date"].max() - visits["date"]).dt.days // 7
+    visits.loc[week.isin(weeks_ago), "basket"] *= 4
+    visits.drop(columns="discount_paid", errors="ignore").to_csv(folder / "visits.csv", index=False)
+    return folder
 
 
 def is_training(model):
@@ -36,11 +45,9 @@ def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path)
     assert set(proposed.groupby(["shop_id", "rank"]).size()) == {1}
 
 
-def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, tmp_path):
-    assert "first champion" in campaigns("retrain", market(tmp_path / "early", weeks=2), "--model", "weekly")
-
+def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, model, tmp_path):
     deployment = platform.deployment("retrain/retrain-weekly")
-    parameters = {"data": str(market(tmp_path / "later", weeks=10)), "model": "weekly"}
+    parameters = {"data": str(with_larger_baskets(tmp_path, weeks_ago=range(4))), "model": model}
     soon = {"interval": 24 * 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=12)).isoformat()}
     platform.api("POST", f"/deployments/{deployment}/schedules", [{"schedule": soon, "parameters": parameters}])
     started = {"deployment_id": {"any_": [deployment]}, "state": {"type": {"not_any_": ["SCHEDULED", "CANCELLED"]}}}
@@ -48,21 +55,17 @@ def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform
     assert run["auto_scheduled"]
     assert platform.final_state(run["id"])["type"] == "COMPLETED"
 
-    assert versions.champion("weekly").number == 2, platform.latest_artifact("promotion")
-    assert "weekly version 2" in (platform.home / "results" / "weekly-menus" / "report.html").read_text()
-    assert "since version 2 was judged" in campaigns("retrain", tmp_path / "later", "--model", "weekly")
+    assert versions.champion(model).number == 2, platform.latest_artifact("promotion")
+    assert f"{model} version 2" in (platform.home / "results" / "weekly-menus" / "report.html").read_text()
+    assert "since version 2 was judged" in campaigns("retrain", tmp_path, "--model", model)
 
-    assert "Version 1 is the champion" in campaigns("rollback", "--model", "weekly")
-    assert versions.champion("weekly").number == 1
-    assert command("campaigns", "rollback", "--model", "weekly").code == 2
+    assert "Version 1 is the champion" in campaigns("rollback", "--model", model)
+    assert versions.champion(model).number == 1
+    assert command("campaigns", "rollback", "--model", model).code == 2
 
 
 def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform, model, tmp_path):
-    visits = pd.read_csv(market(tmp_path, weeks=12) / "visits.csv", parse_dates=["date"])
-    weeks_ago = (visits["date"].max() - visits["date"]).dt.days // 7
-    visits.loc[weeks_ago.between(1, 3), "basket"] *= 4
-    visits.drop(columns="discount_paid", errors="ignore").to_csv(tmp_path / "visits.csv", index=False)
-
+    with_larger_baskets(tmp_path, weeks_ago=range(1, 4))  # and back to normal in the week that is held back
     said = campaigns("retrain", tmp_path, "--model", model)
     assert "Version 1 stays the champion" in said
     assert versions.champion(model).number == 1
