@@ -11,10 +11,10 @@ LARGEST_SAMPLE = 300
 
 
 def potential_customers(shop_ids: pd.Index, visits: pd.DataFrame, context: Context) -> pd.DataFrame:
-    """shop_id, customer_id and weight, in the order of `shop_ids`. Every shop has a row, if only a stranger's."""
-    own = visits.groupby(["shop_id", "customer_id"], dropna=False).size().rename("weight").reset_index()
-    strangers = pd.DataFrame({"shop_id": shop_ids, "weight": 1e-3})
-    everyone = pd.concat([own, _neighbours(visits, context), strangers], ignore_index=True)
+    """shop_id, customer_id, weekday and weight, in the order of `shop_ids`. Every shop has at least a stranger."""
+    own = visits[["shop_id", "customer_id"]].assign(weekday=visits["date"].dt.day_of_week, weight=1.0)
+    others = pd.concat([_neighbours(visits, context), pd.DataFrame({"shop_id": shop_ids, "weight": 1e-3})])
+    everyone = pd.concat([own, others.assign(weekday=np.arange(len(others)) % 7)], ignore_index=True)
     everyone = everyone.iloc[np.argsort(shop_ids.get_indexer(everyone["shop_id"]), kind="stable")]
 
     # A systematic sample keeps a huge shop as cheap as any other.

@@ -12,15 +12,18 @@ from liftworks.menus.shop import Forecast, Shop, Week
 from liftworks.models.dmcnet.batch import Batch, Tiers
 from liftworks.models.dmcnet.catchment import potential_customers
 from liftworks.models.dmcnet.features import Context
+from liftworks.models.dmcnet.history import day_numbers
+from liftworks.models.dmcnet.logs import check_last_days
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.network import Network
-from liftworks.models.dmcnet.showings import Shown
+from liftworks.models.dmcnet.showings import Shown, logged_days
 from liftworks.tables import Dataset, Menu, menu_calendar
 
 RECENT = pd.Timedelta(weeks=8)
 LEAST_ORDERS = 8  # in those weeks, and one of them in their second half, for a shop to be active
 POOLED_BASKETS = 30  # the market's distribution of baskets counts as this many of a shop's own
 QUANTILES = (np.arange(100) + 0.5) / 100
+LARGEST_SHIFT = 1.5  # in basket size since training; good menus alone can raise it by a third
 MENUS_AT_ONCE = 128  # more would spill out of the processor's cache
 
 
@@ -60,15 +63,19 @@ class Demand:
         self.order_rows = self.orders.groupby("shop_id").indices
         self.margins = context.shop(self.shop_ids, "margin").dropna()
         sizes = self.orders["basket"].to_numpy(float) / model.encoder.scale_of(self.orders["shop_id"], context)
+        if model.card.fingerprint != dataset.fingerprint:
+            check_last_days(dataset)
+            _check_same_market(sizes)
         self.market_baskets = np.quantile(sizes if len(sizes) else [1.0], QUANTILES)
 
         calendar = menu_calendar(dataset)
         self.current = dict(calendar.groupby("shop_id")["menu"].last()) | dict.fromkeys(dataset.unexplained_shops)
         opened = dataset.visits.groupby("shop_id")["date"].min()
-        self.shown = _weeks_on_show(calendar, opened.clip(lower=self.tomorrow - RECENT))
+        logged = logged_days(dataset.visits["date"])
+        self.shown = _weeks_on_show(calendar, opened, logged[logged > logged[-1] - RECENT.days])
 
         customers = potential_customers(self.shop_ids, visits, context)
-        weekday = pd.to_timedelta(customers.groupby("shop_id").cumcount() % 7, unit="D")
+        weekday = pd.to_timedelta((customers["weekday"] - self.tomorrow.day_of_week) % 7, unit="D")
         rows = customers.assign(showing=self.shop_ids.get_indexer(customers["shop_id"]), date=self.tomorrow + weekday)
         # Dated past every week that the model knows, which makes it an ordinary recent one.
         showings = pd.DataFrame({"shop_id": self.shop_ids, "date": pd.Timestamp.max, "weeks": 1.0})
@@ -121,10 +128,21 @@ class Demand:
         )
 
 
-def _weeks_on_show(calendar: pd.DataFrame, since: pd.Series) -> dict[str, dict[Menu, float]]:
-    """For how many weeks each shop showed each menu, from its own day in `since`."""
-    spells = calendar[calendar["shop_id"].isin(since.index)]
-    days = (spells["end"] - spells["start"].clip(lower=spells["shop_id"].map(since))).dt.days + 1
+def _check_same_market(sizes: np.ndarray) -> None:
+    """`sizes` are recent baskets over the typical baskets that the model knows."""
+    ratio = np.exp(np.log(sizes[sizes > 0]).mean()) if sizes.any() else 1
+    if not 1 / LARGEST_SHIFT < ratio < LARGEST_SHIFT:
+        raise InputError(
+            f"Recent baskets are {ratio:.3g} times those that this model was trained on, so its menus would not fit "
+            "them. Leave out --model, or train it on this data."
+        )
+
+
+def _weeks_on_show(calendar: pd.DataFrame, opened: pd.Series, logged: np.ndarray) -> dict[str, dict[Menu, float]]:
+    """For how many weeks of the `logged` days each shop showed each menu, from the day that it opened."""
+    spells = calendar[calendar["shop_id"].isin(opened.index)]
+    starts, ends = day_numbers(spells["start"].clip(lower=spells["shop_id"].map(opened))), day_numbers(spells["end"])
+    days = np.searchsorted(logged, ends, side="right") - np.searchsorted(logged, starts)
     shown: dict[str, dict[Menu, float]] = {}
     for shop_id, menu, count in zip(spells["shop_id"], spells["menu"], days, strict=True):
         if count > 0:

@@ -35,7 +35,7 @@ class Evidence:
         ]
 
         if not tiers:
-            return cls.assumed("The log holds no campaigns")
+            return cls.assumed(f"The log holds no campaigns{' with a threshold' if any(showings['menu']) else ''}")
         if contrast.sum() < LEAST_CONTRAST:
             return cls.assumed(
                 f"Campaigns hardly changed in the log ({contrast.sum()} orders were made under another menu than "

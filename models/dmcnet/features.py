@@ -10,7 +10,7 @@ import torch
 from liftworks.errors import InputError
 from liftworks.models.dmcnet.batch import Batch, Showings, Tiers, Visits
 from liftworks.models.dmcnet.history import WINDOWS, day_numbers, histories
-from liftworks.models.dmcnet.showings import VISIT, Shown
+from liftworks.models.dmcnet.showings import OFFER, OWN, VISIT, Shown
 from liftworks.tables import Dataset
 
 AGE_EDGES = (25, 35, 45, 55, 65)
@@ -18,7 +18,6 @@ AGE_BANDS = len(AGE_EDGES) + 2  # with the unknown slot
 QUANTILES = 33
 LEAST_ROWS = 5  # a customer or a word seen less often shares the unknown slot
 POOLED_ORDERS = 3  # a shop's scale starts from its category's, which counts as this many orders
-OFFER = [*VISIT, "threshold", "discount", "triggered"]
 
 
 class Context(NamedTuple):
@@ -134,12 +133,12 @@ class Encoder:
         )
 
     def _visits(self, rows: pd.DataFrame, context: Context) -> Visits:
-        if missing := [column for column in (*self.quantiles, *self.words) if column not in rows]:
+        if missing := [column for column in (*self.quantiles, *self.words) if OWN + column not in rows]:
             raise InputError(f"The model was trained with columns that these offers lack: {', '.join(missing)}.")
         scales = self.scale_of(context.visits["shop_id"], context)
         customer_history, shop_history = histories(rows, context.visits, scales, self.unit)
-        own = [_ranks(rows[column], edges) for column, edges in self.quantiles.items()]
-        words = [_slots(rows[column], vocabulary) for column, vocabulary in self.words.items()]
+        own = [_ranks(rows[OWN + column].rename(column), edges) for column, edges in self.quantiles.items()]
+        words = [_slots(_as_words(rows[OWN + column]), vocabulary) for column, vocabulary in self.words.items()]
         age = context.customer(rows["customer_id"], "age").to_numpy(float, na_value=np.nan)
         blank = pd.Series(0, rows.index)
         return Visits(
@@ -173,6 +172,11 @@ def _vocabulary(values: pd.Series, least: int = 1) -> list[str]:
 
 def _slots(values: pd.Series, vocabulary: list[str]) -> torch.Tensor:
     return torch.tensor(pd.Index(vocabulary, dtype="str").get_indexer(values.astype("str")) + 1)
+
+
+def _as_words(values: pd.Series) -> pd.Series:
+    """A file to score may hold only those of a feature's words that look like numbers, and so be read as numbers."""
+    return values.astype("str").str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else values
 
 
 def _floats(values: np.ndarray | pd.Series) -> torch.Tensor:

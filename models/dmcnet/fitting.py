@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from liftworks.models.dmcnet.batch import Batch
-from liftworks.models.dmcnet.network import Network
+from liftworks.models.dmcnet.network import LEAST_STEPS, Network
+
+WARM_UP = 10  # steps
 
 OnEpoch = Callable[[int, Mapping[str, float]], None]
 
@@ -23,14 +26,19 @@ for name in ("lightning.pytorch", "lightning.fabric"):
 
 
 class Minibatches:
+    """One epoch. In training, a small log is passed over several times, or the optimiser would barely move."""
+
     def __init__(self, network: Network, data: Batch, shuffle: bool) -> None:
         self.network, self.data, self.shuffle = network, data, shuffle
+        self.a_pass = len(network.split(data, shuffle=False))
+        self.passes = math.ceil(LEAST_STEPS / self.a_pass) if shuffle else 1
 
     def __len__(self) -> int:
-        return len(self.network.split(self.data, shuffle=False))
+        return self.passes * self.a_pass
 
     def __iter__(self) -> Iterator[Batch]:
-        return (self.network.minibatch(self.data, rows) for rows in self.network.split(self.data, self.shuffle))
+        for _ in range(self.passes):
+            yield from (self.network.minibatch(self.data, rows) for rows in self.network.split(self.data, self.shuffle))
 
 
 class Fitting(lightning.LightningModule):
@@ -39,13 +47,13 @@ class Fitting(lightning.LightningModule):
     def __init__(self, network: Network, data: Batch, learning_rate: float, anneal: bool, on_epoch: OnEpoch) -> None:
         super().__init__()
         self.network, self.learning_rate, self.anneal, self.on_epoch = network, learning_rate, anneal, on_epoch
-        self.visits = len(data.visits.showing)
+        self.visits, self.minibatches = len(data.visits.showing), Minibatches(network, data, shuffle=True)
         self.losses: dict[str, list[tuple[float, int]]] = {}
 
     def training_step(self, batch: Batch) -> Tensor:
         loss = self._record("train_loss", batch)
         # Minibatches differ in visits, so each is scaled by their number and not by its own size.
-        return (loss * self.trainer.num_training_batches + self.network.penalty()) / self.visits
+        return (loss * self.minibatches.a_pass + self.network.penalty()) / self.visits
 
     def validation_step(self, batch: Batch) -> None:
         self._record("validation_loss", batch)
@@ -63,7 +71,7 @@ class Fitting(lightning.LightningModule):
         steps = self.trainer.estimated_stepping_batches
 
         def pace(step: int) -> float:
-            return min(1, (step + 1) / 20) * (1 - step / steps if self.anneal else 1)
+            return min(1, (step + 1) / WARM_UP) * (1 - step / steps if self.anneal else 1)
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, pace)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
@@ -105,7 +113,6 @@ def fit_until_no_better(
         best = ModelCheckpoint(folder, monitor="validation_loss", save_weights_only=True)
         _run(
             module,
-            data,
             validation,
             epochs,
             [Settling(network, data), best, EarlyStopping("validation_loss", patience=patience)],
@@ -115,7 +122,7 @@ def fit_until_no_better(
 
 def anneal(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> None:
     """Train while the learning rate falls to zero, which settles the noise of the last steps."""
-    _run(Fitting(network, data, learning_rate, True, on_epoch), data, None, epochs, [Settling(network, data)])
+    _run(Fitting(network, data, learning_rate, True, on_epoch), None, epochs, [Settling(network, data)])
 
 
 def bootstrap(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> Network:
@@ -124,13 +131,11 @@ def bootstrap(network: Network, data: Batch, epochs: int, learning_rate: float, 
     replica.settle(Minibatches(replica, data, shuffle=False), draw=True)
     weight = torch.empty_like(data.showings.weight).exponential_()
     sample = Batch(data.showings._replace(weight=weight / weight.mean()), data.visits)
-    _run(Fitting(replica, sample, learning_rate, True, on_epoch), sample, None, epochs, [])
+    _run(Fitting(replica, sample, learning_rate, True, on_epoch), None, epochs, [])
     return replica
 
 
-def _run(
-    module: Fitting, data: Batch, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]
-) -> None:
+def _run(module: Fitting, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on data loaders that are not used here
         trainer = lightning.Trainer(
@@ -148,5 +153,5 @@ def _run(
             limit_val_batches=0 if validation is None else None,
         )
         held_out = None if validation is None else Minibatches(module.network, validation, shuffle=False)
-        trainer.fit(module.train(), Minibatches(module.network, data, shuffle=True), held_out)
+        trainer.fit(module.train(), module.minibatches, held_out)
     module.cpu().eval()

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+DAY_ZERO = np.datetime64("1900-01-01")
 WINDOWS = (30, 60, 90)  # days, as in the paper
 CUSTOMER_FEATURES = len(WINDOWS) + 3
 
 
 def day_numbers(dates: pd.Series) -> np.ndarray:
     """Days since a Monday, so that dividing by seven gives the week and the weekday."""
-    return (dates.to_numpy("datetime64[D]") - np.datetime64("1900-01-01")).astype(np.int64)
+    return (dates.to_numpy("datetime64[D]") - DAY_ZERO).astype(np.int64)
 
 
 class Ledger:

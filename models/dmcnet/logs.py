@@ -9,6 +9,7 @@ from liftworks.tables import Dataset, menu_calendar
 
 LEAST_DAYS, LEAST_ORDERS = 7, 30
 VALIDATION_SHARE = 0.15
+STRAY_AFTER = pd.Timedelta(weeks=4)
 
 
 def kind_of(dataset: Dataset) -> LogKind:
@@ -23,7 +24,20 @@ def shown_in(dataset: Dataset, after: pd.Timestamp | None = None) -> Shown:
     return shown_in_offers(log) if dataset.visits is None else shown_to_visits(log, menu_calendar(dataset))
 
 
+def check_last_days(dataset: Dataset) -> None:
+    """Everything is measured back from the log's last day, so a mistyped year there would make every shop look idle."""
+    dates = dataset.log["date"]
+    usual_end = dates.quantile(0.99, interpolation="lower")
+    days = dates[dates >= usual_end].drop_duplicates().sort_values()
+    if (late := days[days.diff() > STRAY_AFTER]).size:
+        raise InputError(
+            f"Column date jumps to {late.iloc[0]:%Y-%m-%d}, over {STRAY_AFTER.days} days past all earlier rows, for "
+            f"only {(dates >= late.iloc[0]).sum():,} rows. Correct those dates, or remove the rows."
+        )
+
+
 def check_enough(dataset: Dataset) -> None:
+    check_last_days(dataset)
     days = (dataset.last_day - dataset.first_day).days + 1
     if days < LEAST_DAYS or dataset.log["date"].nunique() < 2:
         raise InputError(

@@ -10,6 +10,8 @@ from liftworks.models.dmcnet.batch import FIRST_TIER, Batch, Outcomes, Takings, 
 
 LogKind = Literal["visits", "orders", "offers"]
 
+LEAST_STEPS = 8  # of the optimiser in an epoch
+
 
 class Network(nn.Module, ABC):
     @abstractmethod
@@ -34,6 +36,9 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch: ...
+
+    def start_near(self, data: Batch) -> None:
+        """Set any parameters whose starting values should come from the log."""
 
     def settle(self, batches: Iterable[Batch], draw: bool = False) -> None:
         """Solve for any parameters that are not left to gradients; with `draw`, take them from their posterior."""

@@ -60,7 +60,7 @@ class Split(NamedTuple):
                 f"{self.evidence.why_assumed}, so variant {variant} has nothing to learn. Use --variant auto."
             )
         config = Config.for_variant(variant, seed=seed)
-        return replace(config, replicas=0, epochs=8, finish_epochs=8) if self.evidence.why_assumed else config
+        return replace(config, replicas=0, epochs=8, finish_epochs=16) if self.evidence.why_assumed else config
 
 
 def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
@@ -69,6 +69,7 @@ def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
     dataset, last_day = split.dataset, f"{split.last_training_day:%Y-%m-%d}"
     card = Card(config, kind_of(dataset), split.evidence, last_day, dataset.fingerprint, dataset.simulated)
     network = card.new_network(split.encoder)
+    network.start_near(split.training)
     schedule = config.epochs, config.patience, config.learning_rate
     fit_until_no_better(network, split.training, split.validation, *schedule, partial(progress, "fit"))
     return DMCNet(card, split.encoder, network, [], Context.of(dataset))

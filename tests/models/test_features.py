@@ -47,11 +47,12 @@ def test_each_visit_sees_the_campaign_rows_of_its_day(small):
 
 def test_a_week_without_visits_is_still_a_showing(small):
     monday = small.first_day + pd.Timedelta(weeks=2)
-    kept = small.visits[~small.visits["date"].between(monday, monday + pd.Timedelta(days=6))]
+    that_week = small.visits["date"].between(monday, monday + pd.Timedelta(days=6))
+    kept = small.visits[~that_week | (small.visits["shop_id"] == small.shop_ids[0])]
     shown = shown_in(replace(small, visits=kept))
     empty = shown.showings.drop(index=shown.rows["showing"].unique())
-    assert empty["date"].tolist() == [monday] * 5
-    assert empty["weeks"].tolist() == pytest.approx([1] * 5)
+    assert empty["date"].tolist() == [monday] * 4
+    assert empty["weeks"].tolist() == pytest.approx([1] * 4)
 
 
 def test_offers_of_one_visit_are_shown_together_but_guests_stand_alone():

@@ -19,10 +19,10 @@ from liftworks.models.dmcnet.intent.effects import Effects
 class Appeal(nn.Module):
     """Shop and week effects, which keep a weak shop or a slow week from being blamed on its deep discounts."""
 
-    def __init__(self, encoder: Encoder, start: float) -> None:
+    def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.weeks = encoder.weeks
-        self.overall = nn.Parameter(torch.tensor(start))
+        self.overall = nn.Parameter(torch.zeros(()))
         self.by_shop = Effects(encoder.size("shop"), [1.0])
         self.by_week = Effects(self.weeks, [0.5])
         self.by_city_week = Effects(encoder.size("city") * self.weeks, [0.03])

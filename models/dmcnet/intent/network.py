@@ -26,9 +26,9 @@ from liftworks.models.dmcnet.intent.effects import Effects
 from liftworks.models.dmcnet.intent.pull import Pull
 from liftworks.models.dmcnet.intent.regression import Residuals
 from liftworks.models.dmcnet.intent.response import AssumedResponse, LearnedResponse, Situation
-from liftworks.models.dmcnet.network import LogKind, Network
+from liftworks.models.dmcnet.network import LEAST_STEPS, LogKind, Network
 
-STEPS_AN_EPOCH, LEAST_SHOWINGS, MOST_SHOWINGS = 32, 16, 256
+STEPS_AN_EPOCH, USUAL_SHOWINGS, MOST_SHOWINGS = 32, 16, 256  # in a minibatch
 STRAY = 1e-5  # the density left for baskets that nothing explains, so that they cannot bend the fit
 
 
@@ -64,7 +64,7 @@ class IntentNetwork(Network):
         self.response = AssumedResponse() if assumed else LearnedResponse(encoder, config)
         self.landing = Landing(encoder, ASSUMPTION.overshoot).requires_grad_(not assumed)
         self.pull = Pull(encoder.size("category"), self.response.classes)
-        self.appeal = Appeal(encoder, start=0.0 if self.orders_only else -1.0)
+        self.appeal = Appeal(encoder)
         self.audience = Audience(encoder, self.response.classes, assumed)
         self.log_steadiness = nn.Parameter(torch.tensor(5.0))  # of weekly order counts: a negative binomial's shape
 
@@ -111,11 +111,16 @@ class IntentNetwork(Network):
 
     def split(self, batch: Batch, shuffle: bool) -> list[Tensor]:
         count = len(batch.showings.shop)
-        size = min(max(count / STEPS_AN_EPOCH, LEAST_SHOWINGS), MOST_SHOWINGS)
+        size = min(max(count / STEPS_AN_EPOCH, min(count / LEAST_STEPS, USUAL_SHOWINGS), 1), MOST_SHOWINGS)
         return list((torch.randperm if shuffle else torch.arange)(count).tensor_split(max(1, round(count / size))))
 
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch:
         return batch.of_showings(rows)
+
+    @torch.no_grad()
+    def start_near(self, data: Batch) -> None:
+        if not self.orders_only:
+            self.appeal.overall.copy_(data.visits.basket.isfinite().float().mean().logit(eps=1e-4))
 
     @torch.no_grad()
     def settle(self, batches: Iterable[Batch], draw: bool = False) -> None:

@@ -14,6 +14,7 @@ from liftworks.tables import schemas
 from liftworks.tables.sheet import Finding
 from liftworks.tables.spells import discounts_due, spells
 
+LEAST_BROWSING = 0.03  # fewer empty baskets than this are gaps in a log of orders, not a record of who did not buy
 RECENT = pd.Timedelta(weeks=8)
 
 
@@ -88,8 +89,8 @@ class Dataset:
 
     @cached_property
     def orders_only(self) -> bool:
-        """Whether the log is of visits that all have a basket, and so says nothing of those who did not buy."""
-        return self.visits is not None and not self.visits["basket"].hasnans
+        """Whether the log is of visits that nearly all have a basket, and so says nothing of those who did not buy."""
+        return self.visits is not None and bool(self.visits["basket"].isna().mean() < LEAST_BROWSING)
 
     @cached_property
     def shop_ids(self) -> list[str]:

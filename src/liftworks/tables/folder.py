@@ -9,7 +9,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.campaigns import check_campaigns
-from liftworks.tables.dataset import RECENT, Dataset, unexplained_orders
+from liftworks.tables.dataset import LEAST_BROWSING, RECENT, Dataset, unexplained_orders
 from liftworks.tables.formats import read_sheet, require_rows
 from liftworks.tables.headers import find_column, header_key
 from liftworks.tables.layout import SIMULATED, survey
@@ -113,6 +113,8 @@ def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[P
             frames[table] = check(sheets[table], mappings[table])
             _note_unlisted(sheets[table], table, frames[log][key], frames[table][key])
     if log == "visits":
+        if (empty := frames["visits"]["basket"].isna()).mean() < LEAST_BROWSING:
+            sheet.note("So few baskets are empty that the log is taken to hold orders only.", empty)
         _note_unexplained(sheet, frames["visits"], frames.get("campaigns", schemas.empty("campaigns")))
 
     findings = [finding for table in sheets for finding in sheets[table].findings(table)]
