@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from prefect import runtime
+
+from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.registry.names import check_name
 
@@ -20,4 +23,6 @@ def model_and_seed(model: str, seed: int) -> None:
 def output_path(out: str) -> Path:
     if not out.strip():
         raise InputError("--out is empty. Say where the results go.")
-    return Path(out).expanduser().absolute()
+    # An ordinary worker runs a deployment in a temporary folder, which would take the results with it.
+    base = settings.home() / "results" if runtime.deployment.id else Path.cwd()
+    return base / Path(out).expanduser()

@@ -29,6 +29,7 @@ def retrain(
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
     options: dict[str, Any] = dict(menus)
     request_of(options)
+    folder = checks.output_path(out) if out else None
     checks.model_and_seed(model, seed)
     checks.whole_number("holdout-days", holdout_days, 1, 365)
     from liftworks.registry import versions
@@ -39,9 +40,9 @@ def retrain(
         name = model or prepared.model_name("dmcnet")
         lines = [describe(prepared.open()), *_challenge(prepared, name, holdout_days, seed)]
     publish("retraining", f"Retraining {name}", paragraphs(lines))
-    if not out:
+    if folder is None:
         return Outcome(lines, [], name, versions.champion(name).number)
-    weekly = recommend(data, out, name, seed=seed, columns=columns, **options)
+    weekly = recommend(data, str(folder), name, seed=seed, columns=columns, **options)
     return Outcome(lines + weekly.lines, weekly.files, name, weekly.version)
 
 
