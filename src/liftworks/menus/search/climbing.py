@@ -18,6 +18,7 @@ BEAM = 3
 # A stride as a share of the amount that it moves (zero is one step), and how many climbers go on at that stride.
 STAGES = ((0.24, 2), (0.1, 2), (0.0, 1))
 MOST_ROUNDS = 40
+MOST_RESTARTS, LEAST_PROGRESS = 3, 2e-4
 
 
 def best(space: Space, score: Score, rng: np.random.Generator) -> Menu:
@@ -28,11 +29,29 @@ def best(space: Space, score: Score, rng: np.random.Generator) -> Menu:
     climbers = [menu for menu in (*_beam(space, score, coarse), space.current, simplest) if menu and space.allows(menu)]
     for stride, count in STAGES:
         climbers = _climb(top(climbers, score, count), space, score, stride)
-    # A tier that has drifted to where it does nothing is better spent elsewhere, or dropped.
-    leader = climbers[0]
-    swaps = (with_tier(rest, tier) for rest in (leader, *one_fewer(leader)) for tier in coarse)
-    swapped = best_of(filter(space.allows, (leader, *swaps)), score)
-    return best_of([(), *_climb([swapped], space, score, 0.0)], score)
+    # A coarse grid has more false summits and shorter climbs, so it gets more climbers.
+    leader, count = climbers[0], min(max(150 // len(space.thresholds), 1), 5)
+    for _ in range(MOST_RESTARTS):
+        leaps = (menu for menu in _regrouped(leader, space, coarse) if menu != leader and space.allows(menu))
+        summit = best_of([leader, *_climb(top(leaps, score, count), space, score, 0.0)], score)
+        before, after = score([leader, summit])
+        leader = summit
+        if after - before <= LEAST_PROGRESS * abs(before):
+            break
+    return best_of([(), leader], score)
+
+
+def _regrouped(menu: Menu, space: Space, coarse: Sequence[Tier]) -> Iterator[Menu]:
+    """Leaps that no climb makes: a tier is added or moved, to a coarse place or right beside another."""
+    gap, step = space.rules.gap_on_grid, space.rules.step
+    for rest in (menu, *one_fewer(menu)):
+        beside = [
+            space.nearest(threshold + side * gap, discount + side * rise)
+            for threshold, discount in rest
+            for side in (1, -1)
+            for rise in (step, max(step, discount / 3))
+        ]
+        yield from (with_tier(rest, tier) for tier in (*coarse, *beside))
 
 
 def _coarse_tiers(space: Space) -> list[Tier]:
