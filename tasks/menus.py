@@ -1,26 +1,24 @@
 """Tasks that search shops' menus, and write the recommendation."""
 
 import shutil
-import threading
 from collections import Counter
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks import settings
 from liftworks.files import staged
 from liftworks.menus.plan import Plan, make_plan
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules, describe, money
 from liftworks.menus.shop import Shortlist
 from liftworks.models.dmcnet.assumption import ASSUMPTION
-from liftworks.models.dmcnet.demand import Demand
-from liftworks.models.dmcnet.model import Card, DMCNet
-from liftworks.models.dmcnet.recommendation import one_thread, shortlists
+from liftworks.models.dmcnet.model import Card
+from liftworks.models.dmcnet.recommendation import stored_shortlists
 from liftworks.registry import versions
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
@@ -28,13 +26,10 @@ from liftworks.reports.menus import Provenance, budget_chart, menus_page
 from liftworks.tables import read_menus, read_shop_ids, write_csv
 from liftworks.tasks import telling
 from liftworks.tasks.data import Prepared
-from liftworks.tasks.runners import cores, run_all
+from liftworks.tasks.runners import on_all_cores, run_all
 
-SHOPS_A_BATCH = 25
-MOST_THREADS = 4  # beyond this, Python's lock leaves threads idle, and Dask is the way
+SHOPS_A_TASK, SHOPS_A_CALL = 25, 5  # on Dask, and on this machine's own cores
 SHOPS_SHOWN = 50
-
-_loading = threading.Lock()
 
 
 @task(name="Check the limits", cache_policy=NO_CACHE)
@@ -60,24 +55,20 @@ def share_model(version: ModelVersion, workspace: Path) -> Path:
     return shutil.copytree(versions.fetch(version), workspace / "model", dirs_exist_ok=True)
 
 
-@task(name="Search menus", task_run_name="Search {label}", cache_policy=NO_CACHE)
-def search_batch(
-    prepared: Prepared, model: Path, shop_ids: list[str], rules: Rules, request: Request, label: str
-) -> list[Shortlist]:
-    with one_thread():
-        return shortlists(_demand(prepared, model), shop_ids, rules, request)
+@task(name="Search menus", cache_policy=NO_CACHE)
+def search_batch(data: Path, model: Path, shop_ids: list[str], rules: Rules, request: Request) -> list[Shortlist]:
+    return stored_shortlists(data, model, shop_ids, rules, request)
 
 
 def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) -> Plan:
     shop_ids, bar = prepared.open().shop_ids, telling.ProgressBar("Searching menus")
-    common = {"prepared": prepared, "model": model, "rules": rules, "request": request}
-    batches = {start: shop_ids[start : start + SHOPS_A_BATCH] for start in range(0, len(shop_ids), SHOPS_A_BATCH)}
-    calls = [common | {"shop_ids": ids, "label": f"shops {at + 1}-{at + len(ids)}"} for at, ids in batches.items()]
+    common = {"data": prepared.folder, "model": model, "rules": rules, "request": request}
+    size = SHOPS_A_TASK if settings.dask_scheduler() else SHOPS_A_CALL
+    calls = [common | {"shop_ids": shop_ids[start : start + size]} for start in range(0, len(shop_ids), size)]
     found: list[Shortlist] = []
-    with one_thread():  # the setting is partly global: the first batch to end must not lift it for the others
-        for batch in run_all(search_batch, calls, threads=min(cores(), MOST_THREADS)):
-            found += batch
-            bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
+    for batch in run_all(search_batch, calls) if settings.dask_scheduler() else on_all_cores(stored_shortlists, calls):
+        found += batch
+        bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
     return make_plan(found, rules, request)
 
 
@@ -111,17 +102,6 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
         telling.table(_largest_gains(plan)),
     )
     return outcome
-
-
-def _demand(prepared: Prepared, model: Path) -> Demand:
-    """Loaded once a process. The lock stays out of the task, which Dask pickles with every global that it names."""
-    with _loading:
-        return _loaded(prepared, model)
-
-
-@lru_cache(maxsize=1)
-def _loaded(prepared: Prepared, model: Path) -> Demand:
-    return Demand(DMCNet.load(model), prepared.open())
 
 
 def _summary(plan: Plan, about: Provenance) -> list[str]:

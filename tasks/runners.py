@@ -1,12 +1,15 @@
-"""Runs many calls of one task: here, or on Dask when LIFTWORKS_DASK is set."""
+"""Runs many calls of one function: here, or on Dask when LIFTWORKS_DASK is set."""
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from joblib.externals.loky import ProcessPoolExecutor
 from prefect import Task
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from prefect.task_runners import TaskRunner
 
 from liftworks import settings
 from liftworks.errors import InputError
@@ -15,17 +18,46 @@ from liftworks.tasks.telling import say
 Result = TypeVar("Result")
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 120
+MOST_HELPERS, CALLS_A_HELPER, IDLE_SECONDS = 3, 8, 20  # each holds the whole log, so beyond this Dask is the way
 
 
-def run_all(task: Task[..., Result], calls: Sequence[dict[str, Any]], threads: int = 1) -> Iterator[Result]:
-    """Results in the order of `calls`. Without Dask, up to `threads` calls run at once."""
-    if not settings.dask_scheduler() and threads == 1:
+def run_all(task: Task[..., Result], calls: Sequence[dict[str, Any]]) -> Iterator[Result]:
+    """Results in the order of `calls`: from Dask, or else one after another."""
+    if not settings.dask_scheduler():
         yield from (task(**call) for call in calls)
     elif calls:
-        with dask_runner() if settings.dask_scheduler() else ThreadPoolTaskRunner(threads) as runner:
+        with dask_runner() as runner:
             _wait_for_workers(runner)
             futures = [runner.submit(task, call) for call in calls]
             yield from (future.result() for future in futures)
+
+
+def on_all_cores(function: Callable[..., Result], calls: Sequence[dict[str, Any]]) -> Iterator[Result]:
+    """Results in the order of `calls`, for work that Python's lock would keep on one core.
+
+    A helper process takes seconds to start, so this process works too, and a short job gets no helpers.
+    """
+    count = min(cores() - 1, MOST_HELPERS, len(calls) // CALLS_A_HELPER)
+    if not count:
+        yield from (function(**call) for call in calls)
+        return
+    # Unlike the standard pool, loky's does not run the user's script again. Idle helpers end, so a kill leaves none.
+    helpers, threads = ProcessPoolExecutor(count, timeout=IDLE_SECONDS), ThreadPoolExecutor(1 + count)
+    here = threading.Lock()
+
+    def run(call: dict[str, Any]) -> Result:
+        if not here.acquire(blocking=False):
+            return helpers.submit(function, **call).result()
+        try:
+            return function(**call)
+        finally:
+            here.release()
+
+    try:
+        yield from threads.map(run, calls)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        helpers.shutdown(kill_workers=True)
 
 
 def cores() -> int:

@@ -1,7 +1,10 @@
 """Menus from a model and a data set, as plain Python."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
 
 import torch
 
@@ -12,7 +15,9 @@ from liftworks.menus.shop import Shortlist
 from liftworks.menus.shortlist import shortlist
 from liftworks.models.dmcnet.demand import Demand
 from liftworks.models.dmcnet.model import DMCNet
-from liftworks.tables import Dataset
+from liftworks.tables import Dataset, read_dataset
+
+_loading = threading.Lock()
 
 
 def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -> Plan:
@@ -24,6 +29,21 @@ def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -
 
 def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:
     return [shortlist(*forecasts, rules, request) for forecasts in demand.of(shop_ids, request)]
+
+
+def stored_shortlists(
+    data: Path, model: Path, shop_ids: Sequence[str], rules: Rules, request: Request
+) -> list[Shortlist]:
+    """For one batch of shops, from folders that do not change. A process reads them once for all its batches."""
+    with _loading:
+        demand = _stored_demand(data, model)
+    with one_thread():
+        return shortlists(demand, shop_ids, rules, request)
+
+
+@lru_cache(maxsize=1)
+def _stored_demand(data: Path, model: Path) -> Demand:
+    return Demand(DMCNet.load(model), read_dataset(data))
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def cluster(platform, tmp_path_factory):
 @pytest.fixture
 def on_dask(cluster, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_DASK", cluster.address)
-    monkeypatch.setattr(menus, "SHOPS_A_BATCH", 1)  # so that six shops are work for two
+    monkeypatch.setattr(menus, "SHOPS_A_TASK", 1)  # so that six shops are work for two
     return cluster
 
 

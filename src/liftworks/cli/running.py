@@ -1,5 +1,6 @@
 """Runs a flow for a command."""
 
+import gc
 import inspect
 import logging
 from collections.abc import Callable, Mapping
@@ -39,13 +40,17 @@ def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None
     """Run `module:function` of `liftworks.flows`. `preload` is a slow module to import while the server starts."""
     module, _, name = entrypoint.partition(":")
     with prefect_server() as server:
+        gc.disable()  # imports make a million objects and no garbage
         flow = getattr(import_module(f"liftworks.flows.{module}"), name)
         if preload:
             import_module(preload)
+        gc.freeze()
+        gc.enable()
         _quieten_prefect()
         server.wait()
         outcome = flow(**parameters)
     print(outcome)
+    gc.freeze()  # or the interpreter spends seconds collecting these libraries' objects on its way out
 
 
 def _quieten_prefect() -> None:
