@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, settings
 # At import, because Prefect and MLflow read their environment when the first test module imports them.
 for name in [name for name in os.environ if name.startswith(("LIFTWORKS_", "MLFLOW_", "PREFECT_"))]:
     del os.environ[name]
+# Tiny models gain nothing from more threads, and they crawl when those compete with the servers for cores.
+os.environ["OMP_NUM_THREADS"] = "1"
 HOME = os.environ["LIFTWORKS_HOME"] = tempfile.mkdtemp(prefix="liftworks-tests-")
 
 from liftworks.launcher import prefect_server  # noqa: E402

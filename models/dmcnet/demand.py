@@ -107,7 +107,7 @@ class Demand:
 
         evidence = self.model.card.evidence
         # An assumed response is trusted only among the shop's ordinary baskets.
-        lowest, highest, deepest = baskets[20], baskets[94], 1.0
+        lowest, highest, deepest = baskets[20], baskets[97], 1.0
         if not evidence.why_assumed:
             lowest, highest = baskets[2], 1.5 * baskets[99]
             if not request.explore:
