@@ -1,5 +1,9 @@
-"""The one error that is the user's to mend."""
+"""The errors that users are expected to meet."""
 
 
 class InputError(ValueError):
-    """Bad input. The message names the place, the value and the remedy; commands print it and exit 2."""
+    """Input that cannot be used. The message names the place, the value and the remedy; commands exit 2 on it."""
+
+
+class PeerError(RuntimeError):
+    """Another party is absent, gone, silent, or not following the protocol. Commands exit 1 on it."""

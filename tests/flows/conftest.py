@@ -14,7 +14,6 @@ def at_home(home):
         for name in ("PREFECT_API_URL", "PREFECT_HOME"):
             patch.delenv(name, raising=False)
         patch.setenv("LIFTWORKS_HOME", str(home))
-        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 

@@ -7,14 +7,18 @@ from typing import Annotated
 
 import typer
 
-from liftworks.cli import campaigns
+from liftworks.cli import ab, audience, campaigns, ctr, party
 from liftworks.cli.running import option, run_flow
-from liftworks.errors import InputError
+from liftworks.errors import InputError, PeerError
 from liftworks.flows import parameters as p
 from liftworks.launcher import ChildError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(campaigns.app, name="campaigns")
+app.add_typer(ab.app, name="ab")
+app.add_typer(audience.app, name="audience")
+app.add_typer(ctr.app, name="ctr")
+app.add_typer(party.app, name="party")
 
 
 def _show_version(wanted: bool) -> None:
@@ -56,6 +60,6 @@ def main() -> None:
     progress.propagate = False
     try:
         app()
-    except (InputError, ChildError, OSError) as error:
+    except (InputError, PeerError, ChildError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

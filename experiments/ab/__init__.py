@@ -1,0 +1,1 @@
+"""Trials: their design, and what they showed."""

@@ -1,0 +1,1 @@
+"""The flows behind `liftworks audience`."""

@@ -1,0 +1,1 @@
+"""FedDNN: a click model in two halves."""

@@ -1,0 +1,1 @@
+"""A party, and the plans that it carries out with a peer."""

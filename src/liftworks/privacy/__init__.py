@@ -1,0 +1,1 @@
+"""What lets two parties compute together without showing their data. Nothing here opens a socket."""

@@ -1,0 +1,1 @@
+"""Mutual TLS between parties, and the messages inside it."""
