@@ -15,26 +15,26 @@ _MARKS = {
 _OTHER_SCRIPTS = ["gb18030", "cp932", "cp949", "big5", "cp1251", "cp1253", "cp1255", "cp1256", "cp1250", "cp1252"]
 
 
-def to_utf8(path: Path, data: bytes) -> tuple[bytes, str | None]:
-    """The text as UTF-8, and the name of its encoding where that had to be inferred."""
+def to_utf8(path: Path, data: bytes, inferred: str | None = None, first_row: int = 1) -> tuple[bytes, str | None]:
+    """The text as UTF-8, and the name of its encoding where that had to be inferred, now or from earlier text."""
     data = data.removeprefix(codecs.BOM_UTF8)
-    encoding = _unicode_encoding(data)
+    encoding = unicode_encoding(data)
     if encoding == "utf-8" and b"\0" in data:
         raise InputError(f"{path} is not text, or is damaged. Save it as CSV, Parquet or xlsx.")
     if encoding == "utf-8" and data.isascii():
-        return data, None
+        return data, inferred
     try:
-        return data.decode(encoding).encode(), None
+        return data.decode(inferred or encoding).encode(), inferred
     except UnicodeError:
         encoding = _legacy_encoding(data) if encoding == "utf-8" else encoding
     try:
         return data.decode(encoding).encode(), encoding
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, error.start) + first_row
         raise InputError(f"{path}, row {line}: the text is in no known encoding. Save it as CSV UTF-8.") from None
 
 
-def _unicode_encoding(data: bytes) -> str:
+def unicode_encoding(data: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,28 +24,51 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 20
 
 
+class Layout(NamedTuple):
+    separator: str
+    header_row: int
+    header: list[str]
+    padded: bool  # with a space between a separator and a quotation mark
+
+
 def read_delimited(path: Path, data: bytes, known: Collection[str]) -> Sheet:
     data, inferred = to_utf8(path, data)
-    if not data or data.isspace():
-        raise InputError(f"{path} is empty. Export the table again, with a header row.")
     limits.check_size(path, data.count(b"\n") - 1, limits.MAX_ROWS, "rows")
-    separator, top, header = _layout(path, data[:_SAMPLE_BYTES].decode(errors="ignore"), known)
-    limits.check_size(path, len(header), limits.MAX_COLUMNS, "columns")
-    if re.search(rb'%b +"' % re.escape(separator.encode()), data[:_SAMPLE_BYTES]):
-        data = _without_padding(data, separator)
-
-    cells, ragged = _parse(path, data, separator, len(header))
-    ragged = {row: text for row, text in ragged.items() if row > top + 1}
-    cells, short = _with_ragged(path, cells.loc[top + 2 :], ragged, separator)
-    cells.columns = label_columns([cell or None for cell in unshield(pd.Series(header, dtype="str"))])
-    sheet = Sheet(path, pd.DataFrame({name: unshield(cells[name]) for name in cells}))
-    sheet.note("These rows end early; their last cells were read as empty.", short)
-    if inferred:
-        sheet.note(f"The file is not UTF-8, and was read as {inferred}. If names look wrong, save it as CSV UTF-8.")
+    sheet, _ = read_rows(path, data, find_layout(path, data, known), first_row=1)
+    note_encoding(sheet, inferred)
     return sheet
 
 
-def _layout(path: Path, sample: str, known: Collection[str]) -> tuple[str, int, list[str]]:
+def find_layout(path: Path, data: bytes, known: Collection[str]) -> Layout:
+    """How a file that begins with `data`, in UTF-8, is laid out."""
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty. Export the table again, with a header row.")
+    sample = data[:_SAMPLE_BYTES]
+    separator, top, header = _best_reading(path, sample.decode(errors="ignore"), known)
+    limits.check_size(path, len(header), limits.MAX_COLUMNS, "columns")
+    return Layout(separator, top + 1, header, bool(re.search(rb'%b +"' % re.escape(separator.encode()), sample)))
+
+
+def read_rows(path: Path, data: bytes, layout: Layout, first_row: int) -> tuple[Sheet, int]:
+    """Those of the whole rows in `data` that lie under the header, and the number of the row after them."""
+    if layout.padded:
+        data = _without_padding(data, layout.separator)
+    cells, ragged = _parse(path, data, layout.separator, len(layout.header), first_row)
+    next_row = first_row + len(cells) + len(ragged)
+    ragged = {row: text for row, text in ragged.items() if row > layout.header_row}
+    cells, short = _with_ragged(path, cells.loc[layout.header_row + 1 :], ragged, layout.separator)
+    cells.columns = label_columns([cell or None for cell in unshield(pd.Series(layout.header, dtype="str"))])
+    sheet = Sheet(path, pd.DataFrame({name: unshield(cells[name]) for name in cells}))
+    sheet.note("These rows end early; their last cells were read as empty.", short)
+    return sheet, next_row
+
+
+def note_encoding(sheet: Sheet, inferred: str | None) -> None:
+    if inferred:
+        sheet.note(f"The file is not UTF-8, and was read as {inferred}. If names look wrong, save it as CSV UTF-8.")
+
+
+def _best_reading(path: Path, sample: str, known: Collection[str]) -> tuple[str, int, list[str]]:
     """The separator, the header's index and the header: the reading that finds most known names, then columns."""
     readings = []
     for separator in _SEPARATORS:
@@ -72,12 +96,12 @@ def _without_padding(data: bytes, separator: str) -> bytes:
     return re.sub(rb'(?:(?<=%b) +|(?<=%b)|^)("(?:[^"]|"")*")' % (mark, mark), rb"\1", data, flags=re.MULTILINE)
 
 
-def _parse(path: Path, data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, dict[int, str]]:
+def _parse(path: Path, data: bytes, separator: str, width: int, first_row: int) -> tuple[pd.DataFrame, dict[int, str]]:
     """The rows of `width` cells by row number, and the text of the others."""
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number] = row.text
+        ragged[first_row - 1 + row.number] = row.text
         return "skip"
 
     names = [str(position) for position in range(width)]
@@ -97,8 +121,8 @@ def _parse(path: Path, data: bytes, separator: str, width: int) -> tuple[pd.Data
     except pa.ArrowInvalid as error:
         raise InputError(f"{path} cannot be read as CSV ({error}). Look for an unclosed quotation mark.") from None
     cells = table.to_pandas()
-    last = len(cells) + len(ragged)
-    cells.index = pd.Index(np.delete(np.arange(1, last + 1), np.array(list(ragged), dtype=int) - 1))
+    last = first_row - 1 + len(cells) + len(ragged)
+    cells.index = pd.Index(np.delete(np.arange(first_row, last + 1), np.array(list(ragged), dtype=int) - first_row))
     if last in ragged or cells.iloc[-1].notna().any():
         raise InputError(f"{path}, row {last}: a quotation mark opens and never closes. Close it, or remove it.")
     return cells.iloc[:-1], ragged

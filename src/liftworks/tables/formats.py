@@ -2,7 +2,9 @@
 
 import gzip
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 
 import pandas as pd
@@ -38,18 +40,12 @@ def require_rows(sheet: Sheet) -> None:
         raise InputError(f"{sheet.path} has a header and no rows. Export it again with its data.")
 
 
-def _read_bytes(path: Path) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
+    """A file's content, unpacked if it is gzipped. Failures to read it become InputError."""
     try:
-        limits.check_size(path, path.stat().st_size, limits.MAX_BYTES, "bytes")
         with path.open("rb") as file:
-            if not file.peek(2).startswith(b"\x1f\x8b"):
-                return file.read()
-            chunks: list[bytes] = []
-            with gzip.open(file) as unpacked:
-                while chunk := unpacked.read(1 << 24):
-                    chunks.append(chunk)
-                    limits.check_size(path, unpacked.tell(), limits.MAX_BYTES, "bytes once unpacked")
-            return b"".join(chunks)
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Download or compress it again.") from None
     except FileNotFoundError:
@@ -58,25 +54,47 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give a CSV, TSV, Parquet or xlsx file.") from None
 
 
-def _read_parquet(path: Path, data: bytes) -> Sheet:
+@contextmanager
+def opened_parquet(path: Path, source: pa.NativeFile | Path) -> Iterator[pq.ParquetFile]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        limits.check_size(path, file.metadata.num_rows, limits.MAX_ROWS, "rows")
-        limits.check_size(path, file.metadata.num_columns, limits.MAX_COLUMNS, "columns")
-        table = file.read()
-        cells = pd.DataFrame(
-            {
-                label: _series(values)
-                for label, values in zip(label_columns(table.column_names), table.columns, strict=True)
-                if not label.startswith("__index_level_") and not pa.types.is_nested(values.type)
-            }
-        )
+        with pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20) as file:
+            limits.check_size(path, file.metadata.num_columns, limits.MAX_COLUMNS, "columns")
+            yield file
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is damaged, or is not Parquet ({error}). Export it again.") from None
-    sheet = Sheet(path, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header_is_row=False)
+
+
+def sheet_of(path: Path, table: pa.Table, first_row: int) -> Sheet:
+    """Rows of a Parquet file, which keep their types."""
+    cells = pd.DataFrame(
+        {
+            label: _series(values)
+            for label, values in zip(label_columns(table.column_names), table.columns, strict=True)
+            if not label.startswith("__index_level_") and not pa.types.is_nested(values.type)
+        }
+    )
+    sheet = Sheet(path, cells.set_axis(pd.RangeIndex(first_row, first_row + len(cells))), header_is_row=False)
     if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
         sheet.note(f"Columns of lists or records were ignored: {', '.join(map(repr, nested))}.")
     return sheet
+
+
+def _read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        limits.check_size(path, path.stat().st_size, limits.MAX_BYTES, "bytes")
+        if not isinstance(file, gzip.GzipFile):
+            return file.read()
+        chunks: list[bytes] = []
+        while chunk := file.read(1 << 24):
+            chunks.append(chunk)
+            limits.check_size(path, file.tell(), limits.MAX_BYTES, "bytes once unpacked")
+        return b"".join(chunks)
+
+
+def _read_parquet(path: Path, data: bytes) -> Sheet:
+    with opened_parquet(path, pa.BufferReader(data)) as file:
+        limits.check_size(path, file.metadata.num_rows, limits.MAX_ROWS, "rows")
+        return sheet_of(path, file.read(), first_row=1)
 
 
 def _series(values: pa.ChunkedArray) -> pd.Series:
