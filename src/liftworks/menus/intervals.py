@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 # A bootstrap shows the noise in the logs, but not the error of the model's own form. These standard deviations
 # allow for that in any change of menu. They were set on simulated markets of four behaviours.
-SHARE_OF_GAIN, SHARE_OF_VALUE = 0.12, 0.005
+SHARE_OF_GAIN, SHARE_OF_VALUE = 0.2, 0.005
 
 
 def margin_of_error(gain: float, draws: Sequence[float], current_value: float) -> float | None:
