@@ -84,7 +84,7 @@ class AdMarket:
         return pd.concat(days, ignore_index=True)
 
     def requests(self, count: int, candidates: int = 5) -> pd.DataFrame:
-        """Visits on the day after the log: for each, `candidates` rows in a run, one for each ad that could be shown."""
+        """Visits on the day after the log. Each is a run of `candidates` rows: the ads that could be shown."""
         rng = self._rng(_REQUESTS)
         ads = rng.random((count, self.ads)).argsort(axis=1)[:, :candidates]
         return self._rows(self._visitors(count, rng).repeat(ads.shape[1]), ads.ravel(), self.days)
