@@ -1,1 +1,38 @@
-"""A party, and the plans that it carries out with a peer."""
+"""Parties, and the jobs that they run together.
+
+A `party` has an identity, trusted peers and a catalogue of tables. A job is a typed plan and the parties to it
+(`plans`). One party starts it (`starting`) and the others serve it (`serving`); `local` does both on one machine.
+Each passes the job through `authorise`, and only then runs its own side in a child process (`supervision`, `side`).
+The party holds the keys and the TLS connections, and passes messages to and from its child.
+
+To add a kind of plan, write a light module and list it in `plans.MODULES`:
+
+    class Count(Plan):                       # frozen, and all that the peer is told
+        kind = "count"
+        sides: ClassVar = {PUBLISHER: "some.module:ask", ADVERTISER: "some.module:answer"}  # imported in the child
+
+        table: Name
+        ids: Literal["raw", "google"] = "raw"  # `ids` and `min_size` are held to each table's registration
+
+        def tables(self, role: str) -> list[str]:
+            return [self.table] if role == ADVERTISER else []
+
+    PLANS = [Count]
+
+    def answer(plan: Count, side: Side) -> dict[str, Any]:   # the result is JSON, and stays with its own party
+        rows = read(side.tables[plan.table])
+        side.progress(0.5, "counting")
+        side.play(some_role(rows))           # or side.links[PUBLISHER].send(...) and .receive()
+        return {"rows": len(rows)}
+
+Then run it, with both sides' files or against a peer's server:
+
+    run_locally(Count(table="t"), {ADVERTISER: {"t": path}}, out=folder, listener=listener)[PUBLISHER].result
+    start(Party.open(), Count(table="t"), ["acme"], out=folder, listener=listener).result
+
+A side's `InputError` stays with its own party, and the peer hears only that some input could not be used. Raise
+`RefusalError` where the words are fit for the peer too. Any other exception is reported by type and place alone, since
+its text may quote data; LIFTWORKS_DEBUG=1 keeps the text. In a child, `settings.home()` and the registry are its
+party's own. `starting.connected` gives a long-lived job's links to the calling process, and the serving side then
+answers until `receive` raises `transport.channel.EndedError`.
+"""

@@ -1,0 +1,154 @@
+"""Every party of a job on one machine, for a user who holds both sides' files. The code and the TLS are the same.
+
+Identities, trust and catalogues are made for the run and deleted after it, so runs cannot collide, and the user's own
+party is left alone. The homes last: the publisher's is the user's, and each other role's is `local/ROLE` under it.
+"""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from liftworks import settings
+from liftworks.errors import PeerError
+from liftworks.jobs.party import Party
+from liftworks.jobs.plans import Plan, RoleName
+from liftworks.jobs.processes import Child, describe, revive, tell
+from liftworks.jobs.scratch import scratch_folder
+from liftworks.jobs.serving import Server, listen
+from liftworks.jobs.starting import start
+from liftworks.jobs.supervision import Finished, Listener
+from liftworks.privacy.roles import PUBLISHER
+from liftworks.transport.channel import Channel
+
+START_SECONDS = 120
+REPORT_SECONDS = 10  # in which a server says how its side ended
+
+Files = Mapping[str, Mapping[str, Path]]  # for each role, its tables by name
+
+
+@dataclass(frozen=True)
+class LocalParties:
+    """A publisher, and the servers of the other roles."""
+
+    publisher: Party
+    servers: Mapping[str, Child]
+
+    @property
+    def peers(self) -> list[str]:
+        return [name_of(role) for role in self.servers]
+
+    def run(
+        self,
+        plan: Plan,
+        *,
+        out: Path | None = None,
+        options: Mapping[str, Any] | None = None,
+        listener: Listener | None = None,
+    ) -> dict[str, Finished]:
+        """As `starting.start`, but with every role's result, and the full cause of any side's failure."""
+        for server in self.servers.values():
+            while server.poll(0):  # the endings of earlier jobs
+                pass
+        try:
+            own = start(self.publisher, plan, self.peers, out=out, options=options, listener=listener)
+        except PeerError as error:
+            causes = (_ending(server) for server in self.servers.values())
+            own_faults = (each for each in causes if isinstance(each, Exception) and not isinstance(each, PeerError))
+            raise next(own_faults, error) from None
+        endings = {PUBLISHER: own}
+        for role, server in self.servers.items():
+            if not isinstance(ending := _ending(server), Finished):
+                raise ending or PeerError(f"The local {role} did not report how its side ended.")
+            endings[role] = ending
+        return endings
+
+
+def run_locally(
+    plan: Plan,
+    files: Files,
+    *,
+    out: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    listener: Listener | None = None,
+) -> dict[str, Finished]:
+    """Run one plan between local parties, and return how each role's side ended."""
+    with local_parties(plan, files) as parties:
+        return parties.run(plan, out=out, options=options, listener=listener)
+
+
+@contextmanager
+def local_parties(plan: Plan, files: Files) -> Iterator[LocalParties]:
+    """Parties in the plan's roles, who trust each other and offer their files for its use."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder(settings.home()))
+        sockets = {role: stack.enter_context(listen("127.0.0.1", 0)) for role in plan.roles()}
+        parties = {role: _party(role, each.getsockname()[1], folder) for role, each in sockets.items()}
+        for role, party in parties.items():
+            for other in parties.keys() - {role}:
+                party.trust(parties[other].card)
+            for name, path in files.get(role, {}).items():
+                party.register(name, path, to=party.peers(), uses=[plan.use])
+        publisher = parties.pop(PUBLISHER)
+        sockets.pop(PUBLISHER).close()  # it only calls
+        servers = {role: stack.enter_context(_server(party, sockets[role])) for role, party in parties.items()}
+        for server in servers.values():
+            if server.poll(START_SECONDS) is None:
+                raise ChildProcessError(f"The process of {server.name} was not ready after {START_SECONDS} s.")
+        yield LocalParties(publisher, servers)
+
+
+def name_of(role: str) -> str:
+    return f"local-{role}"
+
+
+def home_of(role: str) -> Path:
+    return settings.home() if role == PUBLISHER else settings.home() / "local" / role
+
+
+def serve(parent: Channel, orders: dict[str, Any]) -> None:
+    """A local server's process."""
+
+    def ended(ending: Finished | BaseException) -> None:
+        with suppress(PeerError):
+            if isinstance(ending, Finished):
+                tell(parent, "finished", **vars(ending))
+            else:
+                tell(parent, "error", **describe(ending))
+
+    party = Party.open(folder=Path(orders["folder"]))
+    server = Server(party, socket.socket(fileno=orders["listening"]), say=print, ended=ended)
+    tell(parent, "ready")
+    server.serve()
+
+
+def _party(role: str, port: int, folder: Path) -> Party:
+    home_of(role).mkdir(mode=0o700, parents=True, exist_ok=True)
+    address = f"127.0.0.1:{port}"
+    return Party.create(name_of(role), cast(RoleName, role), address, home=home_of(role), folder=folder / role)
+
+
+def _server(party: Party, listening: socket.socket) -> Child:
+    # Without these, it keeps its runs and models in its own home, and not in the user's stores.
+    users_own = ("MLFLOW_TRACKING_", "MLFLOW_REGISTRY_", "PREFECT_", "LIFTWORKS_STORAGE")
+    return Child(
+        str(party.card.member),
+        "liftworks.jobs.local:serve",
+        {"folder": party.folder, "listening": listening.fileno()},
+        home=party.home,
+        handed=[listening],
+        environment={name: value for name, value in os.environ.items() if not name.startswith(users_own)},
+    )
+
+
+def _ending(server: Child) -> Finished | Exception | None:
+    try:
+        news = server.poll(REPORT_SECONDS)
+    except ChildProcessError as error:
+        return PeerError(str(error))
+    if news is None:
+        return None
+    return Finished(**news[1]) if news[0] == "finished" else revive(news[1])

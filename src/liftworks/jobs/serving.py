@@ -1,0 +1,167 @@
+"""Answers trusted peers. Each connection has a thread and each job a process, so none can hold up another."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+
+from liftworks.errors import InputError, PeerError
+from liftworks.jobs.authorise import authorise
+from liftworks.jobs.handshake import ACCEPTANCE, Peers, call_the_rest, company, hear
+from liftworks.jobs.party import Party
+from liftworks.jobs.plans import Job, Member, RefusalError
+from liftworks.jobs.processes import describe
+from liftworks.jobs.supervision import Finished, Listener, supervise
+from liftworks.privacy.messages import Message
+from liftworks.transport import patience, tls
+from liftworks.transport.channel import Channel
+
+MAX_JOBS = 8
+MAX_STRANGERS = 64  # connections that have yet to prove who they are; the oldest makes way for the next
+STOP_SECONDS = 10
+
+log = logging.getLogger("liftworks")
+
+Arrivals = SimpleQueue[tuple[Member, Channel]]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0].rstrip(".")
+        raise InputError(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None
+
+
+class Server:
+    """`say` hears the lines of this party's log, and `ended` how each job ended. Both are called from many threads."""
+
+    def __init__(
+        self,
+        party: Party,
+        listening: socket.socket,
+        *,
+        say: Callable[[str], object] = log.info,
+        ended: Callable[[Finished | BaseException], object] = lambda ending: None,
+    ) -> None:
+        self._party, self._listening, self._say, self._ended = party, listening, say, ended
+        self._stopping, self._lock = threading.Event(), threading.Lock()
+        self._strangers: list[socket.socket] = []
+        self._jobs: dict[str, Arrivals] = {}  # by the whole job, so that only those who agree on it meet
+
+    def serve(self) -> None:
+        """Block until `stop` or an interrupt, and then stop the running jobs."""
+        patience.for_silence()  # a bad setting is refused now, and not at each connection
+        self._listening.settimeout(0.2)
+        try:
+            while not self._stopping.is_set():
+                try:
+                    connection, (host, *_) = self._listening.accept()
+                except TimeoutError:
+                    continue
+                except OSError:  # out of descriptors, or the caller has gone
+                    time.sleep(0.1)
+                    continue
+                self._make_room_for(connection)
+                threading.Thread(target=self._answer, args=(connection, host), daemon=True).start()
+        finally:
+            self.stop()
+            self._listening.close()
+            deadline = time.monotonic() + STOP_SECONDS
+            while self._jobs and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _make_room_for(self, connection: socket.socket) -> None:
+        with self._lock:
+            self._strangers.append(connection)
+            if len(self._strangers) > MAX_STRANGERS:
+                with suppress(OSError):
+                    self._strangers.pop(0).shutdown(socket.SHUT_RDWR)
+
+    def _answer(self, connection: socket.socket, host: str) -> None:
+        try:
+            caller, channel = self._identify(connection)
+        except (PeerError, InputError) as error:
+            connection.close()
+            self._say(f"Turned away a caller from {host}: {error}")
+            return
+        try:
+            with company() as peers:
+                peers[caller.role] = channel
+                job = hear(channel, caller)
+                with self._meeting(job) as (arrivals, first):
+                    if first:
+                        self._run(job, peers, arrivals)
+                    else:  # the thread that runs this job takes the channel over
+                        arrivals.put((caller, peers.pop(caller.role)))
+        except BaseException as error:
+            cause = describe(error)["text"] if isinstance(error, Exception) else "The server is stopping."
+            self._say(f"A job with {caller} did not finish. {cause}")
+            self._ended(error)
+
+    def _identify(self, connection: socket.socket) -> tuple[Member, Channel]:
+        try:
+            cards = {card.member.fingerprint: card for card in self._party.peers().values()}
+            wire, found = tls.accept(connection, self._party.identity, [card.certificate for card in cards.values()])
+        finally:
+            with self._lock, suppress(ValueError):
+                self._strangers.remove(connection)
+        return cards[found].member, Channel(wire, str(cards[found].member))
+
+    @contextmanager
+    def _meeting(self, job: Job) -> Iterator[tuple[Arrivals, bool]]:
+        """Where a job's callers gather, and whether this one is the first. A matcher has two."""
+        key = job.model_dump_json()
+        with self._lock:
+            if (first := key not in self._jobs) and len(self._jobs) >= MAX_JOBS:
+                raise PeerError(f"It is running {MAX_JOBS} jobs, which is its limit. Try again later.")
+            arrivals = self._jobs.setdefault(key, SimpleQueue())
+        try:
+            yield arrivals, first
+        finally:
+            if first:
+                with self._lock:
+                    del self._jobs[key]
+                while not arrivals.empty():
+                    arrivals.get()[1].stop("That job has ended.")
+
+    def _run(self, job: Job, peers: Peers, arrivals: Arrivals) -> None:
+        party = self._party
+
+        def say(line: str) -> None:
+            self._say(f"Job {job.id}: {line}")
+
+        with authorise(party, job) as grant:
+            callers = {member.role for member in job.members[: job.members.index(party.card.member)]}
+            if not peers.keys() <= callers:
+                raise RefusalError("The caller is not one that this job has call here.")
+            (channel,) = peers.values()
+            say(f"{job.plan.kind} for {job.members[0]}, reading {', '.join(grant.tables) or 'no table'}.")
+            call_the_rest(party, job, peers)
+            channel.send(Message(ACCEPTANCE))
+            _await(callers, peers, arrivals)
+            finished = supervise(party, job, grant, peers, listener=Listener(say), cancelled=self._stopping.is_set)
+        say("finished.")
+        self._ended(finished)
+
+
+def _await(callers: set[str], peers: Peers, arrivals: Arrivals) -> None:
+    deadline = time.monotonic() + patience.for_silence()
+    while missing := callers - peers.keys():
+        for channel in peers.values():
+            channel.check()
+        if time.monotonic() > deadline:
+            raise PeerError(f"The {missing.pop()} did not call within {patience.for_silence():.0f} s.")
+        with suppress(Empty):
+            caller, channel = arrivals.get(timeout=0.1)
+            if caller.role in missing:
+                peers[caller.role] = channel
+                channel.send(Message(ACCEPTANCE))
+            else:
+                channel.stop("It was not waiting for this caller.")

@@ -1,0 +1,78 @@
+"""One party's side of a job, as its child process sees it."""
+
+import shutil
+import signal
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from resource import RUSAGE_SELF, getrusage
+from sys import platform
+from typing import Any, TypeVar
+
+from liftworks.jobs.plans import Job
+from liftworks.jobs.processes import describe, private_channel, tell
+from liftworks.privacy.roles import Role, play
+from liftworks.transport.channel import Channel
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Side:
+    job: Job
+    role: str
+    links: Mapping[str, Channel]  # to each other role
+    tables: Mapping[str, Path]  # only those that `authorise` granted
+    scratch: Path  # private, and deleted when the job ends
+    out: Path  # for files that outlast the job; it may not exist yet
+    options: Mapping[str, Any]  # from this party's own operator, and never sent; empty when serving
+    _parent: Channel = field(repr=False)
+
+    def play(self, role: Role[T]) -> T:
+        return play(role, self.links)
+
+    def say(self, line: str) -> None:
+        """A line for this party's log. It must hold no id."""
+        tell(self._parent, "line", line=line)
+
+    def progress(self, share: float, detail: str) -> None:
+        tell(self._parent, "progress", share=share, detail=detail)
+
+
+def run(parent: Channel, orders: dict[str, Any]) -> None:
+    """Play the side that `supervision` has ordered, report how it ended, and wait to be dismissed."""
+    scratch = Path(orders["scratch"])
+    try:
+        side = _side(parent, orders)
+        result = resolve_name(side.job.plan.sides[side.role])(side.job.plan, side)
+        tell(parent, "result", result=result or {}, peak_memory=_peak_memory())
+        for link in side.links.values():
+            link.end()
+    except Exception as error:
+        tell(parent, "error", **describe(error))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)  # the parent may be dead
+    while True:
+        signal.pause()
+
+
+def _side(parent: Channel, orders: dict[str, Any]) -> Side:
+    plan = resolve_name(orders["plan_class"]).model_validate(orders["job"]["plan"])
+    job = Job(**orders["job"] | {"plan": plan})
+    links = {
+        role: private_channel(socket.socket(fileno=descriptor), str(job.member(role)))
+        for role, descriptor in orders["links"].items()
+    }
+    tables = {name: Path(path) for name, path in orders["tables"].items()}
+    scratch, out = Path(orders["scratch"]), Path(orders["out"])
+    return Side(job, orders["role"], links, tables, scratch, out, orders["options"], parent)
+
+
+def _peak_memory() -> int:
+    if platform == "linux":  # its getrusage would count the parent's memory at the time of the fork
+        status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+        if "VmHWM" in status:
+            return int(status["VmHWM"].split()[0]) * 1024
+    return getrusage(RUSAGE_SELF).ru_maxrss * (1 if platform == "darwin" else 1024)

@@ -1,0 +1,166 @@
+"""Jobs between parties on real sockets, each side in its own process."""
+
+import os
+import signal
+import socket
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from jobs.organisations import Organisation, acquainted, eventually, is_gone
+from jobs.toy_plans import Echo, Greet, GreetThree
+
+from liftworks.errors import InputError, PeerError
+from liftworks.jobs import handshake, plans, serving
+from liftworks.jobs.plans import Job
+from liftworks.jobs.starting import connected, start
+from liftworks.jobs.supervision import Listener
+from liftworks.privacy.messages import Message
+from liftworks.transport import patience, tls
+from liftworks.transport.channel import Channel, StoppedError
+
+USES = ["greet", "greet-three", "echo"]
+
+
+@pytest.fixture
+def everyone(tmp_path, monkeypatch):
+    monkeypatch.setattr(plans, "MODULES", ["jobs.toy_plans"])
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    with ExitStack() as stack:
+        news, acme, notary = acquainted(tmp_path, stack)
+        news.holds("orders", "")
+        acme.holds("orders", "", to=["news"], uses=USES)
+        acme.serve(stack)
+        notary.serve(stack)
+        yield news, acme, notary
+
+
+def test_each_side_runs_in_its_own_process_and_home(everyone):
+    (news, acme, _), progress = everyone, []
+    listener = Listener(progress=lambda *news: progress.append(news))
+    ours = start(news.party, Greet(), ["acme"], options={"seed": 1}, listener=listener).result
+    theirs = acme.ending().result
+    assert (ours["heard"], theirs["heard"], progress) == (["advertiser"], ["publisher"], [(0.5, "greeting")])
+    assert (ours["home"], theirs["home"]) == (str(news.party.home), str(acme.party.home))
+    assert (ours["options"], theirs["options"]) == ({"seed": 1}, {})
+    assert len({ours["pid"], theirs["pid"], os.getpid()}) == 3
+    assert is_gone(ours["pid"])
+    assert is_gone(theirs["pid"])
+    assert stat.S_IMODE(news.party.identity.stat().st_mode) == 0o600
+
+
+def test_three_parties_all_reach_each_other(everyone):
+    news, acme, notary = everyone
+    assert start(news.party, GreetThree(), ["notary", "acme"]).result["heard"] == ["advertiser", "matcher"]
+    assert acme.ending().result["heard"] == ["matcher", "publisher"]
+    assert notary.ending().result["heard"] == ["advertiser", "publisher"]
+
+
+def test_a_long_lived_job_answers_until_its_caller_ends_it(everyone):
+    news, acme, _ = everyone
+    with connected(news.party, Echo(), ["acme"]) as (_, _, links):
+        for number in range(50):
+            links["advertiser"].send(Message("number", {"n": number}))
+            assert links["advertiser"].receive().integer("n", 0, 50) == number
+    assert acme.ending().result == {"echoed": 50}
+
+
+@pytest.mark.parametrize(
+    ("order", "error", "told", "logged"),
+    [
+        ("bad input", PeerError, "acme stopped the job. It cannot use one of its own files", "row 3"),
+        ("refuse", InputError, "acme refused the job. The list is too short.", "too short"),
+        ("crash", PeerError, "Its side of the job failed", "KeyError at side.py"),
+        ("fail last", PeerError, "Its side of the job failed", "No space left"),
+    ],
+)
+def test_a_side_that_fails_tells_the_other_why_without_its_data(everyone, order, error, told, logged):
+    news, acme, _ = everyone
+    acme.holds("orders", order, to=["news"], uses=USES)
+    with pytest.raises(error, match=told) as raised:
+        start(news.party, Greet(), ["acme"])
+    assert not {"/", "@"} & set(str(raised.value))
+    acme.ending()
+    assert logged in acme.log[-1]
+    assert ("jo@example.com" in acme.log[-1]) == (order == "bad input")
+
+
+@pytest.mark.parametrize("fate", ["killed", "suspended", "server stopped"])
+def test_a_side_that_is_lost_stops_both_and_leaves_nothing_behind(everyone, monkeypatch, fate):
+    (news, acme, _), ours = everyone, []
+    monkeypatch.setenv(patience.VARIABLE, "4")
+    news.holds("orders", "wait")
+    acme.holds("orders", "wait", to=["news"], uses=USES)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(start, news.party, Greet(), ["acme"], listener=Listener(ours.append))
+        eventually(lambda: running.done() or (ours and "waiting" in acme.log[-1]))
+        pids = [int(pid) for line in (acme.log[-1], ours[0]) for pid in line.split()[-2:]]
+        if fate == "server stopped":
+            acme.server.stop()
+        else:
+            os.kill(pids[0], signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+        told = {"killed": "side of the job failed", "suspended": "suspended for 4 s", "server stopped": "interrupted"}
+        with pytest.raises(PeerError, match=f"The advertiser acme stopped the job. .*{told[fate]}"):
+            running.result()
+    acme.ending()
+    eventually(lambda: all(map(is_gone, pids)))
+    assert not [*(news.party.home / "scratch").iterdir(), *(acme.party.home / "scratch").iterdir()]
+
+
+def test_bad_and_slow_connections_do_not_stop_the_server(everyone, tmp_path):
+    news, acme, _ = everyone
+    stranger = Organisation("news", "publisher", tmp_path / "elsewhere")
+    stranger.party.trust(acme.party.card)
+    stranger.holds("orders", "")
+    with stranger.socket, pytest.raises(PeerError, match="acme does not trust this party's certificate"):
+        start(stranger.party, Greet(), ["acme"])
+    with ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(acme.address)) for _ in range(serving.MAX_STRANGERS + 5)]
+        idle[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
+        with connected(news.party, Echo(), ["acme"]):
+            pass
+    assert acme.ending().result == {"echoed": 0}
+
+
+def test_a_server_at_its_limit_says_so(everyone, monkeypatch):
+    monkeypatch.setattr(serving, "MAX_JOBS", 0)
+    with pytest.raises(PeerError, match="which is its limit"):
+        start(everyone[0].party, Greet(), ["acme"])
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"version": 2, "release": "9.0"}, r"handshake differ: the caller has 2 \(liftworks '9.0'\), and the server 1"),
+        ({"plan_version": 7}, "versions of greet jobs differ: the caller has 7"),
+        ({"kind": "os.system"}, "no job of the kind 'os.system'"),
+        ({"job": "[" * 100_000}, "malformed"),
+        ({"job": "[]"}, "malformed"),
+        ({"job": 3}, "malformed"),
+        ({"job": '{"plan": {"table": "../../key"}}'}, "cannot accept these settings: .table: String should match"),
+        ({"job": '{"plan": {"colour": "red"}}'}, "colour: Extra inputs"),
+    ],
+)
+def test_the_handshake_names_what_it_cannot_accept(everyone, change, complaint):
+    news, acme, _ = everyone
+    job = Job(id="0" * 16, plan=Greet(), members=(news.party.card.member, acme.party.card.member))
+    with call(news, acme) as channel:
+        channel.send(Message(handshake.PROPOSAL, {**handshake.proposal(job).fields, **change}))
+        with pytest.raises(StoppedError, match=complaint):
+            channel.receive()
+
+
+@pytest.mark.parametrize(("plan", "complaint"), [(Greet(), "the job does not"), (GreetThree(), "not one that")])
+def test_a_trusted_peer_cannot_start_a_job_in_anothers_name(everyone, plan, complaint):
+    _, acme, notary = everyone
+    job = Job(id="0" * 16, plan=plan, members=[each.party.card.member for each in everyone[: len(plan.roles())]])
+    with call(notary, acme) as channel:
+        channel.send(handshake.proposal(job))
+        with pytest.raises(StoppedError, match=complaint):
+            channel.receive()
+
+
+def call(caller, called):
+    return Channel(tls.connect(*called.address, caller.party.identity, called.party.card.certificate, "it"), "it")
