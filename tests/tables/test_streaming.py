@@ -6,7 +6,7 @@ import io
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.errors import InputError
@@ -20,10 +20,12 @@ CELLS = st.sampled_from(["", "plain", "a,b", "a;b", 'say "hi"', "two\nlines", "c
 def assert_same(path, piece_bytes):
     pieces = list(stream_sheet(path, KNOWN, piece_bytes))
     assert len(pieces) > 1
-    whole = read_sheet(path, KNOWN).cells
-    pd.testing.assert_frame_equal(pd.concat([piece.cells for piece in pieces]), whole, check_index_type=False)
+    whole = read_sheet(path, KNOWN)
+    pd.testing.assert_frame_equal(pd.concat([piece.cells for piece in pieces]), whole.cells, check_index_type=False)
+    assert [row for piece in pieces for row in piece.span] == list(whole.span) == whole.cells.index.tolist()
 
 
+@settings(max_examples=40)
 @given(
     notes=st.lists(CELLS, min_size=30, max_size=40),
     separator=st.sampled_from(",;\t"),

@@ -58,7 +58,8 @@ def read_rows(path: Path, data: bytes, layout: Layout, first_row: int) -> tuple[
     ragged = {row: text for row, text in ragged.items() if row > layout.header_row}
     cells, short = _with_ragged(path, cells.loc[layout.header_row + 1 :], ragged, layout.separator)
     cells.columns = label_columns([cell or None for cell in unshield(pd.Series(layout.header, dtype="str"))])
-    sheet = Sheet(path, pd.DataFrame({name: unshield(cells[name]) for name in cells}))
+    span = range(max(first_row, layout.header_row + 1), next_row)
+    sheet = Sheet(path, pd.DataFrame({name: unshield(cells[name]) for name in cells}), span=span)
     sheet.note("These rows end early; their last cells were read as empty.", short)
     return sheet, next_row
 

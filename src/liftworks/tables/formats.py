@@ -73,7 +73,8 @@ def sheet_of(path: Path, table: pa.Table, first_row: int) -> Sheet:
             if not label.startswith("__index_level_") and not pa.types.is_nested(values.type)
         }
     )
-    sheet = Sheet(path, cells.set_axis(pd.RangeIndex(first_row, first_row + len(cells))), header_is_row=False)
+    span = range(first_row, first_row + len(cells))
+    sheet = Sheet(path, cells.set_axis(span), header_is_row=False, span=span)
     if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
         sheet.note(f"Columns of lists or records were ignored: {', '.join(map(repr, nested))}.")
     return sheet

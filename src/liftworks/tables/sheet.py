@@ -37,6 +37,7 @@ class Sheet:
     cells: pd.DataFrame
     header_is_row: bool = True  # and so might be data, in a file without a header
     notes: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
+    span: range = range(0)  # the numbers of all the rows that were read, also of those dropped since
 
     @property
     def headers(self) -> list[str]:

@@ -31,7 +31,7 @@ def read_workbook(path: Path, data: bytes, known: Collection[str]) -> Sheet:
     grid = pd.DataFrame(filled, index=range(1, len(rows) + 1), dtype=object)
     limits.check_size(path, grid.shape[1], limits.MAX_COLUMNS, "columns")
     grid.columns = label_columns(grid.iloc[top].tolist())
-    sheet = Sheet(path, grid.iloc[top + 1 :])
+    sheet = Sheet(path, grid.iloc[top + 1 :], span=range(top + 2, len(rows) + 1))
     if others:
         sheet.note(f"The worksheet {title!r} was read, and not {', '.join(map(repr, others))}.")
     return sheet
