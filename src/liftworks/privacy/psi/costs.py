@@ -1,0 +1,74 @@
+"""What each protocol would cost, and which of them `auto` picks."""
+
+from typing import NamedTuple
+
+from liftworks.errors import InputError
+from liftworks.privacy.psi import cuckoo, kkrt, ot, ristretto
+from liftworks.privacy.psi.exchange import WINDOW
+from liftworks.privacy.psi.exchange import cores as own_cores
+from liftworks.privacy.psi.plan import Plan
+from liftworks.tables.digest import DIGEST
+
+TWO_PARTY = ("ecdh", "kkrt")
+DEFAULT_MEGABITS = 1000.0
+
+# CPU seconds on a 2 GHz server core, as `benchmarks/psi.py` shows them.
+_HASH_TO_POINT, _MULTIPLY = 35e-6, 75e-6
+_BASE_TRANSFERS = 0.3
+_KKRT_BIN, _KKRT_ID = 1.2e-6, 0.8e-6
+_MATCHER_ID = 0.4e-6
+_PROCESS_BYTES = 250e6  # Python, its libraries, and the piece of a list that is being read
+
+
+class Estimate(NamedTuple):
+    """Of matching two lists that have been read. `memory_bytes` is the peak of the party that needs most."""
+
+    seconds: float
+    traffic_bytes: int
+    memory_bytes: int
+
+
+def estimate(
+    publisher_ids: int, advertiser_ids: int, cores: int | None = None, megabits: float = DEFAULT_MEGABITS
+) -> dict[str, Estimate]:
+    """Every protocol's cost, with `cores` for both parties together and a link of `megabits` a second."""
+    cores = own_cores() if cores is None else cores
+    if cores < 1 or not megabits > 0:
+        raise InputError(f"An estimate needs cores and bandwidth above 0, and has {cores} and {megabits}.")
+    plan = Plan(publisher_ids, advertiser_ids)
+    asked, offered = plan.buckets * plan.publisher_bucket, plan.buckets * plan.advertiser_bucket
+    bins = plan.buckets * kkrt.table_bins(plan)
+    tags = offered * plan.tag_bytes
+    both = publisher_ids + advertiser_ids if plan.buckets else 0
+    result = 2 * DIGEST.itemsize * min(publisher_ids, advertiser_ids)
+
+    def cost(serial: float, parallel: float, most_cores: int, traffic: int, working: int) -> Estimate:
+        computing = serial + parallel / min(cores, most_cores)
+        # Messages travel while the next are computed.
+        return Estimate(max(computing, traffic * 8 / (megabits * 1e6)), traffic, int(_PROCESS_BYTES + working + result))
+
+    return {
+        "ecdh": cost(
+            0.01,
+            asked * (_HASH_TO_POINT + 3 * _MULTIPLY) + offered * (_HASH_TO_POINT + _MULTIPLY),
+            2 * WINDOW,
+            2 * ristretto.POINT_BYTES * asked + tags,
+            0,
+        ),
+        "kkrt": cost(
+            _BASE_TRANSFERS if bins else 0.01,
+            bins * _KKRT_BIN + offered * _KKRT_ID,
+            min(WINDOW, max(1, plan.buckets)),
+            (bins * ot.WIDTH // 8 + cuckoo.WAYS * tags + ot.WIDTH * ristretto.POINT_BYTES) if bins else 0,
+            3 * WINDOW * max(kkrt.table_bins(plan), plan.advertiser_bucket) * ot.WIDTH // 8,
+        ),
+        "matcher": cost(0.01, both * _MATCHER_ID, 2, both * DIGEST.itemsize + publisher_ids // 8, 0),
+    }
+
+
+def choose(
+    publisher_ids: int, advertiser_ids: int, cores: int | None = None, megabits: float = DEFAULT_MEGABITS
+) -> str:
+    """The faster two-party protocol. `matcher` is never chosen, since trusting a third party is for people to decide."""
+    estimates = estimate(publisher_ids, advertiser_ids, cores, megabits)
+    return min(TWO_PARTY, key=lambda name: estimates[name].seconds)

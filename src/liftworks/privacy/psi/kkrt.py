@@ -1,0 +1,179 @@
+"""PSI by extended oblivious transfer (Kolesnikov, Kumaresan, Rosulek and Trieu, 2016): AES does nearly all the work.
+
+In each bucket the publisher places its ids in a cuckoo table. For each bin it knows two random rows, t and t', and
+sends u = t ^ t' ^ code(id). The advertiser knows each bit of one of those rows, by its secret choices s, and so
+q = t ^ (code(id) & s). The hash of q ^ (code(y) & s) is then the publisher's own hash of t if y is the bin's id, and
+otherwise hangs on at least 128 bits of s. The advertiser sends that tag for each of its ids in each of its three bins.
+
+Who learns what, if both follow the protocol, Diffie-Hellman is hard and AES acts as a random permutation:
+
+- The publisher learns which of its ids the advertiser has, and how many ids the advertiser has.
+- The advertiser learns how many ids the publisher has, and nothing about the overlap.
+
+Nothing stops a publisher from bringing ids that it has merely guessed. One that alters its code can do worse: rows that
+are not code words, for a few hundred ids that it knows the advertiser to have, reveal s, and with s it can test any
+number of guesses. `ecdh` has no such weakness.
+"""
+
+import secrets
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftworks.privacy.aes import KEY_BYTES, Aes
+from liftworks.privacy.messages import Message, Value
+from liftworks.privacy.psi import cuckoo, ot, tags
+from liftworks.privacy.psi.exchange import Progress, agree_on_plan, ahead, answer, ask, joined, quietly, workers
+from liftworks.privacy.psi.idset import IdSet
+from liftworks.privacy.psi.plan import Plan, padded_bucket
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
+from liftworks.tables.digest import DIGEST, Digests, from_words, locate, words
+
+_KEYS = ot.BLOCKS + 3  # for the code, two for the bins, and one for the hash
+
+
+class _Table(NamedTuple):
+    """What the publisher keeps of a bucket until the answer comes."""
+
+    ids: Digests
+    ways: NDArray[np.intp]
+    tags: Digests
+    pads: Digests
+
+
+@dataclass(frozen=True)
+class _Hashes:
+    """The public functions of one run, drawn afresh so that no list can be unlucky twice."""
+
+    keys: bytes
+    bins: int
+
+    def code(self, digests: Digests, block: int) -> NDArray[np.uint64]:
+        """Two ids' codes of 512 random bits differ in fewer than 128 with a chance under 2**-101."""
+        return self._aes(block).encrypt(words(digests))
+
+    def choices(self, digests: Digests) -> NDArray[np.intp]:
+        first, second = (self._aes(ot.BLOCKS + key).encrypt(words(digests)) for key in range(2))
+        return cuckoo.candidates(np.stack([first[:, 0], first[:, 1], second[:, 0]]), self.bins)
+
+    def outputs(self, bucket: int, bins: NDArray[np.intp], rows: ot.Matrix) -> tuple[Digests, Digests]:
+        """Two independent hashes of each row in its bin, as a tag and a pad.
+
+        The blocks are chained through x -> AES(x) ^ x. Hashing them apart would let each one's share of s be guessed
+        apart.
+        """
+        aes = self._aes(_KEYS - 1)
+
+        def mixed(blocks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+            result = aes.encrypt(blocks)
+            result ^= blocks
+            return result
+
+        state = mixed(np.stack([bins, np.full_like(bins, bucket)], axis=1).astype("<u8"))
+        for block in rows:
+            state ^= block
+            state = mixed(state)
+        return from_words(mixed(state)), from_words(mixed(~state))
+
+    def _aes(self, key: int) -> Aes:
+        return Aes(self.keys[key * KEY_BYTES : (key + 1) * KEY_BYTES])
+
+
+def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
+    matched, _ = yield from find(ids, progress, peer_size, labelled=False)
+    return matched
+
+
+def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[None]:
+    yield from offer(ids, progress, peer_size, label=None)
+
+
+def table_bins(plan: Plan) -> int:
+    return cuckoo.table_size(plan.publisher_bucket, plan.buckets, ot.ROW_STEP) if plan.buckets else 0
+
+
+def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) -> Role[tuple[Digests, Digests]]:
+    """The publisher's role. Returns the matched ids and, if the advertiser attaches labels, theirs."""
+    plan = yield from agree_on_plan("kkrt", PUBLISHER, len(ids), peer_size)
+    matched: list[Digests] = []
+    labels: list[Digests] = []
+    if not plan.buckets:
+        progress(1.0)
+        return joined(matched), joined(labels)
+    hashes = _Hashes(secrets.token_bytes(_KEYS * KEY_BYTES), table_bins(plan))
+    yield Send(ADVERTISER, Message("kkrt.hashes", {"keys": hashes.keys}))
+    zeros, ones = yield from ot.offer_seeds(ADVERTISER)
+
+    def question(bucket: int, first: NDArray[np.uint64], second: NDArray[np.uint64]) -> tuple[Message, _Table]:
+        own, real = padded_bucket(ids, bucket, plan.buckets, plan.publisher_bucket)
+        bins = cuckoo.place(hashes.choices(own), hashes.bins)
+        table = np.zeros(hashes.bins, DIGEST)
+        table[bins] = own
+        second ^= first
+        rows, corrections = ot.to_rows(first), ot.to_rows(second)
+        for block in range(ot.BLOCKS):
+            corrections[block] ^= hashes.code(table, block)
+        own_tags, pads = hashes.outputs(bucket, bins, rows.take(bins, axis=1))
+        kept = _Table(own[:real], bins[:real] // (hashes.bins // cuckoo.WAYS), tags.cut(own_tags, plan.tag_bytes), pads)
+        return Message("kkrt.corrections", {"rows": corrections}), kept
+
+    def hear(table: _Table, reply: Message) -> None:
+        shape = cuckoo.WAYS, plan.advertiser_bucket
+        offered = reply.array("tags", np.uint8, *shape, plan.tag_bytes)
+        sealed = reply.array("labels", np.uint64, *shape, 2) if labelled else None
+        for way in range(cuckoo.WAYS):
+            here = np.flatnonzero(table.ways == way)
+            at = locate(table.tags[here], tags.from_wire(offered[way]))
+            here, at = here[at >= 0], at[at >= 0]
+            matched.append(table.ids[here])
+            if sealed is not None:
+                labels.append(from_words(sealed[way, at] ^ words(table.pads[here])))
+        progress(len(matched) / (cuckoo.WAYS * plan.buckets))
+
+    with workers() as pool:
+        draws = ((bucket, zeros.draw(hashes.bins), ones.draw(hashes.bins)) for bucket in range(plan.buckets))
+        yield from ask(ADVERTISER, ahead(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", hear)
+    return joined(matched), joined(labels)
+
+
+def offer(
+    ids: IdSet, progress: Progress, peer_size: int | None, label: Callable[[Digests], Digests] | None
+) -> Role[Plan]:
+    """The advertiser's role. Each id's `label`, if any, goes along under a pad that only a match can remove."""
+    plan = yield from agree_on_plan("kkrt", ADVERTISER, len(ids), peer_size)
+    if not plan.buckets:
+        progress(1.0)
+        return plan
+    hashes = _Hashes((yield Receive(PUBLISHER, "kkrt.hashes")).blob("keys", _KEYS * KEY_BYTES), table_bins(plan))
+    choices, chosen = yield from ot.choose_seeds(PUBLISHER)
+    secret = np.tile(choices, (1, max(hashes.bins, plan.advertiser_bucket), 1))  # numpy is slow to broadcast pairs
+
+    def reply(bucket: int, columns: NDArray[np.uint64], corrections: ot.Matrix) -> Message:
+        own, _ = padded_bucket(ids, bucket, plan.buckets, plan.advertiser_bucket)
+        rows = ot.to_rows(columns)
+        rows ^= corrections & secret[:, : hashes.bins]
+        codes = np.stack([hashes.code(own, block) for block in range(ot.BLOCKS)])
+        codes &= secret[:, : len(own)]
+        offered, sealed = [], []
+        for bins in hashes.choices(own):
+            own_rows = rows.take(bins, axis=1)
+            own_rows ^= codes
+            own_tags, pads = hashes.outputs(bucket, bins, own_rows)
+            wire, positions = tags.to_wire(own_tags, plan.tag_bytes)
+            offered.append(wire)
+            if label:
+                sealed.append((words(label(own)) ^ words(pads))[positions])
+        fields: dict[str, Value] = {"tags": np.stack(offered)}
+        return Message("kkrt.tags", fields | {"labels": np.stack(sealed)} if label else fields)
+
+    def start(bucket: int, question: Message) -> Future[Message]:
+        corrections = question.array("rows", np.uint64, ot.BLOCKS, hashes.bins, 2)
+        return pool.submit(reply, bucket, chosen.draw(hashes.bins), corrections)
+
+    with workers() as pool:
+        yield from answer(plan.buckets, "kkrt.corrections", start, progress)
+    return plan

@@ -1,0 +1,202 @@
+"""What a match leaves with the publisher, and the screening of users by it.
+
+audience = Audience.load(Path("match"))
+if audience.screen("jo@example.com").passed: ...
+"""
+
+import secrets
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pybloom_live import BloomFilter
+
+from liftworks.errors import InputError
+from liftworks.files import staged
+from liftworks.privacy import audience_files, rules
+from liftworks.privacy.aes import KEY_BYTES, Aes
+from liftworks.privacy.audience_files import KEY_FILE, PUBLIC_FILES
+from liftworks.privacy.filters import filled_filter, holds
+from liftworks.privacy.rules import RULES, Rule, Verdict
+from liftworks.tables.digest import DIGEST, Digests
+from liftworks.tables.ids import KINDS, Digested, Kind, Profile, Status, digester, id_batches, shared_kind
+from liftworks.tables.output import write_csv
+
+__all__ = ["FALSE_POSITIVE_RATE", "KEY_FILE", "LIFETIME", "PUBLIC_FILES", "RULES", "Audience", "Rule", "Verdict"]
+
+FALSE_POSITIVE_RATE = 1e-6
+LIFETIME = timedelta(days=30)
+
+_LEAST_RATE, _MOST_RATE = 1e-12, 0.1
+_NOUNS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    """Bloom filters of the users to target and to block. Make one with `build` or `load`; threads may share it.
+
+    The filters hold keyed hashes, so only the holder of `key` can test an id. `targeting` is None if there was no such
+    list, or if it matched too few users, which `too_few_targeted` tells.
+    """
+
+    targeting: BloomFilter | None
+    non_targeting: BloomFilter
+    too_few_targeted: bool
+    kind: Kind
+    profile: Profile
+    region: str
+    false_positive_rate: float
+    expires: datetime
+    key: bytes = field(repr=False)
+    _thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
+
+    @classmethod
+    def build(
+        cls,
+        targeting: Digests | None,
+        non_targeting: Digests | None,
+        *,
+        kind: Kind,
+        profile: Profile,
+        region: str = "",
+        min_size: int = 0,
+        false_positive_rate: float = FALSE_POSITIVE_RATE,
+        lifetime: timedelta = LIFETIME,
+    ) -> Self:
+        """From each list's matched digests, or None where there was no list, under a fresh key.
+
+        A targeting match under `min_size` gets no filter, since it would single users out.
+        """
+        if not _LEAST_RATE <= false_positive_rate <= _MOST_RATE:
+            raise InputError(
+                f"The false-positive rate must be from {_LEAST_RATE} to {_MOST_RATE}, and is {false_positive_rate}."
+            )
+        key = secrets.token_bytes(KEY_BYTES)
+
+        def bloom(digests: Digests) -> BloomFilter:
+            return filled_filter(Aes(key).encrypt(digests), false_positive_rate)
+
+        too_few = targeting is not None and len(targeting) < min_size
+        wanted = None if targeting is None or too_few else bloom(targeting)
+        blocked = bloom(np.empty(0, DIGEST) if non_targeting is None else non_targeting)
+        expires = datetime.now(UTC).replace(microsecond=0) + lifetime
+        return cls(wanted, blocked, too_few, kind, profile, region, false_positive_rate, expires, key)
+
+    @classmethod
+    def load(cls, folder: Path | str, key_file: Path | str | None = None) -> Self:
+        """Open what `save` wrote. Filters that come from the registry need the `key_file` of their match."""
+        folder = Path(folder)
+        try:
+            record, filters, key = audience_files.read(folder, Path(key_file or folder / KEY_FILE))
+            settings = [record[name] for name in ("too_few_targeted", "kind", "profile", "region")]
+            expires = datetime.fromisoformat(record["expires"]).astimezone(UTC)
+            rate = record["false_positive_rate"]
+            return cls(filters.get("targeting"), filters["non_targeting"], *settings, rate, expires, key)
+        except InputError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise InputError(f"The audience in {folder} is damaged. Run the match again.") from None
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise InputError(f"{self.kind!r} is not a kind of id. Choose from {', '.join(KINDS)}.")
+        digester(self.profile, self.kind, self.region)  # which checks the other two
+
+    def save(self, folder: Path) -> None:
+        """Write PUBLIC_FILES, which are fit for the registry, and KEY_FILE, which is for its owner's eyes only."""
+        names = "kind", "profile", "region", "false_positive_rate", "too_few_targeted"
+        description = {name: getattr(self, name) for name in names} | {"expires": self.expires.isoformat()}
+        audience_files.write(folder, description, self._filters(), self.key)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """How many users are in `non_targeting` and, if it exists, in `targeting`."""
+        return {name: len(bloom) for name, bloom in self._filters().items()}
+
+    @property
+    def expired(self) -> bool:
+        return datetime.now(UTC) >= self.expires
+
+    def rule(self, asked: Rule | None = None) -> Rule:
+        """The rule asked for, or else the default, provided that these filters can answer it."""
+        # A targeting list that matched too few still sets the default: the other would pass nearly everyone.
+        rule = asked or ("targeted" if self.targeting is not None or self.too_few_targeted else "unblocked")
+        if rule not in RULES:
+            raise InputError(f"{rule!r} is not a rule. Choose from {', '.join(RULES)}.")
+        if self.too_few_targeted and rule != "unblocked":
+            raise InputError(
+                f"The rule {rule!r} needs a targeting filter, and the targeting list matched too few users for one. "
+                "Match a longer list, or choose the rule 'unblocked' to pass everyone who is not blocked."
+            )
+        if self.targeting is None and rule == "targeted":
+            raise InputError("This match had no targeting list. Match one, or choose the rule 'unblocked'.")
+        return rule
+
+    def screen(self, user: str, rule: Rule | None = None) -> Verdict:
+        """One user, by an id of the audience's kind, plain or hashed. An expired audience passes nobody."""
+        rule = self.rule(rule)
+        if self.expired:
+            return rules.EXPIRED
+        if not hasattr(self._thread, "aes"):
+            self._thread.digest, self._thread.aes = digester(self.profile, self.kind, self.region), Aes(self.key)
+        digest = self._thread.digest(user)
+        if isinstance(digest, Status):
+            return rules.UNUSABLE[digest]
+        keyed = self._thread.aes.encrypt_one(digest).hex()
+        targeted = rule != "unblocked" and self.targeting is not None and keyed in self.targeting
+        any_blocked = len(self.non_targeting) > 0
+        return rules.decide(rule, targeted, any_blocked and keyed in self.non_targeting, any_blocked)
+
+    def screen_list(self, path: Path, rule: Rule | None = None) -> Iterator[pd.DataFrame]:
+        """Every row of an id list in order, as batches of `id` (as written), `passed` (0 or 1) and `reason`."""
+        rule = self.rule(rule)
+        for text, digested, _ in id_batches(path, self.profile, self.region, self.kind):
+            if not shared_kind(digested.kind, self.kind):
+                raise InputError(
+                    f"{path} holds {_NOUNS[digested.kind]}, and the audience was matched on {_NOUNS[self.kind]}. "
+                    "Screen a list of those, or match again on this kind."
+                )
+            yield self._verdicts(digested, rule).assign(id=text.array)[["id", "passed", "reason"]]
+
+    def screen_file(self, path: Path, out: Path, rule: Rule | None = None) -> Counter[Verdict]:
+        """Write `screen_list` to a CSV file, and return how many rows got each verdict."""
+        if out.exists() and path.exists() and out.samefile(path):
+            raise InputError(f"{out} is the list to be screened. Choose another name for the output.")
+        counts: Counter[Verdict] = Counter()
+        with staged(out.parent) as scratch, (scratch / out.name).open("wb") as whole:
+            piece = scratch / f"piece of {out.name}"
+            for batch in self.screen_list(path, rule):
+                write_csv(batch, piece)
+                with piece.open("rb") as rows:
+                    if whole.tell():
+                        rows.readline()
+                    shutil.copyfileobj(rows, whole)
+                piece.unlink()
+                for (passed, reason), count in batch.value_counts(["passed", "reason"]).items():
+                    counts[Verdict(bool(passed), reason)] += count
+        return counts
+
+    def _filters(self) -> dict[str, BloomFilter]:
+        blocked = {"non_targeting": self.non_targeting}
+        return blocked if self.targeting is None else {"targeting": self.targeting} | blocked
+
+    def _verdicts(self, digested: Digested, rule: Rule) -> pd.DataFrame:
+        keyed = Aes(self.key).encrypt(digested.values)
+        cases = holds(self.non_targeting, keyed).astype(int)
+        if rule != "unblocked" and self.targeting is not None:
+            cases += 2 * holds(self.targeting, keyed)
+        both = False, True
+        any_blocked = len(self.non_targeting) > 0
+        verdicts = [rules.decide(rule, targeted, blocked, any_blocked) for targeted in both for blocked in both]
+        for status, verdict in rules.UNUSABLE.items():
+            cases[digested.status == status] = len(verdicts)
+            verdicts.append(verdict)
+        table = pd.DataFrame([rules.EXPIRED] * len(verdicts) if self.expired else verdicts)
+        return table.astype({"passed": "int8"}).take(cases).reset_index(drop=True)

@@ -1,0 +1,156 @@
+"""Finding the ids and the consent in a list. No complaint here quotes a cell, since any cell may be an id."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.tables.digest import decode_hash
+from liftworks.tables.headers import find_column, header_key, is_unnamed
+from liftworks.tables.id_profiles import Kind
+from liftworks.tables.labels import as_text, parse_flags, parse_ids
+from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
+from liftworks.tables.streaming import stream_sheet
+
+_NAMES: dict[Kind, list[str]] = {
+    "id": ["id", "user_id", "customer_id", "uid", "member_id", "client_id", "device_id", "maid", "idfa", "gaid"],
+    "email": ["email", "email_address", "mail", "emails", "user_email", "customer_email", "email_adresse"],
+    "phone": ["phone", "phone_number", "mobile", "mobile_number", "mobile_phone", "telephone", "tel", "msisdn"],
+}
+_HASHED = ("{}", "hashed_{}", "{}_hash", "{}_hashed", "{}_sha256", "sha256_{}")
+_KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name in _NAMES[kind] for form in _HASHED}
+_CONSENTS = ["consent", "consented", "has_consent", "opt_in", "opted_in", "marketing_consent", "ad_user_data"]
+_REFUSALS = ["opt_out", "opted_out", "do_not_sell"]
+_KNOWN = frozenset({*_KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
+_CONSENT_WORDS = {"granted": "yes", "denied": "no", "unspecified": "", "unknown": ""} | dict.fromkeys(NULL_WORDS, "")
+
+_NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")
+_TITLE = re.compile(r"(?i)(?:.*[\W_])?(?:id|name|user|customer|member|number|code|key|hash|token|value|list)s?")
+_SAMPLE = 500  # rows that the first is compared with
+_PIECE_BYTES = 1 << 22
+
+
+class DiscreetColumn(Column):
+    """A column whose complaints name the row, and not the value."""
+
+    def refuse(self, bad: pd.Series, problem: str) -> None:
+        bad = bad.fillna(False).astype(bool)
+        if bad.any():
+            raise InputError(f"{self.sheet.path}, row {bad.idxmax()}, column {self.header!r}: the cell {problem}")
+
+
+@dataclass(frozen=True)
+class IdRows:
+    """A run of a list's rows, blank ones included, indexed by row number."""
+
+    text: pd.Series  # trimmed, and missing where blank
+    header: str
+    consent: pd.Series | None  # 1, 0 or missing, if the list has such a column
+    notes: list[str]
+
+
+def id_text(column: Column) -> pd.Series:
+    return parse_ids(DiscreetColumn(column.sheet, column.header, column.cells))
+
+
+def kind_named(header: str) -> Kind:
+    """The kind that a header promises. Ids of every kind go under `id`, so that one promises nothing."""
+    kind = _KIND_BY_KEY.get(header_key(header), "id")
+    return "unknown" if kind == "id" else kind
+
+
+def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
+    """Stream a list. Of several id columns, the one whose kind comes first in `wanted` is read."""
+    header, headless, next_row = None, False, 0
+    for sheet in _sheets(path):
+        if header is None:
+            headless = len(sheet.headers) == 1 and sheet.header_is_row and not _has_header(sheet)
+            header = "id" if headless else _id_header(sheet, wanted)
+            next_row = _first_row(sheet)
+            if headless:
+                next_row -= 1
+                first = pd.DataFrame({sheet.headers[0]: sheet.headers}, index=[next_row])
+                sheet = replace(sheet, cells=pd.concat([first, sheet.cells]))
+        if headless:
+            sheet = replace(sheet, cells=sheet.cells.set_axis([header], axis="columns"))
+        rows = pd.RangeIndex(next_row, max(next_row, _row_after(sheet)))
+        next_row = rows.stop
+        text, consent = id_text(sheet.column(header)), _consent(sheet)
+        if not headless:
+            text = text.mask(text == header)  # as in files that were joined end to end
+        notes = [message for message, _ in sheet.notes]
+        yield IdRows(text.reindex(rows), header, None if consent is None else consent.reindex(rows), notes)
+
+
+def _sheets(path: Path) -> Iterator[Sheet]:
+    try:
+        yield from stream_sheet(path, _KNOWN, _PIECE_BYTES)
+    except InputError as error:
+        # The reader quotes a row that does not fit, and passes on what its parsers say, which may quote one too.
+        said = str(error).removeprefix(str(path))
+        said = re.sub(r"(?s)(?<=\d: )['\"].*['\"](?= has \d+ cells)", "the row", said)
+        said = re.sub(r"(?s)(?<=CSV) \(.*\)", "", said)
+        raise InputError(f"{path}{said}" if str(error).startswith(str(path)) else said) from None
+
+
+def _first_row(sheet: Sheet) -> int:
+    return int(sheet.cells.index[0]) if len(sheet.cells) else 2
+
+
+def _row_after(sheet: Sheet) -> int:
+    return int(sheet.cells.index[-1]) + 1 if len(sheet.cells) else 0
+
+
+def _has_header(sheet: Sheet) -> bool:
+    """Whether the first cell of a single column is a header: a known one, or words that are unlike the rest."""
+    first = sheet.headers[0]
+    if "@" in first or decode_hash(first) or first.lower() in NULL_WORDS:
+        return False
+    if header_key(first) in _KNOWN or is_unnamed(first):
+        return True
+    rest = as_text(sheet.cells[first].head(_SAMPLE)).dropna().tolist()
+    if first == "0":  # what pandas writes above a column without a name
+        return bool(rest) and not any(text.isdigit() for text in rest)
+    if not _is_words(_NUMBERED.sub("x", first)):
+        return False
+    if _TITLE.fullmatch(first) and not any(map(_TITLE.fullmatch, rest)):
+        return True
+    # A random token can be all letters by chance, but then others have its length and its letters.
+    is_token = set(first) <= {letter for text in rest if len(text) == len(first) and "@" not in text for letter in text}
+    return sum(map(_is_words, rest)) < len(rest) / 2 and not is_token
+
+
+def _is_words(text: str) -> bool:
+    return any(map(str.isalpha, text)) and not any(map(str.isdigit, text)) and "@" not in text
+
+
+def _id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
+    if len(sheet.headers) == 1:
+        if header_key(sheet.headers[0]) not in _KNOWN and sheet.header_is_row:
+            sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
+        return sheet.headers[0]
+    keys = {header_key(header) for header in sheet.headers}
+    found = [key for kind in wanted for key in _KIND_BY_KEY if key in keys and _KIND_BY_KEY[key] == kind]
+    if not found or not (header := find_column(sheet, found[0])):
+        raise InputError(
+            f"{sheet.path} has {len(sheet.headers)} columns, and none is headed 'id', 'email' or 'phone'. "
+            "Give the ids one of those headers, or keep their column alone."
+        )
+    if len(found) > 1:
+        sheet.note(f"Of several columns of ids, {header!r} was read. To match by another, keep that one alone.")
+    return header
+
+
+def _consent(sheet: Sheet) -> pd.Series | None:
+    """1 where every consent column agrees, 0 where one refuses, and missing where the user has not said."""
+    consent = None
+    for name in _CONSENTS + _REFUSALS:
+        if len(sheet.headers) > 1 and (header := find_column(sheet, name)):
+            said = as_text(sheet.cells[header]).str.lower().replace(_CONSENT_WORDS)
+            flags = parse_flags(DiscreetColumn(sheet, header, said))
+            agrees = flags.astype("boolean") if name in _CONSENTS else flags.fillna(0) == 0
+            consent = agrees if consent is None else consent & agrees
+    return None if consent is None else consent.astype("Int8")

@@ -1,0 +1,206 @@
+"""Lists of users' ids, read as digests. Equal ids get equal digests, however their lists were saved or hashed.
+
+No message or note from here shows an id.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from liftworks.errors import InputError
+from liftworks.tables import phones
+from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
+from liftworks.tables.id_columns import IdRows, id_rows, id_text, kind_named
+from liftworks.tables.id_profiles import (
+    BLANK_HASHES,
+    INVALID_HASH,
+    KINDS,
+    PROFILES,
+    Kind,
+    Profile,
+    check_profile,
+    hasher,
+    kind_of,
+    shared_kind,
+)
+from liftworks.tables.labels import _INVISIBLE
+from liftworks.tables.sheet import Column
+
+__all__ = [
+    "DIGEST",
+    "KINDS",
+    "MAX_IDS",
+    "PROFILES",
+    "Digested",
+    "Digests",
+    "IdBatch",
+    "IdList",
+    "Kind",
+    "Profile",
+    "Status",
+    "digester",
+    "digests",
+    "id_batches",
+    "locate",
+    "read_ids",
+    "shared_kind",
+]
+
+MAX_IDS = 2_000_000_000  # rows of one list
+
+_KIND_SAMPLE = 200  # cells that decide a list's kind
+_UNUSABLE = fold(b"".join([INVALID_HASH, *BLANK_HASHES]))
+
+
+class Status(IntEnum):
+    VALID = 0
+    BLANK = 1
+    INVALID = 2
+    NO_CONSENT = 3
+
+
+class Digested(NamedTuple):
+    """A digest for each row. Those of rows that are not `valid` mean nothing."""
+
+    values: Digests
+    status: NDArray[np.uint8]
+    kind: Kind
+
+    @property
+    def valid(self) -> NDArray[np.bool_]:
+        return self.status == Status.VALID
+
+
+class IdBatch(NamedTuple):
+    """A run of a list's rows. `text` holds their ids as written, by row number."""
+
+    text: pd.Series
+    digested: Digested
+    notes: list[str]
+
+
+@dataclass
+class IdList:
+    """Iterating reads the list and yields its usable digests in batches. The other fields are complete after that.
+
+    Rows are `blank`, `invalid`, `no_consent` or usable; `IdSet` counts the duplicates among the usable.
+    """
+
+    path: Path
+    profile: Profile
+    region: str = ""
+    prefer: Kind = "unknown"
+    kind: Kind = "unknown"
+    rows: int = 0
+    blank: int = 0
+    invalid: int = 0
+    no_consent: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Digests]:
+        self.rows = self.blank = self.invalid = self.no_consent = 0
+        self.notes = []
+        for text, digested, notes in id_batches(self.path, self.profile, self.region, self.prefer):
+            invalid = text[digested.status == Status.INVALID]
+            if len(invalid) and not self.invalid:
+                self.notes.append(f"Invalid ids were dropped, the first in row {invalid.index[0]}.")
+                if digested.kind == "phone" and not self.region:
+                    self._require_country_codes(invalid, int(digested.valid.sum()))
+            self.kind = digested.kind
+            self.rows += len(text)
+            self.blank += int((digested.status == Status.BLANK).sum())
+            self.invalid += len(invalid)
+            self.no_consent += int((digested.status == Status.NO_CONSENT).sum())
+            self.notes += [note for note in notes if note not in self.notes]
+            yield digested.values[digested.valid]
+
+    def _require_country_codes(self, invalid: pd.Series, valid: int) -> None:
+        """In a list of national numbers, the few that read as international are misread, so none can be trusted."""
+        national = invalid[[phones.unpunctuated(text).isdigit() for text in invalid.tolist()]]
+        remedy = "Write them like +14155550123, or give their region, such as US."
+        if len(national) > valid:
+            raise InputError(f"{self.path}, row {national.index[0]}: most phone numbers have no country code. {remedy}")
+        if len(national):
+            self.notes.append(f"Phone numbers without a country code count as invalid. {remedy}")
+
+
+def read_ids(path: Path, profile: Profile = "raw", region: str = "", prefer: Kind = "unknown") -> IdList:
+    """An id list of any length, to iterate over in bounded memory.
+
+    `region`, such as `US`, is the country of phone numbers that have no country code. Of several id columns, that of
+    the kind to `prefer` is read; failing that, `raw` tries `id`, `email`, `phone`, and other profiles try `id` last.
+    """
+    check_profile(profile, region)
+    return IdList(path, profile, region, prefer)
+
+
+def digests(column: Column, profile: Profile = "raw", region: str = "") -> Digested:
+    """The digests of a table's id column, row by row, as `read_ids` would give them."""
+    check_profile(profile, region)
+    text = id_text(column)
+    return _digested(text, _kind(text, column.header, profile, region), profile, region)
+
+
+def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], bytes | Status]:
+    """A function from one id to its digest, or to the reason why it has none, for callers who cannot wait for arrays."""
+    check_profile(profile, region)
+    hashed = hasher(profile, kind, region)
+
+    def digest(text: str) -> bytes | Status:
+        sha256 = hashed(text.strip(_INVISIBLE))
+        if sha256 in BLANK_HASHES:
+            return Status.BLANK
+        return Status.INVALID if sha256 == INVALID_HASH else fold_one(sha256)
+
+    return digest
+
+
+def id_batches(path: Path, profile: Profile, region: str = "", prefer: Kind = "unknown") -> Iterator[IdBatch]:
+    """Every row of a list in order, usable or not. A user who refuses consent in one row has none in any."""
+    check_profile(profile, region)
+    usual: tuple[Kind, ...] = ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")
+    wanted = (prefer, *(kind for kind in usual if kind != prefer))
+    kind: Kind = "unknown"
+    refused = None
+    for rows in id_rows(path, wanted):
+        if len(rows.text) and rows.text.index[-1] > MAX_IDS:
+            raise InputError(f"{path} holds more than {MAX_IDS:,} rows, which is the limit. Split the list.")
+        if kind == "unknown":
+            kind = _kind(rows.text, rows.header, profile, region)
+        digested = _digested(rows.text, shared_kind(kind, prefer) or kind, profile, region)
+        if rows.consent is not None:
+            if refused is None:
+                # A pipe cannot be read twice, but it comes as a single batch.
+                again = id_rows(path, wanted) if path.is_file() else iter([rows])
+                refused = _refused(again, digested.kind, profile, region)
+            withheld = (rows.consent.fillna(0) == 0).to_numpy(bool) | (locate(digested.values, refused) >= 0)
+            digested.status[digested.valid & withheld] = Status.NO_CONSENT
+        yield IdBatch(rows.text, digested, rows.notes)
+
+
+def _refused(batches: Iterator[IdRows], kind: Kind, profile: Profile, region: str) -> Digests:
+    refusals = (rows.text[rows.consent.fillna(1) == 0] for rows in batches if rows.consent is not None)
+    return distinct(np.concatenate([_digested(text, kind, profile, region).values for text in refusals]))
+
+
+def _kind(text: pd.Series, header: str, profile: Profile, region: str) -> Kind:
+    if (named := kind_named(header)) != "unknown":
+        return named
+    filled = text.dropna()
+    return kind_of(filled.iloc[:: max(1, len(filled) // _KIND_SAMPLE)].tolist(), profile, region)
+
+
+def _digested(text: pd.Series, kind: Kind, profile: Profile, region: str) -> Digested:
+    cells = text.fillna("").tolist()
+    values = fold(b"".join(map(hasher(profile, kind, region), cells)))
+    status = np.zeros(len(cells), np.uint8)
+    suspects = np.flatnonzero(np.isin(words(values)[:, 0], words(_UNUSABLE)[:, 0]))
+    which = locate(values[suspects], _UNUSABLE)
+    status[suspects] = np.select([which == 0, which > 0], [Status.INVALID, Status.BLANK], Status.VALID)
+    return Digested(values, status, kind)
