@@ -6,7 +6,6 @@ ordinary pybloom-live filter whose keys are the keyed hashes in hex.
 
 import math
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from liftworks.tables.digest import DIGEST, Digests
 
 # pybloom-live's formula holds only for large filters with evenly spread hashes. This much room makes up for both.
 _LEAST_CAPACITY, _HEADROOM = 1000, 1.05
-_BATCH = 1 << 15
+_BATCH = 1 << 11  # keys whose positions stay in the cache
 
 
 def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
@@ -27,19 +26,29 @@ def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
 def filled_filter(keyed: Digests, false_positive_rate: float) -> BloomFilter:
     bloom = empty_filter(len(keyed), false_positive_rate)
     bits = bits_of(bloom)
-    for positions in _positions(bloom, keyed):
-        np.bitwise_or.at(bits, positions >> 3, np.uint8(1) << (positions & 7).astype(np.uint8))
+    for start in range(0, len(keyed), _BATCH):
+        keys = _keys(keyed[start : start + _BATCH])
+        for salt in range(_salts(bloom)):
+            places, masks = (each.reshape(-1) for each in _bits(bloom, keys, salt))
+            while len(places):  # of several writes to one byte, numpy keeps only one
+                bits[places] |= masks
+                lost = np.flatnonzero(bits[places] & masks == 0)
+                places, masks = places[lost], masks[lost]
     bloom.count = len(keyed)
     return bloom
 
 
 def holds(bloom: BloomFilter, keyed: Digests) -> NDArray[np.bool_]:
     """`key.hex() in bloom`, for every key."""
-    if not (len(bloom) and len(keyed)):
-        return np.zeros(len(keyed), bool)
     bits = bits_of(bloom)
-    found = (bits[positions >> 3] >> (positions & 7).astype(np.uint8) & 1 for positions in _positions(bloom, keyed))
-    return np.concatenate([each.reshape(-1, bloom.num_slices).all(axis=1) for each in found])
+    found = np.zeros(len(keyed), bool)
+    for start in range(0, len(keyed) if len(bloom) else 0, _BATCH):
+        possible = np.arange(start, min(len(keyed), start + _BATCH))
+        for salt in range(_salts(bloom)):
+            places, masks = _bits(bloom, _keys(keyed[possible]), salt)
+            possible = possible[(bits[places] & masks).all(axis=1)]
+        found[possible] = True
+    return found
 
 
 def bits_of(bloom: BloomFilter) -> NDArray[np.uint8]:
@@ -47,26 +56,27 @@ def bits_of(bloom: BloomFilter) -> NDArray[np.uint8]:
     return np.frombuffer(bloom.bitarray, np.uint8)
 
 
-def _positions(bloom: BloomFilter, keyed: Digests) -> Iterator[NDArray[np.intp]]:
-    """The bits of each key in turn, as `bloom.make_hashes` gives them, for a batch of keys at a time."""
+def _keys(keyed: Digests) -> list[bytes]:
+    return keyed.tobytes().hex(" ", DIGEST.itemsize).encode().split()
+
+
+def _word(bloom: BloomFilter) -> np.dtype[Any]:
     size = bloom.bits_per_slice
-    word = np.dtype(np.uint64 if size >= 1 << 31 else np.uint32 if size >= 1 << 15 else np.uint16)
-    hashes = math.ceil(bloom.num_slices * word.itemsize / bloom.hashfn().digest_size)
-    salts = [bloom.hashfn(bloom.hashfn(struct.pack("I", index)).digest()) for index in range(hashes)]
-    for start in range(0, len(keyed), _BATCH):
-        keys = keyed[start : start + _BATCH].tobytes().hex(" ", DIGEST.itemsize).encode().split()
-        numbers = np.hstack([np.frombuffer(_hashed(salt, keys), word).reshape(len(keys), -1) for salt in salts])
-        yield (
-            (numbers[:, : bloom.num_slices] % word.type(size) + size * np.arange(bloom.num_slices))
-            .astype(np.intp)
-            .reshape(-1)
-        )
+    return np.dtype(np.uint64 if size >= 1 << 31 else np.uint32 if size >= 1 << 15 else np.uint16)
 
 
-def _hashed(salt: Any, keys: list[bytes]) -> bytes:
-    digests = []
-    for key in keys:
-        state = salt.copy()
-        state.update(key)
-        digests.append(state.digest())
-    return b"".join(digests)
+def _salts(bloom: BloomFilter) -> int:
+    """A key has one bit in each slice of the filter, chosen by one word of its salted hashes."""
+    return math.ceil(bloom.num_slices * _word(bloom).itemsize / bloom.hashfn().digest_size)
+
+
+def _bits(bloom: BloomFilter, keys: list[bytes], salt: int) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
+    """The bytes and the bits in them that one salted hash chooses, in a row for each key."""
+    hashed, word = bloom.hashfn, _word(bloom)
+    prefix = hashed(struct.pack("I", salt)).digest()
+    width = len(prefix) // word.itemsize
+    slices = np.arange(bloom.num_slices)[salt * width : (salt + 1) * width]
+    numbers = np.frombuffer(b"".join([hashed(prefix + key).digest() for key in keys]), word).reshape(-1, width)
+    positions = (numbers[:, : len(slices)] % word.type(bloom.bits_per_slice)).astype(np.intp)
+    positions += slices * bloom.bits_per_slice
+    return positions >> 3, np.uint8(1) << (positions.astype(np.uint8) & 7)

@@ -1,7 +1,7 @@
 """Finding the ids and the consent in a list. No complaint here quotes a cell, since any cell may be an id."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,6 +41,10 @@ class DiscreetColumn(Column):
         if bad.any():
             raise InputError(f"{self.sheet.path}, row {bad.idxmax()}, column {self.header!r}: the cell {problem}")
 
+    def per_value(self, parse: Callable[[Column], pd.Series]) -> pd.Series:
+        """Ids seldom repeat, so looking for repeats would only cost time."""
+        return parse(self)
+
 
 @dataclass(frozen=True)
 class IdRows:
@@ -64,25 +68,24 @@ def kind_named(header: str) -> Kind:
 
 def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
     """Stream a list. Of several id columns, the one whose kind comes first in `wanted` is read."""
-    header, headless, next_row = None, False, 0
+    header, headless = None, False
     for sheet in _sheets(path):
         if header is None:
+            header = _id_header(sheet, wanted)
             headless = len(sheet.headers) == 1 and sheet.header_is_row and not _has_header(sheet)
-            header = "id" if headless else _id_header(sheet, wanted)
-            next_row = _first_row(sheet)
             if headless:
-                next_row -= 1
-                first = pd.DataFrame({sheet.headers[0]: sheet.headers}, index=[next_row])
-                sheet = replace(sheet, cells=pd.concat([first, sheet.cells]))
-        if headless:
-            sheet = replace(sheet, cells=sheet.cells.set_axis([header], axis="columns"))
-        rows = pd.RangeIndex(next_row, max(next_row, _row_after(sheet)))
-        next_row = rows.stop
-        text, consent = id_text(sheet.column(header)), _consent(sheet)
+                span = range(sheet.span.start - 1, sheet.span.stop)
+                first = pd.DataFrame({header: [header]}, index=[span.start])
+                sheet = replace(sheet, cells=pd.concat([first, sheet.cells]), span=span)
+            elif sheet.header_is_row and header_key(header) not in _KNOWN:
+                sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
+        name = header if header_key(header) in _KNOWN and not headless else "id"  # any other might be an id
+        rows = pd.RangeIndex(sheet.span)
+        text, consent = id_text(Column(sheet, name, sheet.cells[header])), _consent(sheet)
         if not headless:
             text = text.mask(text == header)  # as in files that were joined end to end
         notes = [message for message, _ in sheet.notes]
-        yield IdRows(text.reindex(rows), header, None if consent is None else consent.reindex(rows), notes)
+        yield IdRows(text.reindex(rows), name, None if consent is None else consent.reindex(rows), notes)
 
 
 def _sheets(path: Path) -> Iterator[Sheet]:
@@ -94,14 +97,6 @@ def _sheets(path: Path) -> Iterator[Sheet]:
         said = re.sub(r"(?s)(?<=\d: )['\"].*['\"](?= has \d+ cells)", "the row", said)
         said = re.sub(r"(?s)(?<=CSV) \(.*\)", "", said)
         raise InputError(f"{path}{said}" if str(error).startswith(str(path)) else said) from None
-
-
-def _first_row(sheet: Sheet) -> int:
-    return int(sheet.cells.index[0]) if len(sheet.cells) else 2
-
-
-def _row_after(sheet: Sheet) -> int:
-    return int(sheet.cells.index[-1]) + 1 if len(sheet.cells) else 0
 
 
 def _has_header(sheet: Sheet) -> bool:
@@ -129,8 +124,6 @@ def _is_words(text: str) -> bool:
 
 def _id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
     if len(sheet.headers) == 1:
-        if header_key(sheet.headers[0]) not in _KNOWN and sheet.header_is_row:
-            sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
         return sheet.headers[0]
     keys = {header_key(header) for header in sheet.headers}
     found = [key for kind in wanted for key in _KIND_BY_KEY if key in keys and _KIND_BY_KEY[key] == kind]

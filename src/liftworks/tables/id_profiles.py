@@ -18,7 +18,7 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 Kind = Literal["id", "email", "phone", "digits", "unknown"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_GMAIL = {"google": ("gmail.com", "googlemail.com"), "uid2": ("gmail.com",), "meta": ()}
+GMAIL = {"google": ("gmail.com", "googlemail.com"), "uid2": ("gmail.com",), "meta": ()}
 _ADDRESS = re.compile(r"[^@\s<>,;:]+@[^@\s<>,;.]+(?:\.[^@\s<>,;.]+)+")
 _WRAPPED = re.compile(r"mailto:(.*)|[^<>]*<(.*)>")
 _SHORTEST_HASH = 44  # characters, in Base64
@@ -52,7 +52,8 @@ def hasher(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], by
         if (normal := normalise(text)) is not None:
             return sha256(normal.encode()).digest()
         as_written = sha256(text.encode()).digest()
-        return as_written if as_written in BLANK_HASHES else INVALID_HASH
+        # Base64 without its padding looks like any other token, so it counts as a hash only where it is no id.
+        return as_written if as_written in BLANK_HASHES else decode_hash(f"{text}=") or INVALID_HASH
 
     return hashed
 
@@ -61,7 +62,7 @@ def normaliser(profile: Profile, kind: Kind, region: str = "") -> Callable[[str]
     """A function from a trimmed cell to the text that the platform hashes, or to None if it is invalid."""
     if profile == "raw":
         return str
-    gmail = _GMAIL[profile]
+    gmail = GMAIL[profile]
 
     def email(text: str) -> str | None:
         address = text.lower()

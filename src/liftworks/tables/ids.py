@@ -17,6 +17,7 @@ from liftworks.errors import InputError
 from liftworks.tables import phones
 from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
 from liftworks.tables.id_columns import IdRows, id_rows, id_text, kind_named
+from liftworks.tables.id_hashing import hash_column
 from liftworks.tables.id_profiles import (
     BLANK_HASHES,
     INVALID_HASH,
@@ -148,7 +149,7 @@ def digests(column: Column, profile: Profile = "raw", region: str = "") -> Diges
 
 
 def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], bytes | Status]:
-    """A function from one id to its digest, or to the reason why it has none, for callers who cannot wait for arrays."""
+    """A function from one id to its digest, or to the reason why it has none. It takes microseconds."""
     check_profile(profile, region)
     hashed = hasher(profile, kind, region)
 
@@ -197,9 +198,8 @@ def _kind(text: pd.Series, header: str, profile: Profile, region: str) -> Kind:
 
 
 def _digested(text: pd.Series, kind: Kind, profile: Profile, region: str) -> Digested:
-    cells = text.fillna("").tolist()
-    values = fold(b"".join(map(hasher(profile, kind, region), cells)))
-    status = np.zeros(len(cells), np.uint8)
+    values = fold(hash_column(text, profile, kind, region))
+    status = np.zeros(len(values), np.uint8)
     suspects = np.flatnonzero(np.isin(words(values)[:, 0], words(_UNUSABLE)[:, 0]))
     which = locate(values[suspects], _UNUSABLE)
     status[suspects] = np.select([which == 0, which > 0], [Status.INVALID, Status.BLANK], Status.VALID)

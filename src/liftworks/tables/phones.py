@@ -1,7 +1,8 @@
 """Phone numbers to E.164. phonenumbers decides; numbers that are plainly in order skip its slow parser."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import phonenumbers
 from phonenumbers import PhoneMetadata
@@ -11,6 +12,17 @@ from liftworks.errors import InputError
 PHONE_LIKE = re.compile(r"\+?\d{7,17}", re.ASCII)
 _PUNCTUATION = re.compile(r"[\s().\-/\u2010-\u2015\u202a-\u202e]+")
 _MOST_NATIONAL_DIGITS = 10  # in most countries; a bare number that is longer starts with a country code
+
+
+class Country(NamedTuple):
+    code: str
+    lengths: tuple[int, ...]  # of its national numbers
+    prefix: str  # a pattern for what is dialled before them at home, if anything
+
+    def is_plain(self, national: str) -> bool:
+        """Whether these are digits of a possible length, from which the parser would strip nothing."""
+        fits = len(national) in self.lengths and national.isascii() and national.isdigit()
+        return fits and not (self.prefix and re.match(self.prefix, national))
 
 
 def check_region(region: str) -> None:
@@ -56,46 +68,41 @@ def _parsed(text: str, region: str) -> str | None:
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
 
+def country_of(digits: str) -> Country | None:
+    """The country whose code these digits begin with. No code begins with another."""
+    return next(filter(None, (_country(digits[:length]) for length in (1, 2, 3))), None)
+
+
 def _international(number: str) -> str | None:
-    for end in (2, 3, 4):  # no country code begins with another
-        if pattern := _after_country_code(number[1:end]):
-            return number if pattern.fullmatch(number, end) else None
-    return None
+    country = country_of(number[1:4])
+    return number if country and country.is_plain(number[1 + len(country.code) :]) else None
 
 
 def _national(number: str, region: str) -> str | None:
-    code, pattern = _within_region(region)
-    return f"+{code}{found['number']}" if (found := pattern.fullmatch(number)) else None
+    if not (dialling := _dialling(region)):
+        return None
+    country, abroad, trunk = dialling
+    national = number.removeprefix(trunk)
+    return f"+{country.code}{national}" if not abroad.match(number) and country.is_plain(national) else None
 
 
-@cache
-def _after_country_code(code: str) -> re.Pattern[str] | None:
+@lru_cache(maxsize=2048)
+def _country(code: str) -> Country | None:
     if not (code.isascii() and code.isdigit()) or code.startswith("0"):
         return None
-    metadata = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(int(code)))
-    return re.compile(_plain_number(metadata), re.ASCII) if metadata else None
+    main = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(int(code)))
+    if main is None or main.general_desc is None:
+        return None
+    return Country(code, tuple(main.general_desc.possible_length), main.national_prefix_for_parsing or "")
 
 
 @cache
-def _within_region(region: str) -> tuple[int, re.Pattern[str]]:
+def _dialling(region: str) -> tuple[Country, re.Pattern[str], str] | None:
+    """A region's country, what begins a call abroad, and its trunk prefix; None if its rules are not that simple."""
     metadata = PhoneMetadata.metadata_for_region(region)
-    assert metadata is not None
-    code, prefix = metadata.country_code, metadata.national_prefix
-    assert code is not None
-    main = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(code))
-    if metadata is not main or metadata.national_prefix_transform_rule:
-        # Territories that share a code, or rewrite short numbers, have rules that only the parser knows.
-        if code != 1 or metadata.national_prefix_transform_rule:
-            return code, re.compile("(?!)")
-        metadata = main or metadata
-    trunk = f"(?:{prefix})?" if prefix and prefix == metadata.national_prefix_for_parsing else ""
-    abroad = f"{metadata.international_prefix}|{code}"
-    return code, re.compile(f"(?!{abroad}){trunk}(?P<number>{_plain_number(metadata)})", re.ASCII)
-
-
-def _plain_number(metadata: PhoneMetadata) -> str:
-    """A pattern for national numbers of a possible length, from which the parser would strip nothing."""
-    assert metadata.general_desc is not None
-    lengths = "|".join(rf"\d{{{length}}}" for length in metadata.general_desc.possible_length)
-    no_prefix = f"(?!{metadata.national_prefix_for_parsing})" if metadata.national_prefix_for_parsing else ""
-    return f"{no_prefix}(?:{lengths})"
+    if metadata is None or not (country := _country(str(metadata.country_code))):
+        return None
+    if (metadata.national_prefix_for_parsing or "") != country.prefix:
+        return None
+    abroad = re.compile(f"{metadata.international_prefix}|{country.code}")
+    return country, abroad, country.prefix if country.prefix.isdigit() else ""

@@ -69,6 +69,6 @@ def estimate(
 def choose(
     publisher_ids: int, advertiser_ids: int, cores: int | None = None, megabits: float = DEFAULT_MEGABITS
 ) -> str:
-    """The faster two-party protocol. `matcher` is never chosen, since trusting a third party is for people to decide."""
+    """The faster two-party protocol. `matcher` is never chosen, since only people can decide to trust one."""
     estimates = estimate(publisher_ids, advertiser_ids, cores, megabits)
     return min(TWO_PARTY, key=lambda name: estimates[name].seconds)

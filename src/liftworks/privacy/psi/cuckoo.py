@@ -30,7 +30,8 @@ def log2_failure(ids: int, bins: int) -> float:
 
         C(ids, k) C(3m, k - 1) k!**3 (e**x - 1 - x)**(k - 1) / (x m)**(3k)
 
-    for any x > 0, since (e**x - 1 - x)**b generates the ways to choose b bins at least twice each. Three ids always fit.
+    for any x > 0, since (e**x - 1 - x)**b generates the ways to choose b bins at least twice each.
+    Three ids always fit.
     """
     if ids <= WAYS:
         return -math.inf

@@ -15,7 +15,7 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import lru_cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,42 +32,47 @@ ROUND_IDS = 1024  # a bucket takes many seconds, so it goes in rounds, and a los
 Part = TypeVar("Part", Digests, range)
 
 
+class _Round(NamedTuple):
+    number: int
+    digests: Digests  # this round's share of the padded bucket
+    bucket: Digests  # the whole bucket, without padding
+
+
 def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
     plan = yield from agree_on_plan("ecdh", PUBLISHER, len(ids), peer_size)
     rounds = _rounds(plan)
     # One blind serves the whole run: the points are those of distinct ids, so they still look independent.
     blind = ristretto.random_scalar()
     unblind = ristretto.invert(blind)
-    matched, unblinding = [], []
+    matched: list[Digests] = []
+    unblinding: list[Future[Digests]] = []
 
-    def question(own: Digests, index: int) -> tuple[Message, tuple[Digests, int]]:
-        points = b"".join(ristretto.blind(blind, digest) for digest in _share(own, index, rounds).tolist())
-        return Message("ecdh.blinded", {"points": points}), (own, index)
+    def all_rounds() -> Iterator[_Round]:
+        for bucket in range(plan.buckets):
+            own, real = padded_bucket(ids, bucket, plan.buckets, plan.publisher_bucket)
+            for number in range(bucket * rounds, (bucket + 1) * rounds):
+                yield _Round(number, _share(own, number, rounds), own[:real])
+
+    def question(this: _Round) -> tuple[Message, _Round]:
+        points = b"".join(ristretto.blind(blind, digest) for digest in this.digests.tolist())
+        return Message("ecdh.blinded", {"points": points}), this
 
     def own_tags(digests: Digests, points: bytes) -> Digests:
         pairs = zip(digests.tolist(), ristretto.split(points), strict=True)
         return _tags([ristretto.finalize(digest, ristretto.times(unblind, point)) for digest, point in pairs])
 
-    def hear(kept: tuple[Digests, int], reply: Message) -> None:
-        own, index = kept
-        digests = _share(own, index, rounds)
-        points = reply.blob("points", len(digests) * ristretto.POINT_BYTES)
-        unblinding.append(pool.submit(own_tags, digests, points))
-        if index % rounds == rounds - 1:
+    def hear(this: _Round, reply: Message) -> None:
+        points = reply.blob("points", len(this.digests) * ristretto.POINT_BYTES)
+        unblinding.append(pool.submit(own_tags, this.digests, points))
+        if len(unblinding) == rounds:
             offered = tags.from_wire(reply.array("tags", np.uint8, plan.advertiser_bucket, plan.tag_bytes))
-            found = locate(tags.cut(joined([part.result() for part in unblinding]), plan.tag_bytes), offered) >= 0
-            real = len(ids.bucket(index // rounds, plan.buckets))
-            matched.append(own[:real][found[:real]])
+            own = tags.cut(joined([part.result() for part in unblinding]), plan.tag_bytes)
+            matched.append(this.bucket[locate(own[: len(this.bucket)], offered) >= 0])
             unblinding.clear()
-        progress((index + 1) / (rounds * plan.buckets))
-
-    def work() -> Iterator[tuple[Digests, int]]:
-        for bucket in range(plan.buckets):
-            own, _ = padded_bucket(ids, bucket, plan.buckets, plan.publisher_bucket)
-            yield from ((own, index) for index in range(bucket * rounds, (bucket + 1) * rounds))
+        progress((this.number + 1) / (rounds * plan.buckets))
 
     with workers() as pool:
-        yield from ask(ADVERTISER, ahead(pool.submit(question, *job) for job in work()), "ecdh.evaluated", hear)
+        yield from ask(ADVERTISER, ahead(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", hear)
     progress(1.0)
     return joined(matched)
 
@@ -96,9 +101,10 @@ def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None =
         points = question.blob("points", count * ristretto.POINT_BYTES)
         # The pool starts its jobs in order, so a reply never waits for tags that no thread has taken.
         tagging.append(pool.submit(own_tags, _share(bucket(index // rounds), index, rounds)))
-        finished = []
-        if len(tagging) == rounds:
-            finished, tagging[:] = tagging[:], []
+        if len(tagging) < rounds:
+            return pool.submit(reply, points, [])
+        finished = tagging.copy()
+        tagging.clear()
         return pool.submit(reply, points, finished)
 
     with workers() as pool:
