@@ -25,7 +25,8 @@ class Cost(NamedTuple):
 class Product(NamedTuple):
     """A plain matrix, `rows` by `inner`, times an encrypted one, `inner` by `columns`.
 
-    Plain entries are at most 2^ROW_BITS in size, and encrypted ones at most 2^bits.
+    Plain entries are at most 2^ROW_BITS in size. The product's are at most 2^bits, if each encrypted entry is taken
+    as its residue nearest to zero.
     """
 
     rows: int

@@ -1,5 +1,6 @@
 """What both parties must agree on: the encryption and the layer's shape."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -54,12 +55,17 @@ class Settings:
 
     def forward(self, rows: int) -> Product:
         """a times the publisher's share of W."""
-        return Product(rows, self.inputs, self.outputs, RING_BITS)
+        return Product(rows, self.inputs, self.outputs, _share_product_bits(self.inputs))
 
     def backward(self, rows: int) -> Product:
         """d times the advertiser's share of WT."""
-        return Product(rows, self.outputs, self.inputs, RING_BITS)
+        return Product(rows, self.outputs, self.inputs, _share_product_bits(self.outputs))
 
     def step(self, rows: int) -> Product:
         """aT times d."""
-        return Product(self.inputs, rows, self.outputs, ROW_BITS)
+        return Product(self.inputs, rows, self.outputs, 2 * ROW_BITS + (rows - 1).bit_length())
+
+
+def _share_product_bits(width: int) -> int:
+    """By Cauchy and Schwarz. A share's entries are within half the ring, which leaves a bit for the row's rounding."""
+    return ROW_BITS + RING_BITS + math.ceil(math.log2(width) / 2)
