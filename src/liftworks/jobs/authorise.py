@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from liftworks.jobs.party import Party, Table
+from liftworks.jobs.entries import Table
+from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, RefusalError
 from liftworks.privacy.roles import MATCHER
 

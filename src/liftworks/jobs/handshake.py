@@ -8,7 +8,8 @@ from importlib import metadata
 from pydantic import ValidationError
 
 from liftworks.errors import InputError, PeerError
-from liftworks.jobs.party import Party, host_and_port
+from liftworks.jobs.entries import host_and_port
+from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, RefusalError, plan_class
 from liftworks.privacy.messages import Message
 from liftworks.transport import patience, tls
@@ -37,7 +38,9 @@ def company() -> Iterator[Peers]:
 
 def dismiss(peers: Peers, error: BaseException) -> None:
     refused = isinstance(error, RefusalError) or (isinstance(error, StoppedError) and error.refused)
-    if isinstance(error, RefusalError | PeerError):
+    if isinstance(error, RefusalError):
+        reason = error.reason
+    elif isinstance(error, PeerError):
         reason = str(error)
     elif isinstance(error, InputError):
         reason = "It cannot use one of its own files. Its operator has been told the cause."

@@ -15,7 +15,7 @@ from typing import Any, cast
 from liftworks import settings
 from liftworks.errors import PeerError
 from liftworks.jobs.party import Party
-from liftworks.jobs.plans import Plan, RoleName
+from liftworks.jobs.plans import Plan, RefusalError, RoleName
 from liftworks.jobs.processes import Child, describe, revive, tell
 from liftworks.jobs.scratch import scratch_folder
 from liftworks.jobs.serving import Server, listen
@@ -55,7 +55,9 @@ class LocalParties:
                 pass
         try:
             own = start(self.publisher, plan, self.peers, out=out, options=options, listener=listener)
-        except PeerError as error:
+        except (PeerError, RefusalError) as error:
+            if not isinstance(error.__cause__ or error, PeerError):  # the publisher's own refusal
+                raise
             causes = (_ending(server) for server in self.servers.values())
             own_faults = (each for each in causes if isinstance(each, Exception) and not isinstance(each, PeerError))
             raise next(own_faults, error) from None

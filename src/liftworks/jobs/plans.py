@@ -19,7 +19,14 @@ RoleName = Literal["publisher", "advertiser", "matcher"]
 
 
 class RefusalError(InputError):
-    """Why a job cannot run as asked, in words that the peer is told too: no data, no id, no path."""
+    """Why a job cannot run as asked, in words that the peer is told too: no data, no id, no path.
+
+    The `place` of the cause, such as a file, is for this party alone.
+    """
+
+    def __init__(self, reason: str, place: object = None) -> None:
+        super().__init__(f"{reason} ({place})" if place else reason)
+        self.reason, self.place = reason, place
 
 
 class Frozen(BaseModel):

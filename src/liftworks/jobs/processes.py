@@ -27,7 +27,7 @@ from liftworks.transport.wire import Wire
 GRACE = 2  # seconds in which a child that is told to stop may tidy up
 LOG_BYTES = 5_000_000
 
-_ERRORS: dict[str, type[Exception]] = {"refusal": RefusalError, "input": InputError, "peer": PeerError}
+_ERRORS: dict[str, type[Exception]] = {"input": InputError, "peer": PeerError}
 
 
 class Child:
@@ -105,6 +105,8 @@ def tell(channel: Channel, news: str, /, **fields: Any) -> None:
 
 def describe(error: BaseException) -> dict[str, str]:
     """An error as news for the parent. The text of an unforeseen one may quote data, so only its place is given."""
+    if isinstance(error, RefusalError):
+        return {"error": "refusal", "text": str(error), "reason": error.reason, "place": str(error.place or "")}
     for name, kind in _ERRORS.items():
         if isinstance(error, kind):
             return {"error": name, "text": str(error)}
@@ -119,6 +121,8 @@ def describe(error: BaseException) -> dict[str, str]:
 
 
 def revive(news: Mapping[str, str]) -> Exception:
+    if news["error"] == "refusal":
+        return RefusalError(news["reason"], news["place"])
     return _ERRORS.get(news["error"], ChildProcessError)(news["text"])
 
 

@@ -47,6 +47,7 @@ class Server:
         say: Callable[[str], object] = log.info,
         ended: Callable[[Finished | BaseException], object] = lambda ending: None,
     ) -> None:
+        patience.for_silence()  # a bad setting is refused now, and not at each connection
         self._party, self._listening, self._say, self._ended = party, listening, say, ended
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._strangers: list[socket.socket] = []
@@ -54,7 +55,6 @@ class Server:
 
     def serve(self) -> None:
         """Block until `stop` or an interrupt, and then stop the running jobs."""
-        patience.for_silence()  # a bad setting is refused now, and not at each connection
         self._listening.settimeout(0.2)
         try:
             while not self._stopping.is_set():

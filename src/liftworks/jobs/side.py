@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 from liftworks.jobs.plans import Job
 from liftworks.jobs.processes import describe, private_channel, tell
-from liftworks.privacy.roles import Role, play
+from liftworks.privacy.messages import Message
+from liftworks.privacy.roles import Receive, Role, play
 from liftworks.transport.channel import Channel
 
 T = TypeVar("T")
@@ -32,6 +33,14 @@ class Side:
 
     def play(self, role: Role[T]) -> T:
         return play(role, self.links)
+
+    def expect(self, role: str, kind: str) -> Message:
+        """The next message from a role, which must be of this kind."""
+
+        def hear() -> Role[Message]:
+            return (yield Receive(role, kind))
+
+        return self.play(hear())
 
     def say(self, line: str) -> None:
         """A line for this party's log. It must hold no id."""

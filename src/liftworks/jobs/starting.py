@@ -50,5 +50,5 @@ def connected(party: Party, plan: Plan, peers: Sequence[str]) -> Iterator[Connec
             yield Connected(job, grant, links)
     except StoppedError as error:
         if error.refused:
-            raise RefusalError(str(error)) from None
+            raise RefusalError(str(error)) from error
         raise

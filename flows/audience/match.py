@@ -1,0 +1,56 @@
+"""The flow behind `liftworks audience match`."""
+
+import re
+from pathlib import Path
+
+from prefect import flow
+
+from liftworks.errors import InputError
+from liftworks.flows import checks
+from liftworks.flows.audience import parameters as p
+from liftworks.flows.parameters import OutFolder
+from liftworks.jobs.audiences import checked
+from liftworks.registry.names import check_name
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="audience-match")
+def match(
+    publisher: p.Publisher = "",
+    targeting: p.Targeting = "",
+    non_targeting: p.NonTargeting = "",
+    out: OutFolder = "audience",
+    protocol: p.Protocol = "auto",
+    ids: p.Ids = "raw",
+    region: p.Region = "",
+    min_size: p.MinSize = 100,
+    peer: p.Peer = "",
+    matcher: p.Matcher = "",
+    name: p.Name = "",
+    false_positive_rate: p.FalsePositiveRate = 1e-6,
+    expiry_days: p.ExpiryDays = 30,
+    megabits: p.Megabits = 1000,
+) -> Outcome:
+    """Find the publisher's users on an advertiser's lists, privately, and keep them as filters."""
+    folder = checks.output_path(out)
+    choices = {"protocol": protocol, "ids": ids, "region": region, "min_size": min_size}
+    choices |= {"false_positive_rate": false_positive_rate, "expiry_days": expiry_days, "megabits": megabits}
+    checked({"users": "any", "targeting": "any", **choices})
+    if not publisher and (targeting or non_targeting or peer):
+        raise InputError("--publisher is empty. Give the publisher's list of users.")
+    if matcher and not peer:
+        raise InputError("--matcher needs --peer. With both sides' files, --protocol matcher starts a matcher here.")
+    name = check_name(name or _named_after(peer, (targeting or non_targeting) if publisher else "simulated"))
+    from liftworks.tasks import audience, matching
+
+    matching.check_registry(name)
+    with workspace() as scratch:
+        lists = (publisher, targeting, non_targeting) if publisher else audience.sample_lists(scratch)
+        report = matching.match_lists(*lists, [each for each in (peer, matcher) if each], folder, choices)
+    return matching.register_audience(name, folder, report)
+
+
+def _named_after(peer: str, source: str) -> str:
+    words = re.findall(r"[^\W_]+", f"{peer} {Path(source).name.partition('.')[0]}".lower())
+    return "-".join(["audience", *words])[:60].rstrip("-")

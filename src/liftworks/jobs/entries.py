@@ -1,0 +1,82 @@
+"""What a party stores: its own card, its peers' cards, and its tables' entries. Each is a small JSON file."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from liftworks.errors import InputError
+from liftworks.files import check_format, staged
+from liftworks.jobs.plans import Frozen, Member, Name, RoleName
+from liftworks.transport import certificates
+
+FORMAT = 1
+
+_LARGEST_FILE = 1 << 20
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63})):(\d{1,5})", address, re.ASCII)
+    if not found or not 0 < int(found[3]) < 65536:
+        raise InputError(f"{address!r} is not an address. Write HOST:PORT, such as ads.example.com:7431.")
+    return found[1] or found[2], int(found[3])
+
+
+def checked_address(address: str) -> str:
+    host_and_port(address)
+    return address
+
+
+class Card(Frozen):
+    """What a party hands to its peers. It holds no secret."""
+
+    format: int = FORMAT
+    name: Name
+    role: RoleName
+    address: Annotated[str, AfterValidator(checked_address)]
+    certificate: Annotated[str, AfterValidator(certificates.checked)]
+
+    @property
+    def member(self) -> Member:
+        return Member(role=self.role, name=self.name, fingerprint=certificates.fingerprint(self.certificate))
+
+
+class Table(Frozen):
+    """A registered file, and its owner's terms."""
+
+    format: int = FORMAT
+    name: Name
+    path: Path
+    ids: str | None = None  # the id profile that jobs must use; None allows any
+    min_size: Annotated[int, Field(ge=0)] = 0  # the least `min_size` that a job may ask for
+    offered_to: tuple[Name, ...] = ()
+    uses: tuple[Name, ...] = ()
+
+
+Stored = TypeVar("Stored", Card, Table)
+
+
+def read(kind: type[Stored], file: Path) -> Stored:
+    """A card or a table's entry."""
+    remedy = "Get it again from `liftworks party card`." if kind is Card else "Delete it, and register the table again."
+    try:
+        with file.open("rb") as handle:
+            stored = json.loads(handle.read(_LARGEST_FILE))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. {remedy}") from None
+    except (ValueError, RecursionError):
+        stored = None
+    if not isinstance(stored, dict):
+        raise InputError(f"{file} is not a party's {kind.__name__.lower()}. {remedy}")
+    check_format(file, stored.get("format"), FORMAT)
+    try:
+        return kind.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{file} has no valid {error.errors()[0]['loc'][0]!r}. {remedy}") from None
+
+
+def write(entry: Card | Table, file: Path) -> None:
+    with staged(file.parent) as scratch:
+        (scratch / file.name).write_text(entry.model_dump_json(indent=2) + "\n", encoding="utf-8")
