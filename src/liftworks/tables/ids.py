@@ -30,7 +30,7 @@ from liftworks.tables.id_profiles import (
     kind_of,
     shared_kind,
 )
-from liftworks.tables.labels import _INVISIBLE
+from liftworks.tables.labels import INVISIBLE
 from liftworks.tables.sheet import Column
 
 __all__ = [
@@ -154,7 +154,7 @@ def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], 
     hashed = hasher(profile, kind, region)
 
     def digest(text: str) -> bytes | Status:
-        sha256 = hashed(text.strip(_INVISIBLE))
+        sha256 = hashed(text.strip(INVISIBLE))
         if sha256 in BLANK_HASHES:
             return Status.BLANK
         return Status.INVALID if sha256 == INVALID_HASH else fold_one(sha256)

@@ -11,7 +11,7 @@ _FLAGS = {
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"], 0),
 }
 _GUESTS = (NULL_WORDS - {"na"}) | {"guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "gast"}
-_INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 _ROUNDED = "is a long id that a spreadsheet has rounded. Export it again with the column formatted as text."
 
 
@@ -19,7 +19,7 @@ def as_text(cells: pd.Series) -> pd.Series:
     """Cells as trimmed text, with whole numbers as their plain digits and blanks missing."""
     if cells.dtype == object or cells.dtype.kind == "f":
         cells = pd.Series([_spell(cell) for cell in cells], index=cells.index, dtype="str")
-    text = cells.astype("str").str.strip(_INVISIBLE)
+    text = cells.astype("str").str.strip(INVISIBLE)
     return text.mask(text == "")
 
 
