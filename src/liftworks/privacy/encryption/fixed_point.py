@@ -20,6 +20,7 @@ HIDDEN_BITS = 27  # the low bits of a product's share, which are never released:
 MAX_ROWS = 4096  # in a run, so that aT d stays within 2^56
 MAX_EXPONENT = 128  # as in float32
 MAX_NORM = 32  # of W's rows and columns. Products wrap round at eight times this
+MAX_STEP = 8 * MAX_NORM  # of the rate times a's and d's scales. Far larger steps could wrap round to nothing, unseen
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
@@ -38,7 +39,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, reals: Reals, exponent: int | None = None) -> "Rows":
         if exponent is None:
-            exponent = max(math.frexp(np.linalg.norm(reals, axis=1).max())[1], -MAX_EXPONENT)
+            _, exponent = math.frexp(max(np.linalg.norm(reals, axis=1).max(), 2.0**-MAX_EXPONENT))
         return cls(np.rint(np.ldexp(reals, ROW_BITS - exponent)).astype(np.int64), exponent)
 
 
@@ -92,5 +93,11 @@ def scaled(share: NDArray[np.object_], rate: float, exponent: int) -> Integers:
 
     Each party rounds alone. As the shares are random, the sum is off by under one unit, and by nothing on average.
     """
-    factor = Fraction(rate) * Fraction(2) ** (exponent - 2 * ROW_BITS + WEIGHT_BITS)
+    scale = Fraction(rate) * Fraction(2) ** exponent
+    if abs(scale) > MAX_STEP:
+        raise OutOfRangeError(
+            f"At a learning rate of {rate:g}, one row could move the interactive layer's weights by more than "
+            f"{MAX_STEP // 4}. Training has diverged, and needs a lower learning rate."
+        )
+    factor = scale / (1 << 2 * ROW_BITS - WEIGHT_BITS)
     return residues((share * factor.numerator + factor.denominator // 2) // factor.denominator)

@@ -1,8 +1,11 @@
 """The two halves of the interactive layer. Each method is a role, played against the peer's of the same name.
 
 Rows may be of any number and scale. Results are float64, and right to about a millionth of the longest row's length
-while W's rows and columns have lengths near 1. `OutOfRangeError` is raised for NaN, infinity or entries past 1e30, and
-once a product shows that W has a row or column longer than `MAX_NORM`.
+while W's rows and columns have lengths near 1. Nothing is clipped. `OutOfRangeError` is raised:
+
+- for NaN, infinity or entries past 1e30;
+- when the learning rate times the lengths of the longest a and the longest d is over 256, and perhaps from 64;
+- once a product shows that W has a row or column longer than `MAX_NORM`.
 """
 
 import math
