@@ -1,5 +1,5 @@
 # The deployments that `liftworks up` serves. `prefect deploy --all` applies them to a team's own server.
-# With `data` left empty, each runs on a small simulated market.
+# With its input left empty, each runs on a small simulated sample.
 name: liftworks
 pull: []
 
@@ -38,6 +38,14 @@ deployments:
       - cron: "0 3 * * 1"
         timezone: UTC
         slug: mondays
+
+  - name: match-audience
+    entrypoint: liftworks.flows.audience.match.match
+    work_pool: *pool
+
+  - name: screen-users
+    entrypoint: liftworks.flows.audience.screen.screen
+    work_pool: *pool
 
   - name: demo
     entrypoint: liftworks.flows.demo.demo
