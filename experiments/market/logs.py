@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from liftworks.errors import InputError
 from liftworks.experiments.market.history import Visits
 from liftworks.experiments.market.population import Customers, Shop, coordinates
-from liftworks.experiments.market.tiers import Ints, Tiers
+from liftworks.experiments.market.tiers import Ints, Menu, Tiers
+from liftworks.tables.spells import spells
 
 FIRST_DAY = np.datetime64("2025-01-06")  # a Monday
 
@@ -49,6 +51,21 @@ def campaigns_table(weeks: Sequence[ShopWeek], currency: int) -> pd.DataFrame:
             "discount": np.concatenate([row.menu.discounts for row in weeks]) * currency,
         }
     )
+
+
+def weekly_menus(campaigns: pd.DataFrame, shop_ids: Sequence[str], weeks: range) -> dict[tuple[str, int], Menu]:
+    """The reverse of `campaigns_table`: the menu of each shop and week."""
+    cents = {name: (campaigns[name] * 100).round().astype("int64") for name in ("threshold", "discount")}
+    rows = campaigns.assign(**cents, **{name: pd.to_datetime(campaigns[name]) for name in ("start", "end")})
+    first, last = (pd.Timestamp(FIRST_DAY + day) for day in (7 * weeks.start, 7 * weeks.stop - 1))
+    menus = {}
+    for shop_id, start, end, menu in spells(rows, shop_ids, first, last).itertuples(index=False):
+        if start.weekday():
+            raise InputError(
+                f"The menu of {shop_id!r} changes on {start:%A %Y-%m-%d}. Simulated weeks start on Monday."
+            )
+        menus |= {(shop_id, week): menu for week in weeks[(start - first).days // 7 : (end - first).days // 7 + 1]}
+    return menus
 
 
 def shops_table(shops: Sequence[Shop]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -89,10 +89,10 @@ class Market:
         self._shops = {shop.id: shop for shop in drawn if shop.opening_week < weeks}
         self._history = {shop.id: list(self._run_campaigns(shop)) for shop in self._shops.values()}
         self._best_menus: dict[str, Menu] = {}
+        self._origin = ""  # of a market that was continued, which its settings alone do not give
 
     def __repr__(self) -> str:
-        settings = (f"{name}={value!r}" for name, value in vars(self).items() if not name.startswith("_"))
-        return f"Market({', '.join(settings)})"
+        return self._origin or f"Market({', '.join(f'{name}={value!r}' for name, value in self._settings().items())})"
 
     @property
     def shop_ids(self) -> list[str]:
@@ -121,6 +121,26 @@ class Market:
                 table.to_csv(scratch / f"{name}.csv", index=False)
             note = f"This data is simulated, by liftworks.experiments.market.{self!r}.\n"
             (scratch / "SIMULATED.txt").write_text(note, encoding="utf-8")
+
+    def continued(self, weeks: int, campaigns: pd.DataFrame) -> "Market":
+        """This market after further weeks, in which shops run the given campaigns in place of their own guesses.
+
+        `campaigns` is like the table of that name, with money in units: a shop with no row has no campaign. Menus
+        may change only on Mondays. The earlier weeks stay as they are.
+        """
+        if not isinstance(weeks, int | np.integer) or weeks < 1:
+            raise InputError(f"weeks must be a whole number of at least 1; got {weeks!r}.")
+        later = Market(**self._settings() | {"weeks": self.weeks + weeks})
+        for shop_id in campaigns["shop_id"].unique():
+            later._shop(shop_id)
+        menus = logs.weekly_menus(campaigns, later.shop_ids, range(self.weeks, later.weeks))
+        for shop in later._shops.values():
+            later._history[shop.id] = self._history.get(shop.id, []) + [
+                logs.ShopWeek(shop, week, Tiers.from_menu(menus[shop.id, week], self._step_cents))
+                for week in range(max(self.weeks, shop.opening_week), later.weeks)
+            ]
+        later._origin = f"{self!r}.continued({weeks}, campaigns)"
+        return later
 
     def current_menu(self, shop_id: str) -> Menu:
         """The menu of the log's last week."""
@@ -156,6 +176,9 @@ class Market:
             shops_worse=sum(shop_lift < -0.01 for shop_lift in lifts.values()),
             lifts=lifts,
         )
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def _run_campaigns(self, shop: Shop) -> Iterator[logs.ShopWeek]:
         menu = None
