@@ -1,5 +1,58 @@
 """`liftworks ab ...`"""
 
+from typing import Annotated, Literal
+
 import typer
 
+from liftworks.cli.running import argument, option, run_flow
+from liftworks.flows import parameters as p
+from liftworks.flows.ab import parameters as ab
+
 app = typer.Typer(no_args_is_help=True, help="Design trials, and evaluate them.", rich_markup_mode=None)
+
+Columns = Annotated[list[str] | None, option(p.Columns, "--column")]
+OutFolder = Annotated[str, option(p.OutFolder)]
+
+
+@app.command()
+def design(
+    data: Annotated[str, argument(ab.History, "DATA")],
+    start: Annotated[str, option(ab.Start)],
+    weeks: Annotated[int, option(ab.Weeks)],
+    out: OutFolder,
+    menus: Annotated[str, option(ab.Menus)] = "",
+    split: Annotated[str, option(ab.NewSplit)] = "control=0.5,treatment=0.5",
+    control: Annotated[str, option(ab.NewControl)] = "",
+    vary: Annotated[bool, option(ab.Vary, "--vary")] = False,
+    traffic: Annotated[bool, option(ab.Traffic, "--traffic")] = False,
+    lift: Annotated[float | None, option(ab.Lift)] = None,
+    seed: Annotated[int, option(p.Seed)] = 0,
+    columns: Columns = None,
+) -> None:
+    """Assign shops or users to arms, and say what the trial can detect."""
+    run_flow("ab.design:design", locals(), preload="liftworks.tasks.trials")
+
+
+@app.command()
+def evaluate(
+    data: Annotated[str, argument(ab.Results, "DATA")],
+    out: OutFolder,
+    control: Annotated[str, option(ab.Control)] = "",
+    assignment: Annotated[str, option(ab.Assignment)] = "",
+    arm: Annotated[str, option(ab.Arm)] = "arm",
+    unit: Annotated[str, option(ab.Unit)] = "",
+    preset: Annotated[Literal["auto", "shops", "ads"], option(ab.Preset)] = "auto",
+    metrics: Annotated[list[str] | None, option(ab.Metrics, "--metric")] = None,
+    lower_is_better: Annotated[list[str] | None, option(ab.LowerIsBetter)] = None,
+    primary: Annotated[str, option(ab.Primary)] = "",
+    split: Annotated[str, option(ab.PlannedSplit)] = "",
+    design: Annotated[Literal["randomised", "observational"], option(ab.Design)] = "randomised",
+    segments: Annotated[list[str] | None, option(ab.Segments, "--segment")] = None,
+    empty: Annotated[Literal["unknown", "zero"], option(ab.Empty)] = "unknown",
+    non_targeting: Annotated[str, option(ab.NonTargeting)] = "",
+    columns: Columns = None,
+    seed: Annotated[int, typer.Option(hidden=True)] = 0,
+) -> None:
+    """Say what a trial did to each metric: better, worse, or not yet known."""
+    parameters = {name: value for name, value in locals().items() if name != "seed"}  # nothing here is left to chance
+    run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.trials")

@@ -1,0 +1,72 @@
+"""One metric's values in one arm, and its summary for tea-tasting."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from tea_tasting.aggr import Aggregates
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One entry a randomised unit in each array. The metric is a ratio of sums; without `denom`, a mean.
+
+    A unit whose before period is unknown has zero in both `numer_before` and `denom_before`, and so has no say in it.
+    """
+
+    numer: Floats
+    denom: Floats | None = None
+    numer_before: Floats | None = None
+    denom_before: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.numer)
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    @property
+    def value(self) -> float:
+        return _ratio(self.numer, self.denom)
+
+    @property
+    def value_before(self) -> float:
+        return np.nan if self.numer_before is None else _ratio(self.numer_before, self.denom_before)
+
+    @property
+    def chain_ratio(self) -> float:
+        """The change from before to after as a share. A mean's is over the units that have both periods."""
+        before = self.value_before
+        if np.isnan(before) or not before:
+            return np.nan
+        weights = self.denom_before if self.denom is None else None  # for a mean, 1 where the before period is known
+        after = self.value if weights is None else _ratio(self.numer * weights, weights)
+        return (after - before) / abs(before)
+
+    def without_before(self) -> "Sample":
+        return Sample(self.numer, self.denom)
+
+    def only_before(self) -> "Sample":
+        assert self.numer_before is not None
+        return Sample(self.numer_before, self.denom_before)
+
+    def aggregates(self) -> Aggregates:
+        """Means, variances and covariances of all four columns. An absent one is a constant 1."""
+        names = list(vars(self))
+        means = dict.fromkeys(names, 1.0) | {name: float(values.mean()) for name, values in self.columns.items()}
+        centred = {name: values - means[name] for name, values in self.columns.items()}
+
+        def cov(left: str, right: str) -> float:
+            return float(centred[left] @ centred[right]) / (len(self) - 1) if {left, right} <= centred.keys() else 0.0
+
+        variances = {name: cov(name, name) for name in names}
+        return Aggregates(len(self), means, variances, {pair: cov(*pair) for pair in combinations(names, 2)})
+
+
+def _ratio(numer: Floats, denom: Floats | None) -> float:
+    total = len(numer) if denom is None else denom.sum()
+    return float(numer.sum() / total) if total else np.nan

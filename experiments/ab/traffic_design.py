@@ -1,0 +1,42 @@
+"""A split of traffic: users go to arms by a hash of their ids, so that any server can place a newcomer."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from liftworks.experiments.ab.design import Design, counts_of, plan_of, require_units
+from liftworks.experiments.ab.power import Noise, Sensitivity
+from liftworks.experiments.ab.split import Split
+from liftworks.tables.ad_events import find_events, read_history
+from liftworks.tables.ids import id_batches
+from liftworks.tables.layout import SIMULATED
+
+
+def design_traffic(
+    data: Path,
+    split: Split,
+    start: date,
+    weeks: int,
+    *,
+    control: str = "",
+    lift: float | None = None,
+    seed: int = 0,
+    headers: Mapping[str, str] = {},
+) -> Design:
+    """`data` is a log of ad events, which also tells what the trial can detect in CTR, or a list of ids."""
+    # With the start in the salt, the next trial does not inherit this one's arms and what they did to the users.
+    plan, noise = plan_of(split, control, start, weeks, "ctr", salt=f"{start}-{seed}"), None
+    if events := find_events(data, headers):
+        history, days = read_history(events, headers)
+        ids = history.index.to_series()
+        noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
+    else:
+        ids = pd.concat([batch.text for batch in id_batches(data, "raw")]).dropna().drop_duplicates()
+    ids = ids.sort_values(ignore_index=True)
+    assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
+    require_units(counts := counts_of(assignment["arm"], split), "users")
+    sensitivity = noise and Sensitivity.of(noise, counts, plan.control, weeks, lift)
+    simulated = ((events or data).parent / SIMULATED).is_file()
+    return Design(plan, "users", {"assignment": assignment}, sensitivity, simulated=simulated)

@@ -1,0 +1,90 @@
+"""From files to an evaluation, whichever kind of trial they hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from liftworks.errors import InputError
+from liftworks.experiments.ab.evaluation import Evaluation, evaluate_units
+from liftworks.experiments.ab.metrics import PRESETS, choose_metrics, columns_of, parse_metric
+from liftworks.experiments.ab.non_targeting import membership
+from liftworks.experiments.ab.plan import TrialPlan
+from liftworks.experiments.ab.shop_logs import MENU, shop_units
+from liftworks.experiments.ab.split import Split
+from liftworks.tables import Finding, read_dataset
+from liftworks.tables.ad_events import EventOptions, find_events, read_events
+from liftworks.tables.assignments import read_assignment
+from liftworks.tables.trial_table import Wanted, read_units
+from liftworks.tables.units import Units
+
+
+def evaluate_trial(
+    data: Path,
+    control: str = "",
+    *,
+    assignment: Path | None = None,
+    preset: str = "",
+    metrics: Sequence[str] = (),
+    lower_is_better: Sequence[str] = (),
+    primary: str = "",
+    split: Split | None = None,
+    randomised: bool = True,
+    segments: Sequence[str] = (),
+    empty_is_zero: bool = False,
+    non_targeting: Path | None = None,
+    headers: Mapping[str, str] = {},
+) -> Evaluation:
+    """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
+
+    A design.json beside the assignment gives the control, the split and the primary metric, where they are not given.
+
+    Args:
+        preset: `shops` or `ads`. With neither it nor `metrics`, the one that the data has the columns for.
+        metrics: Each as COLUMN or NAME=NUMERATOR/DENOMINATOR.
+        non_targeting: For ad events: a list of ids, or the folder of a match.
+        headers: Our column names, `arm` and `unit` among them, to the user's.
+    """
+    data, own = Path(data), [parse_metric(text) for text in metrics]
+    plan = TrialPlan.load(Path(assignment).parent) if assignment else None
+    control = control or (plan.control if plan else "")
+    events = find_events(data, headers)
+    if non_targeting and not events:
+        raise InputError(f"--non-targeting goes with a log of ad events, and {data} is not one. Leave it out.")
+
+    assigned = read_assignment(Path(assignment), [MENU, *segments]) if assignment else None
+    if plan and assigned and not set(assigned.rows["arm"].unique()) <= plan.split.keys():
+        plan = None  # it is the plan of some other assignment
+    if events:
+        listed = membership(Path(non_targeting)) if non_targeting else None
+        options = EventOptions(assigned, plan.arms_of if plan and plan.salt else None, listed, segments)
+        units, natural = read_events(events, headers, options), "ads"
+    elif assigned:
+        units, natural = shop_units(read_dataset(data, headers), assigned, control, segments), "shops"
+    elif data.is_dir():
+        raise InputError(f"{data} is a folder. Say which shop was in which arm with --assignment, or give one table.")
+    else:
+        presets = [preset] if preset else [] if own else list(PRESETS)
+        optional = [column for name in presets for column in columns_of(PRESETS[name]) if column not in columns_of(own)]
+        units = read_units(
+            data, Wanted(columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero)
+        )
+        natural = "" if preset or own else _likeliest_preset(data, units)
+
+    chosen, lacking = choose_metrics(preset or ("" if own else natural), own, lower_is_better, units.after)
+    if primary and primary not in (names := [metric.name for metric in chosen]):
+        raise InputError(f"--primary is {primary!r}, and the metrics are {', '.join(names)}. Name one of them.")
+    if plan:
+        split, primary = split or plan.split, primary or plan.primary
+    evaluation = evaluate_units(units, chosen, control, split=split, randomised=randomised, primary=primary)
+    left_out = [
+        Finding("metrics", f"The metric {name} was left out, for lack of {' and '.join(columns)}.", 1)
+        for name, columns in lacking.items()
+    ]
+    return replace(evaluation, findings=evaluation.findings + left_out)
+
+
+def _likeliest_preset(data: Path, units: Units) -> str:
+    fitting = {name: sum(set(each.columns) <= units.after.keys() for each in PRESETS[name]) for name in PRESETS}
+    if not any(fitting.values()):
+        raise InputError(f"{data} has the columns of neither preset. Say what to measure with --metric COLUMN.")
+    return max(fitting, key=lambda name: fitting[name])

@@ -1,0 +1,27 @@
+"""The demo's trial: the recommended menus are tried in the simulator, and the model learns from it."""
+
+from pathlib import Path
+from typing import Any
+
+from liftworks.flows.ab.design import design
+from liftworks.flows.ab.evaluate import evaluate
+from liftworks.flows.retrain import retrain
+from liftworks.tasks.telling import Outcome
+
+WEEKS = 8
+
+
+def try_the_menus(market: dict[str, Any], data: Path, folder: Path, model: str, seed: int) -> Outcome:
+    """Assign the shops, run the weeks, evaluate, and retrain `model`. Call it within a flow.
+
+    `market` holds the settings of the simulated market whose log is in `data`, and `folder` its menus.csv.
+    """
+    from liftworks.tasks.simulated_trial import run_weeks
+
+    trial = folder / "trial"
+    designed = design(str(data), str(folder / "menus.csv"), weeks=WEEKS, out=str(trial), seed=seed)
+    later, truth = run_weeks(market, WEEKS, trial)
+    results = evaluate(str(later), out=str(trial), assignment=str(trial / "assignment.csv"))
+    retrained = retrain(str(later), model, seed=seed)
+    lines = [*designed.lines, *results.lines, truth, *retrained.lines]
+    return Outcome(lines, [*designed.files, later, *results.files], retrained.model, retrained.version)

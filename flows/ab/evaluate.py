@@ -1,0 +1,60 @@
+"""The flow behind `liftworks ab evaluate`."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from liftworks.experiments.ab.split import parse_split
+from liftworks.flows import checks
+from liftworks.flows import parameters as p
+from liftworks.flows.ab import parameters as ab
+from liftworks.flows.ab.checks import headers_of, input_path
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="evaluate")
+def evaluate(
+    data: ab.Results = "",
+    control: ab.Control = "",
+    out: p.OutFolder = "trial-results",
+    assignment: ab.Assignment = "",
+    arm: ab.Arm = "arm",
+    unit: ab.Unit = "",
+    preset: ab.Preset = "auto",
+    metrics: ab.Metrics = None,
+    lower_is_better: ab.LowerIsBetter = None,
+    primary: ab.Primary = "",
+    split: ab.PlannedSplit = "",
+    design: ab.Design = "randomised",
+    segments: ab.Segments = None,
+    empty: ab.Empty = "unknown",
+    non_targeting: ab.NonTargeting = "",
+    columns: p.Columns = None,
+) -> Outcome:
+    """Say what a trial did to each metric, as results.csv, report.html and summary.json."""
+    params = {name: value for name, value in locals().items() if value}
+    folder = checks.output_path(out)
+    options = {
+        "control": control.strip(),
+        "assignment": input_path(assignment),
+        "preset": "" if preset == "auto" else preset,
+        "metrics": metrics or [],
+        "lower_is_better": lower_is_better or [],
+        "primary": primary,
+        "split": parse_split(split) if split else None,
+        "randomised": design == "randomised",
+        "segments": segments or [],
+        "empty_is_zero": empty == "zero",
+        "non_targeting": input_path(non_targeting),
+        "headers": headers_of(columns) | ({"arm": arm} if arm != "arm" else {}) | ({"unit": unit} if unit else {}),
+    }
+    from liftworks.experiments.ab import simulated
+    from liftworks.tasks import trials
+
+    with workspace() as scratch:
+        source = Path(data).expanduser()
+        if not data:
+            source, options["assignment"] = simulated.write_trial(scratch)
+        evaluation = trials.compare_arms(source, options)
+    return trials.report(evaluation, source.resolve().name, params, folder)

@@ -1,0 +1,128 @@
+"""The report beside results.csv, and the words and figures that the terminal and the artifact share with it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from liftworks.experiments.ab.evaluation import Evaluation, Result
+from liftworks.reports import figures
+from liftworks.reports.axis import Axis
+from liftworks.reports.rendering import render
+from liftworks.tables.sheet import Finding
+
+FORMAT_VERSION = 1
+ROWS_SHOWN = 5
+_POINTS = 10_000  # in a whole: the axis counts in whole numbers
+
+
+@dataclass(frozen=True)
+class Line:
+    """One result as text."""
+
+    result: Result
+    name: str
+    control: str
+    value: str
+    difference: str
+    difference_interval: str
+    lift: str
+    lift_interval: str
+    p_value: str
+    p_adjusted: str
+    chain: str
+
+    @classmethod
+    def of(cls, result: Result, several_arms: bool) -> "Line":
+        estimate, is_share = result.estimate, result.metric.is_share
+        differences = [
+            _figure(end, is_share, signed=True) for end in (estimate.difference_low, estimate.difference_high)
+        ]
+        lifts = [figures.percent(end) for end in (estimate.lift_low, estimate.lift_high)]
+        return cls(
+            result,
+            " · ".join(filter(None, [result.metric.name, result.arm * several_arms, result.segment])),
+            _figure(estimate.control_value, is_share),
+            _figure(estimate.value, is_share),
+            _figure(estimate.difference, is_share, signed=True),
+            "" if figures.UNKNOWN in differences else " to ".join(differences),
+            figures.percent(estimate.lift),
+            "" if figures.UNKNOWN in lifts else " to ".join(lifts),
+            _p(estimate.p_value),
+            _p(result.p_adjusted),
+            _figure(result.chain_difference, is_share=True, signed=True),
+        )
+
+    @property
+    def effect(self) -> str:
+        """The lift, or where that has no interval the difference."""
+        if self.lift_interval:
+            return f"{self.lift} ({self.lift_interval})"
+        return f"difference {self.difference} ({self.difference_interval})" if self.difference_interval else ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [f"{self.name}: {self.result.verdict}.", self.effect, self.result.estimate.note]))
+
+
+def lines_of(evaluation: Evaluation, results: Sequence[Result]) -> list[Line]:
+    several_arms = len({result.arm for result in evaluation.results}) > 1
+    return [Line.of(result, several_arms) for result in results]
+
+
+def finding_text(finding: Finding) -> str:
+    if not finding.rows:
+        return finding.message + f" ({finding.count:,} in all)" * (finding.count > 1)
+    rows = ", ".join(map(str, finding.rows[:ROWS_SHOWN])) + ", ..." * (finding.count > ROWS_SHOWN)
+    return f"{finding.message} ({figures.count(finding.count, 'row')} of {finding.table}: {rows})"
+
+
+def trial_page(evaluation: Evaluation, source: str) -> str:
+    lines = lines_of(evaluation, evaluation.overall)
+    return render(
+        "trial.html",
+        format_version=FORMAT_VERSION,
+        source=source,
+        evaluation=evaluation,
+        lines=lines,
+        segments=lines_of(evaluation, evaluation.results[len(lines) :]),
+        findings=[finding_text(finding) for finding in evaluation.findings],
+        permuted=any(result.estimate.test == "permutation" for result in evaluation.results),
+        ratio_p=_p(evaluation.sample_ratio.p_value) if evaluation.sample_ratio else "",
+        **_plot(lines),
+    )
+
+
+def interval_plot(evaluation: Evaluation) -> str:
+    """The lifts of all units with their intervals, as a standalone SVG."""
+    lines = lines_of(evaluation, evaluation.overall)
+    return render("trial_plot.svg", lines=lines, **_plot(lines))
+
+
+def _plot(lines: Sequence[Line]) -> dict[str, object]:
+    """Each line's bar as (low, lift, high) along the axis, or None. A lift with no interval is a dot."""
+    spans = []
+    for estimate in (line.result.estimate for line in lines):
+        ends = (estimate.lift_low, estimate.lift, estimate.lift_high)
+        spans.append([_POINTS * (end if math.isfinite(end) else estimate.lift) for end in ends])
+    known = [end for span in spans for end in span if math.isfinite(end)]
+    reach = max(map(abs, known), default=0) or _POINTS / 10
+    axis = Axis.over(-reach / 10, reach / 10, *known)
+    ticks = {axis.at(tick): f"{tick / 100:+g}%".replace("-", figures.MINUS) if tick else "0" for tick in axis.ticks}
+    bars = [[axis.at(end) for end in span] if math.isfinite(span[1]) else None for span in spans]
+    return {"bars": bars, "ticks": ticks, "zero": axis.at(0)}
+
+
+def _figure(value: float, is_share: bool, signed: bool = False) -> str:
+    """To at least three figures. The difference of two shares is in percentage points."""
+    if not math.isfinite(value):
+        return figures.UNKNOWN
+    value *= 100 if is_share else 1
+    decimals = 0 if not value or abs(value) >= 10_000 else min(max(2, 2 - math.floor(math.log10(abs(value)))), 8)
+    sign = figures.MINUS if value < 0 else "+" * (signed and value > 0)
+    unit = "" if not is_share else " pts" if signed else "%"
+    return f"{sign}{abs(value):,.{decimals}f}{unit}"
+
+
+def _p(p_value: float) -> str:
+    if math.isnan(p_value):
+        return figures.UNKNOWN
+    return "<0.001" if p_value < 0.001 else f"{math.floor(p_value * 1000 + 1e-9) / 1000:.3f}"  # 0.0499 is not 0.050
