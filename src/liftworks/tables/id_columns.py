@@ -24,7 +24,8 @@ _HASHED = ("{}", "hashed_{}", "{}_hash", "{}_hashed", "{}_sha256", "sha256_{}")
 _KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name in _NAMES[kind] for form in _HASHED}
 _CONSENTS = ["consent", "consented", "has_consent", "opt_in", "opted_in", "marketing_consent", "ad_user_data"]
 _REFUSALS = ["opt_out", "opted_out", "do_not_sell"]
-_KNOWN = frozenset({*_KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
+ID_KEYS = frozenset({*_KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
+_KNOWN = ID_KEYS
 _CONSENT_WORDS = {"granted": "yes", "denied": "no", "unspecified": "", "unknown": ""} | dict.fromkeys(NULL_WORDS, "")
 
 _NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")
@@ -77,9 +78,9 @@ def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
                 span = range(sheet.span.start - 1, sheet.span.stop)
                 first = pd.DataFrame({header: [header]}, index=[span.start])
                 sheet = replace(sheet, cells=pd.concat([first, sheet.cells]), span=span)
-            elif sheet.header_is_row and header_key(header) not in _KNOWN:
+            elif sheet.header_is_row and header_key(header) not in ID_KEYS:
                 sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
-        name = header if header_key(header) in _KNOWN and not headless else "id"  # any other might be an id
+        name = header if header_key(header) in ID_KEYS and not headless else "id"  # any other might be an id
         rows = pd.RangeIndex(sheet.span)
         text, consent = id_text(Column(sheet, name, sheet.cells[header])), _consent(sheet)
         if not headless:
@@ -90,7 +91,7 @@ def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
 
 def _sheets(path: Path) -> Iterator[Sheet]:
     try:
-        yield from stream_sheet(path, _KNOWN, _PIECE_BYTES)
+        yield from stream_sheet(path, ID_KEYS, _PIECE_BYTES)
     except InputError as error:
         # The reader quotes a row that does not fit, and passes on what its parsers say, which may quote one too.
         said = str(error).removeprefix(str(path))
@@ -104,7 +105,7 @@ def _has_header(sheet: Sheet) -> bool:
     first = sheet.headers[0]
     if "@" in first or decode_hash(first) or first.lower() in NULL_WORDS:
         return False
-    if header_key(first) in _KNOWN or is_unnamed(first):
+    if header_key(first) in ID_KEYS or is_unnamed(first):
         return True
     rest = as_text(sheet.cells[first].head(_SAMPLE)).dropna().tolist()
     if first == "0":  # what pandas writes above a column without a name

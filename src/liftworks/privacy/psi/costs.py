@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from liftworks.errors import InputError
-from liftworks.privacy.psi import cuckoo, kkrt, ot, ristretto
+from liftworks.privacy.psi import cuckoo, ecdh, kkrt, ot, ristretto
 from liftworks.privacy.psi.exchange import WINDOW
 from liftworks.privacy.psi.exchange import cores as own_cores
 from liftworks.privacy.psi.plan import Plan
@@ -13,11 +13,11 @@ TWO_PARTY = ("ecdh", "kkrt")
 DEFAULT_MEGABITS = 1000.0
 
 # CPU seconds on a 2 GHz server core, as `benchmarks/psi.py` shows them.
-_HASH_TO_POINT, _MULTIPLY = 35e-6, 75e-6
+_HASH_TO_POINT, _MULTIPLY = 40e-6, 95e-6
 _BASE_TRANSFERS = 0.3
 _KKRT_BIN, _KKRT_ID = 1.2e-6, 0.8e-6
-_MATCHER_ID = 0.4e-6
-_PROCESS_BYTES = 250e6  # Python, its libraries, and the piece of a list that is being read
+_MATCHER_ID = 0.5e-6
+_PROCESS_BYTES = 280e6  # Python, its libraries, and the piece of a list that is being read
 
 
 class Estimate(NamedTuple):
@@ -51,7 +51,7 @@ def estimate(
         "ecdh": cost(
             0.01,
             asked * (_HASH_TO_POINT + 3 * _MULTIPLY) + offered * (_HASH_TO_POINT + _MULTIPLY),
-            2 * WINDOW,
+            min(2 * WINDOW, 1 + max(asked, offered) // ecdh.ROUND_IDS),
             2 * ristretto.POINT_BYTES * asked + tags,
             0,
         ),
