@@ -35,6 +35,7 @@ FALSE_POSITIVE_RATE = 1e-6
 LIFETIME = timedelta(days=30)
 
 _LEAST_RATE, _MOST_RATE = 1e-12, 0.1
+_SETTINGS = "kind", "profile", "region", "false_positive_rate", "too_few_targeted"
 _NOUNS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
 
 
@@ -95,10 +96,9 @@ class Audience:
         folder = Path(folder)
         try:
             record, filters, key = audience_files.read(folder, Path(key_file or folder / KEY_FILE))
-            settings = [record[name] for name in ("too_few_targeted", "kind", "profile", "region")]
+            settings = {name: record[name] for name in _SETTINGS}
             expires = datetime.fromisoformat(record["expires"]).astimezone(UTC)
-            rate = record["false_positive_rate"]
-            return cls(filters.get("targeting"), filters["non_targeting"], *settings, rate, expires, key)
+            return cls(filters.get("targeting"), filters["non_targeting"], **settings, expires=expires, key=key)
         except InputError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -111,8 +111,7 @@ class Audience:
 
     def save(self, folder: Path) -> None:
         """Write PUBLIC_FILES, which are fit for the registry, and KEY_FILE, which is for its owner's eyes only."""
-        names = "kind", "profile", "region", "false_positive_rate", "too_few_targeted"
-        description = {name: getattr(self, name) for name in names} | {"expires": self.expires.isoformat()}
+        description = {name: getattr(self, name) for name in _SETTINGS} | {"expires": self.expires.isoformat()}
         audience_files.write(folder, description, self._filters(), self.key)
 
     @property
