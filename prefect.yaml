@@ -39,6 +39,14 @@ deployments:
         timezone: UTC
         slug: mondays
 
+  - name: design-trial
+    entrypoint: liftworks.flows.ab.design.design
+    work_pool: *pool
+
+  - name: evaluate-trial
+    entrypoint: liftworks.flows.ab.evaluate.evaluate
+    work_pool: *pool
+
   - name: match-audience
     entrypoint: liftworks.flows.audience.match.match
     work_pool: *pool

@@ -23,6 +23,13 @@ settings.register_profile(
 settings.load_profile("liftworks")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each folder stays on one worker, so that its servers and models are made once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 def pytest_unconfigure():
     shutil.rmtree(HOME, ignore_errors=True)
 

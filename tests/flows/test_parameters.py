@@ -26,10 +26,12 @@ def test_every_parameter_is_described_and_has_a_default(name):
     assert not [key for form in forms for key, field in form["properties"].items() if not field.get("description")]
 
 
-@pytest.mark.parametrize("name", sorted(FLOWS.keys() - {"tune"}))
+@pytest.mark.parametrize("name", [name for name in FLOWS if not name.endswith("tune")])
 def test_commands_and_flows_have_the_same_parameters_and_defaults(name):
-    command = cli.demo if name == "demo" else getattr(cli.campaigns, name)
-    of_flow = defaults(FLOWS[name].fn)
+    function = FLOWS[name].fn
+    *group, _ = function.__module__.removeprefix("liftworks.flows.").split(".")
+    command = cli.demo if name == "demo" else getattr(getattr(cli, *group or ["campaigns"]), function.__name__)
+    of_flow = defaults(function)
     of_flow |= dict(of_flow.pop("menus", {}))
     assert of_flow.keys() <= inspect.signature(command).parameters.keys()
     assert {key: value for key, value in defaults(command).items() if key in of_flow}.items() <= of_flow.items()
