@@ -17,7 +17,7 @@ KEY_BITS = 2048
 MARGIN_BITS = 40  # any two values look alike under a mask, but for a chance of 2^-40
 CIPHERTEXT_BYTES = 2 * KEY_BITS // 8
 
-MULTIPLICATION, NOISE, DECRYPTION = 8e-6, 2.2e-3, 3.3e-3  # seconds
+MULTIPLICATION, NOISE, DECRYPTION = 10e-6, 2.8e-3, 3.6e-3  # seconds
 
 
 class Slots:
@@ -55,7 +55,7 @@ class PublicKey:
 
 
 class Paillier(Scheme):
-    max_rows = 256  # so that the peer hears from us every few seconds
+    max_rows = 512  # so that the peer never waits long for a message
     opening = Cost(5, 3 * CIPHERTEXT_BYTES)  # mostly the four tables of noise
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ BIT_MODULUS = seal.PlainModulus.Batching(DEGREE, 58)  # a prime under which plai
 
 
 class Seal(Scheme):
-    opening = Cost(0.06, 28 * POLYNOMIAL_BYTES)
+    opening = Cost(0.12, 28 * POLYNOMIAL_BYTES)
 
     def __init__(self) -> None:
         self._matrices = Keys("matrices", seal.Modulus(1 << RING_BITS), primes=2)
@@ -125,4 +125,4 @@ class Seal(Scheme):
     @classmethod
     def lifting_cost(cls, weights: int) -> Cost:
         ciphertexts = math.ceil(weights / DEGREE)
-        return Cost(0.016 * ciphertexts, 7 * POLYNOMIAL_BYTES * ciphertexts)
+        return Cost(0.025 * ciphertexts, 7 * POLYNOMIAL_BYTES * ciphertexts)

@@ -18,7 +18,7 @@ CIPHERTEXT_BYTES = 16 * DEGREE  # fresh or in reply
 MAX_CIPHERTEXTS = 256  # in a message
 
 # In microseconds. Both parties choose blocks by these, so a change to them is a change of protocol.
-ENCRYPTION, ENCODING, MULTIPLICATION, REPLY = 3000, 270, 190, 6000
+ENCRYPTION, ENCODING, MULTIPLICATION, REPLY = 4800, 330, 260, 8000
 SENDING = 1300  # a ciphertext, at 100 MB a second
 
 

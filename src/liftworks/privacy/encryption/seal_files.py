@@ -50,39 +50,43 @@ class Scratch:
         return self._load(seal.PublicKey(), _ciphertext(self._context.key_parms_id(), True, polynomials, None))
 
     def coefficients(self, plaintext: Any) -> Integers:
-        found = _read_array(self._save(plaintext), _PLAINTEXT.size)
-        return np.pad(found, (0, DEGREE - len(found)))  # SEAL trims high zeros
+        coefficients, count = np.zeros(DEGREE, np.int64), plaintext.coeff_count()  # SEAL trims high zeros
+        coefficients[:count], _ = self._save(plaintext, _PLAINTEXT, count)
+        return coefficients
 
-    def polynomials(self, ciphertext: Any) -> Integers:
+    def polynomials(self, ciphertext: Any, primes: int) -> Integers:
         """Both polynomials of a ciphertext or a public key."""
-        return _read_array(self._save(ciphertext), _CIPHERTEXT.size).reshape(2, -1, DEGREE)
+        words, _ = self._save(ciphertext, _CIPHERTEXT, 2 * primes * DEGREE)
+        return words.reshape(2, primes, DEGREE)
 
-    def seeded(self, fresh: Any) -> tuple[Integers, NDArray[np.uint8]]:
+    def seeded(self, fresh: Any, primes: int) -> tuple[Integers, NDArray[np.uint8]]:
         """The first polynomial of a fresh ciphertext, and the seed of the second."""
-        saved = self._save(fresh)
-        return _read_array(saved, _CIPHERTEXT.size).reshape(-1, DEGREE), np.frombuffer(saved[-SEED_BYTES:], np.uint8)
+        words, rest = self._save(fresh, _CIPHERTEXT, primes * DEGREE, _HEADER.size + len(_BLAKE2XB) + SEED_BYTES)
+        return words.reshape(primes, DEGREE), rest[-SEED_BYTES:]
 
     def _load(self, target: Any, members: bytes) -> Any:
         self._file.seek(0)
         self._file.write(_envelope(members))
-        self._file.flush()
         target.load(self._context, self._path)
         return target
 
-    def _save(self, source: Any) -> bytes:
+    def _save(self, source: Any, head: struct.Struct, words: int, tail: int = 0) -> tuple[Integers, NDArray[np.uint8]]:
+        """An object's array of `words`, and the `tail` bytes after it."""
         source.save(self._path)
-        compressed = Path(self._path).read_bytes()[_HEADER.size :]
-        return pa.CompressedInputStream(pa.BufferReader(compressed), "zstd").read()
+        self._file.seek(_HEADER.size)
+        start = head.size + _HEADER.size + _LENGTH.size
+        members = pa.decompress(self._file.read(), start + 8 * words + tail, "zstd")
+        return np.frombuffer(members, np.int64, words, start), np.frombuffer(members, np.uint8)[start + 8 * words :]
 
 
 @contextmanager
 def scratch(context: Any) -> Iterator[Scratch]:
     """An unnamed file in memory where the system has them, else one in a private folder. Neither outlives the block."""
     if hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
-        with os.fdopen(os.memfd_create("seal"), "wb") as file:
+        with os.fdopen(os.memfd_create("seal"), "w+b", buffering=0) as file:
             yield Scratch(f"/proc/self/fd/{file.fileno()}", file, context)
     else:
-        with tempfile.TemporaryDirectory(prefix="liftworks-") as folder, Path(folder, "seal").open("wb") as file:
+        with tempfile.TemporaryDirectory(prefix="liftworks-") as folder, Path(folder, "seal").open("w+b", 0) as file:
             yield Scratch(file.name, file, context)
 
 
@@ -98,11 +102,6 @@ def _envelope(members: bytes) -> bytes:
 
 def _array(words: Integers) -> bytes:
     return _envelope(_LENGTH.pack(words.size) + words.tobytes())
-
-
-def _read_array(members: bytes, start: int) -> Integers:
-    (length,) = _LENGTH.unpack_from(members, start + _HEADER.size)
-    return np.frombuffer(members, np.int64, length, start + _HEADER.size + _LENGTH.size)
 
 
 def _ciphertext(level: list[int], in_ntt_form: bool, polynomials: Integers, seed: bytes | None) -> bytes:

@@ -38,7 +38,7 @@ class Keys:
     def public_key(self, file: Scratch) -> Fields:
         key = seal.PublicKey()
         self._generator.create_public_key(key)
-        return {self._name: file.polynomials(key)}
+        return {self._name: file.polynomials(key, len(self._key_primes))}
 
     def meet(self, file: Scratch, keys: Message) -> None:
         polynomials = _polynomials(keys, self._name, self._key_primes, 2)
@@ -47,8 +47,8 @@ class Keys:
         self._peer_encryptor = seal.Encryptor(self.context, file.public_key(polynomials))
 
     def encrypt(self, file: Scratch, plaintexts: Iterable[Any]) -> Fields:
-        fresh = (file.seeded(self._encryptor.encrypt_symmetric(plaintext)) for plaintext in plaintexts)
-        polynomials, seeds = zip(*fresh, strict=True)
+        fresh = map(self._encryptor.encrypt_symmetric, plaintexts)
+        polynomials, seeds = zip(*(file.seeded(ciphertext, len(self._primes)) for ciphertext in fresh), strict=True)
         return {"ciphertexts": np.stack(polynomials), "seeds": np.stack(seeds)}
 
     def load(self, file: Scratch, message: Message, count: int) -> list[Any]:
@@ -94,7 +94,7 @@ class Keys:
         self._evaluator.add_inplace(reply, pad)
         self._evaluator.mod_switch_to_next_inplace(reply)
         # The pad's second polynomial is zero, so it decrypts alike under any key.
-        return file.polynomials(reply), self._decrypt(pad)
+        return file.polynomials(reply, len(self._primes) - 1), self._decrypt(pad)
 
     def decrypt(self, file: Scratch, message: Message, count: int) -> Iterable[Any]:
         replies = _polynomials(message, "replies", self._primes[:-1], count, 2)
