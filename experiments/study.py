@@ -1,0 +1,106 @@
+"""An Optuna study kept in a journal file, so that it outlives a kill.
+
+Trials go by numbers of our own, which say what is to be tried, while Optuna's count attempts. So a trial that was
+lost with its process is tried again under the same number, and one that has ended is never run twice.
+"""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import optuna
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import TrialState
+
+from liftworks.files import check_format
+
+FORMAT_VERSION = 1
+ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+Space = Mapping[str, optuna.distributions.BaseDistribution]
+Report = Callable[[Mapping[str, float]], None]  # takes each epoch's figures, and raises if the trial is pruned
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+class TrialResult(NamedTuple):
+    number: int
+    params: dict[str, Any]
+    curve: list[dict[str, float]]  # the losses of each epoch
+    pruned: bool
+    seconds: float
+    outcome: Any = None  # what the fit returned, as JSON
+
+    @property
+    def loss(self) -> float:
+        return min(epoch["validation_loss"] for epoch in self.curve)
+
+
+class Study(NamedTuple):
+    """`prunes` stops trials that do worse than the median, which only a fit that reports as it goes can gain by."""
+
+    name: str
+    journal: Path
+    prunes: bool = True
+
+    def ended_trials(self) -> dict[int, TrialResult]:
+        results = (TrialResult(**trial.user_attrs["result"]) for trial in self._open().get_trials(states=ENDED))
+        return {result.number: result for result in results}
+
+    def run_trial(
+        self, number: int, space: Space, defaults: Any, fit: Callable[[dict[str, Any], Report], Any]
+    ) -> TrialResult:
+        """Run a trial, or return its stored result. Trial 0 has the attributes of `defaults`, whose `seed` is used."""
+        if stored := self.ended_trials().get(number):
+            return stored
+        study = self._open(_sampler(space, defaults, number))
+        for attempt in study.get_trials(states=[TrialState.RUNNING]):
+            if attempt.user_attrs.get("number") == number:
+                study.tell(attempt.number, state=TrialState.FAIL)
+        trial, started = study.ask(dict(space)), time.monotonic()
+        trial.set_user_attr("number", number)
+        curve: list[dict[str, float]] = []
+
+        def report(losses: Mapping[str, float]) -> None:
+            trial.report(losses["validation_loss"], len(curve))
+            curve.append(dict(losses))
+            if self.prunes and number and trial.should_prune():  # the defaults are the yardstick, and run to the end
+                raise optuna.TrialPruned
+
+        try:
+            outcome, pruned = fit(trial.params, report), False
+        except optuna.TrialPruned:
+            outcome, pruned = None, True
+        result = TrialResult(number, trial.params, curve, pruned, time.monotonic() - started, outcome)
+        trial.set_user_attr("result", result._asdict())
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a loss of NaN fails the trial, which is all that is wanted
+            study.tell(trial, None if pruned else result.loss, TrialState.PRUNED if pruned else None)
+        return result
+
+    def winner(self) -> TrialResult:
+        return TrialResult(**self._open().best_trial.user_attrs["result"])
+
+    def _open(self, sampler: optuna.samplers.BaseSampler | None = None) -> optuna.Study:
+        study = optuna.create_study(
+            study_name=self.name,
+            storage=optuna.storages.JournalStorage(JournalFileBackend(str(self.journal))),
+            sampler=sampler,
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=3),
+            load_if_exists=True,
+        )
+        if "format_version" not in study.user_attrs:
+            study.set_user_attr("format_version", FORMAT_VERSION)
+        check_format(f"The study in {self.journal}", study.user_attrs["format_version"], FORMAT_VERSION)
+        return study
+
+
+def _sampler(space: Space, defaults: Any, number: int) -> optuna.samplers.BaseSampler:
+    # Seeded by the trial, or every process would propose the same point.
+    sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(defaults.seed + number) % 2**32)
+    if number:
+        return sampler
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        return optuna.samplers.PartialFixedSampler({key: getattr(defaults, key) for key in space}, sampler)

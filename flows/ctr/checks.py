@@ -1,0 +1,30 @@
+"""Checks of the parameters that the click model's flows share."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from liftworks.errors import InputError
+from liftworks.models.feddnn.config import Config
+from liftworks.registry.names import check_name
+
+SAMPLE_MODEL = "feddnn-simulated-sample"
+
+
+def model_name(publisher: str, advertiser: str, peer: str, model: str) -> str:
+    """Also checks that the tables come together."""
+    if not (publisher and advertiser) and (publisher or advertiser or peer):
+        raise InputError(f"--{'advertiser' if publisher else 'publisher'} is empty. Give both parties' tables.")
+    words = re.findall(r"[a-z0-9]+", Path(publisher).name.lower().partition(".")[0])
+    return check_name(model or ("-".join(["feddnn", *words])[:60].rstrip("-") if publisher else SAMPLE_MODEL))
+
+
+def config_of(parameters: Mapping[str, Any]) -> Config:
+    """The checked settings among a flow's parameters."""
+    settings = {name: value for name, value in parameters.items() if name in Config.model_fields}
+    for name in settings.keys() & {"categorical", "bottom", "top"}:
+        settings[name] = [part.strip() for part in settings[name].split(",") if part.strip()]
+    if "region" in settings:
+        settings["region"] = settings["region"].strip().upper()
+    return Config.checked(**settings)

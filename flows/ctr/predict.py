@@ -1,0 +1,30 @@
+"""The flow behind `liftworks ctr predict`."""
+
+from prefect import flow
+
+from liftworks.flows.checks import output_path
+from liftworks.flows.ctr import checks
+from liftworks.flows.ctr import parameters as p
+from liftworks.flows.ctr.train import train
+from liftworks.tasks.telling import Outcome
+from liftworks.tasks.workspace import workspace
+
+
+@flow(name="ctr-predict")
+def predict(
+    publisher: p.Publisher = "",
+    advertiser: p.Advertiser = "",
+    model: p.Model = "",
+    out: p.OutFile = "ctr.csv",
+    peer: p.Peer = "",
+) -> Outcome:
+    """Give each of the publisher's rows its chance of a click: with the advertiser for shared users, else alone."""
+    name, file = checks.model_name(publisher, advertiser, peer, model), output_path(out)
+    from liftworks.registry import feddnn
+    from liftworks.tasks import ctr
+
+    if name == checks.SAMPLE_MODEL and feddnn.champion_if_any(name) is None:
+        train()
+    version = feddnn.champion(name)
+    with workspace() as scratch:
+        return ctr.predict_rows(ctr.parties_of(publisher, advertiser, peer, scratch), version, file)

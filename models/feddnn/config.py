@@ -1,0 +1,74 @@
+"""FedDNN's settings. The module is light, so that flows and plans can check them without torch."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from liftworks.errors import InputError
+
+USUAL_EPOCHS = 6
+MOST_GRADIENT_NOISE = 100
+MOST_WIDTH = 128  # of the encrypted layer, whose cost grows with the square
+
+
+def _narrow_at_the_end(widths: tuple[int, ...]) -> tuple[int, ...]:
+    if widths[-1] > MOST_WIDTH:
+        raise ValueError(f"the last width is the encrypted layer's, and should be at most {MOST_WIDTH}")
+    return widths
+
+
+Width = Annotated[int, Field(ge=2, le=4096)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)]
+Header = Annotated[str, Field(min_length=1, max_length=200)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+
+
+class Terms(BaseModel):
+    """The settings that both parties are told."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    ids: Literal["raw", "google", "meta", "uid2"] = "raw"
+    region: Annotated[str, Field(pattern=r"^([A-Z]{2})?$")] = ""  # of phone numbers that have no country code
+    categorical: Annotated[tuple[Header, ...], Field(max_length=2000)] = ()  # of either party, though numbers
+    encryption: Literal["seal", "paillier", "none"] = "seal"
+    embedding_noise: Annotated[float, Field(ge=0, le=10)] = 0.1  # in each output, as a share of the clipped length
+    gradient_noise: Annotated[float, Field(ge=0, le=MOST_GRADIENT_NOISE)] = 4.0  # times the gap between the classes
+    epochs: Annotated[int, Field(ge=1, le=200)] = USUAL_EPOCHS  # at most
+    batch_size: Annotated[int, Field(ge=16, le=16384)] = 4096  # rows in one exchange, at most
+    bottom: Annotated[Widths, AfterValidator(_narrow_at_the_end)] = (512, 256, 64)  # on each side
+    advertiser_learning_rate: Rate = 5e-4
+
+    @classmethod
+    def checked(cls, **settings: Any) -> Self:
+        """Raises InputError, in the words of the command line."""
+        try:
+            return cls(**settings)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name, wanted = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ").replace("Input ", "it ")
+            raise InputError(f"--{name.replace('_', '-')} cannot be {settings[name]!r}: {wanted}.") from None
+
+    @property
+    def width(self) -> int:
+        return self.bottom[-1]
+
+    def terms(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Terms.model_fields))
+
+
+class Config(Terms):
+    """The publisher's settings. Those added here stay with it."""
+
+    label: Header = "clicked"
+    positive_only: bool = False
+    prior: Annotated[float, Field(gt=0, lt=1)] | None = None
+    interactive: Width = 1024
+    top: Widths = (256, 256)
+    learning_rate: Rate = 7e-4
+    shared_learning_rate: Rate = 0.05  # of the encrypted layer, which takes plain SGD
+    shrinkage: Annotated[float, Field(gt=0)] = 30.0  # the precision of the prior on categories' vectors
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    averaging: Annotated[float, Field(ge=0, le=10)] = 1.0  # the epochs over which weights are averaged
+    patience: Annotated[int, Field(ge=1)] = 2  # epochs without a better validation loss
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

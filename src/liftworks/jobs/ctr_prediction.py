@@ -1,0 +1,79 @@
+"""The two sides of a `Predict` plan."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from liftworks.errors import InputError
+from liftworks.jobs.ctr import LOSSES_FILE, PREDICTIONS_FILE, Predict
+from liftworks.jobs.plans import RefusalError
+from liftworks.jobs.side import Side
+from liftworks.models.feddnn import prediction
+from liftworks.models.feddnn.calibration import log_losses
+from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.models.feddnn.observer import Observer
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.registry import feddnn, versions
+from liftworks.tables import write_csv
+from liftworks.tables.clicks import read_impressions, read_users
+
+MOST_THREADS = 4
+
+
+def publisher(plan: Predict, side: Side) -> dict[str, Any]:
+    share_the_cores()
+    if (version := versions.find({"pair": plan.pair}, plan.model)) is None:
+        raise InputError(f"The registry has no such version of {plan.model}. Train it again.")
+    half = PublisherHalf.load(versions.fetch(version))
+    config, path, after = half.config, side.tables[plan.impressions], side.options.get("after")
+    table = read_impressions(
+        path, side.scratch, config.ids, config.region, after and config.label, config.positive_only
+    )
+    if after:
+        if table.days is None or not (later := table.days > np.datetime64(after)).any():
+            raise InputError(f"{path} has no rows dated after {after}. Add them.")
+        table = table.where(later)
+    ctr, federated = side.play(prediction.predict(half, table, side.scratch, Observer(side.say, side.progress)))
+
+    side.out.mkdir(parents=True, exist_ok=True)
+    if table.clicks is None:
+        source = pd.Categorical.from_codes(federated.astype(np.int8), ["publisher", "federated"])
+        write_csv(table.keys().assign(ctr=ctr.round(8), source=source), side.out / PREDICTIONS_FILE)
+    else:
+        losses = log_losses(table.clicks, half.prior.logged(ctr))
+        users = np.where(table.matchable, np.unique(table.digests, return_inverse=True)[1], -1 - np.arange(len(ctr)))
+        pd.DataFrame({"loss": losses, "user": users}).to_parquet(side.out / LOSSES_FILE)
+    for line in table.findings():
+        side.say(line)
+    side.progress(1, "done")
+    simulated = table.simulated or version.tags["simulated"] == "True"
+    return {"rows": len(ctr), "federated": federated.sum(), "mean_ctr": ctr.mean(), "simulated": simulated}
+
+
+def advertiser(plan: Predict, side: Side) -> dict[str, Any]:
+    share_the_cores()
+    if (version := feddnn.partner(plan.model, plan.pair, side.job.member(PUBLISHER).name)) is None:
+        raise RefusalError(
+            f"{side.job.member(ADVERTISER).name} has no half of {plan.model} from the same training run as the "
+            "publisher's, and halves of different runs cannot work together. Use the advertiser that the model was "
+            "trained with, or train again."
+        )
+    half = AdvertiserHalf.load(versions.fetch(version))
+    terms = half.terms
+    if (plan.ids, plan.encryption) != (terms.ids, terms.encryption):
+        raise RefusalError(f"{plan.model} was trained with --ids {terms.ids} and --encryption {terms.encryption}.")
+    table = read_users(side.tables[plan.users], side.scratch, terms.ids, terms.region)
+    shared = side.play(prediction.answer(half, table, side.scratch))
+    for line in (
+        *table.findings(),
+        f"Answered for {shared:,} shared users with {plan.model} version {version.number}.",
+    ):
+        side.say(line)
+    return {"findings": table.findings()}
+
+
+def share_the_cores() -> None:
+    """The peer may be on this machine, and threads that wait for busy cores make small networks crawl."""
+    torch.set_num_threads(max(1, min(MOST_THREADS, torch.get_num_threads() // 2)))

@@ -1,0 +1,88 @@
+"""The two sides of a `Train` plan. Each has a run, and ends with a half, in its own MLflow."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from liftworks import settings
+from liftworks.errors import InputError
+from liftworks.jobs.ctr import Train
+from liftworks.jobs.ctr_prediction import share_the_cores
+from liftworks.jobs.side import Side
+from liftworks.models.feddnn.config import Config, Terms
+from liftworks.models.feddnn.observer import Observer
+from liftworks.models.feddnn.training import Setting, train_advertiser, train_publisher
+from liftworks.privacy.messages import Message
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.registry import feddnn
+from liftworks.registry.tracking import Run, start_run
+from liftworks.reports.leakage import feature_leakage, run_plot
+from liftworks.tables.clicks import Impressions, fingerprint, read_impressions, read_users
+
+
+def publisher(plan: Train, side: Side) -> dict[str, Any]:
+    started, config = time.monotonic(), Config(**side.options.get("config", {}) | plan.terms())
+    share_the_cores()
+    table = _impressions(plan, side, config)
+    about = {
+        "peer": side.job.member(ADVERTISER).name,
+        "encryption": plan.encryption,
+        "fingerprint": fingerprint(table.path),
+        "last_day": "" if table.days is None else str(table.days.max()),
+        "simulated": table.simulated,
+        **side.options.get("tags", {}),
+    }
+    title = f"{plan.model}: the publisher's half{' (simulated)' if table.simulated else ''}"
+    tags, parent = about | {"model": plan.model, "job": side.job.id}, side.options.get("parent")
+    with start_run(feddnn.EXPERIMENT, title, params=config.model_dump(), tags=tags, parent=parent) as run:
+        trained = train_publisher(table, config, _setting(plan, side, ADVERTISER, run))
+        figures = trained.figures | {"training_seconds": time.monotonic() - started}
+        run.log_metrics(figures)
+        run.log_figure(run_plot(trained.curve, figures["auc_publisher_alone"], table.simulated), "leakage")
+        side.expect(ADVERTISER, "feddnn.stored")  # so that no version of ours lacks its partner
+        feddnn.register_publisher(plan.model, run, trained.half, about)
+    side.links[ADVERTISER].send(Message("feddnn.stored"))
+    trained.checkpoints.clear()
+    side.progress(1, "both halves are registered")
+    return {
+        "pair": trained.half.pair,
+        "figures": figures,
+        "curve": trained.curve,
+        "first_day_held_out": trained.first_day_held_out,
+        "cpu_seconds": time.process_time(),
+    }
+
+
+def advertiser(plan: Train, side: Side) -> dict[str, Any]:
+    share_the_cores()
+    table, peer = read_users(side.tables[plan.users], side.scratch, plan.ids, plan.region), side.job.member(PUBLISHER)
+    title = f"{plan.model}: the advertiser's half{' (simulated)' if table.simulated else ''}"
+    tags = {"model": plan.model, "job": side.job.id, "peer": peer.name, "simulated": table.simulated}
+    with start_run(feddnn.EXPERIMENT, title, params=plan.terms(), tags=tags) as run:
+        trained = train_advertiser(table, Terms(**plan.terms()), _setting(plan, side, PUBLISHER, run))
+        run.log_metrics({name: value for name, value in trained.figures.items() if math.isfinite(value)})
+        feddnn.register_advertiser(plan.model, run, trained.half, peer.name)
+    side.say(feature_leakage(trained.figures))
+    side.links[PUBLISHER].send(Message("feddnn.stored"))
+    side.expect(PUBLISHER, "feddnn.stored")
+    trained.checkpoints.clear()
+    return {"figures": trained.figures, "findings": table.findings(), "cpu_seconds": time.process_time()}
+
+
+def _impressions(plan: Train, side: Side, config: Config) -> Impressions:
+    path = side.tables[plan.impressions]
+    table = read_impressions(path, side.scratch, plan.ids, plan.region, config.label, config.positive_only)
+    if not (until := side.options.get("until")):
+        return table
+    if table.days is None or not (early := table.days <= np.datetime64(until)).any():
+        raise InputError(f"{path} has no rows dated {until} or earlier. Give it a `date` column and a longer history.")
+    return table.where(early)
+
+
+def _setting(plan: Train, side: Side, peer: str, run: Run) -> Setting:
+    checkpoints = settings.create_home("checkpoints")
+    checkpoints.chmod(0o700)
+    observer = Observer(side.say, side.progress, run.log_metrics)
+    return Setting(side.links[peer], side.scratch, checkpoints, (plan.model, side.job.member(peer).name), observer)

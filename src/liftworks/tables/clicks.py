@@ -1,0 +1,171 @@
+"""The two tables behind a click model: the publisher's impressions, and the advertiser's users.
+
+Ids and consent are read as in id lists. No message or note from here shows an id.
+"""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from liftworks.errors import InputError
+from liftworks.tables.dates import parse_days
+from liftworks.tables.headers import Schema, find_column, header_key, match_columns
+from liftworks.tables.id_columns import ID_KEYS
+from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, id_batches
+from liftworks.tables.labels import parse_flags, parse_text
+from liftworks.tables.layout import SIMULATED
+from liftworks.tables.spool import Spool, spool
+
+IMPRESSIONS = Schema({"date": ["timestamp", "datetime", "event_time", "impression_time"], "ad_id": []})
+
+_DROPPED = {Status.BLANK: "a blank id", Status.INVALID: "an invalid id", Status.NO_CONSENT: "no consent"}
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Rows that belong to users. The other arrays, here and in `Impressions`, have a value for each row."""
+
+    features: Spool
+    ids: pd.Series  # as written
+    digests: Digests
+    matchable: NDArray[np.bool_]
+    kind: Kind
+
+    @property
+    def path(self) -> Path:
+        return self.features.path
+
+    @property
+    def simulated(self) -> bool:
+        return (self.path.parent / SIMULATED).is_file()
+
+    def findings(self) -> list[str]:
+        """What reading has found so far, a line each."""
+        lines = {
+            f"{self.path.name}: {message}" + (f" ({len(rows):,}, from row {rows[0]})" if rows else ""): None
+            for message, rows in self.features.sheet.notes
+        }
+        return list(lines)
+
+
+@dataclass(frozen=True)
+class Impressions(Keyed):
+    """The publisher's table. `clicks` and `days` are read only when a label is asked for."""
+
+    ad_header: str | None
+    clicks: NDArray[np.bool_] | None
+    days: NDArray[np.datetime64] | None
+
+    def where(self, mask: NDArray[np.bool_]) -> "Impressions":
+        arrays = {name: getattr(self, name) for name in ("ids", "digests", "matchable", "clicks", "days")}
+        kept = {name: values[mask] for name, values in arrays.items() if values is not None}
+        return replace(self, features=self.features.where(mask), **kept)
+
+    def keys(self) -> pd.DataFrame:
+        """`id`, and `ad_id` if the table has one."""
+        ads = {"ad_id": parse_text(self.features.column(self.ad_header))} if self.ad_header else {}
+        return pd.DataFrame({"id": self.ids, **ads})
+
+
+def read_impressions(
+    path: Path,
+    scratch: Path,
+    profile: Profile = "raw",
+    region: str = "",
+    label: str | None = None,
+    blank_is_no: bool = False,
+) -> Impressions:
+    """The features wait in `scratch`. With `blank_is_no`, a label may be left empty where no click is known."""
+    start, table = spool(path, ID_KEYS | IMPRESSIONS.keys | {header_key(label or "id")}, _store(scratch))
+    found = match_columns(start, IMPRESSIONS).headers
+    ids, digested = _ids(table, profile, region, "are left to the publisher alone")
+    clicks = days = label_header = None
+    if label is not None:
+        if (label_header := find_column(start, label)) is None:
+            shown = ", ".join(repr(header[:40]) for header in start.headers[:20])
+            raise InputError(
+                f"{path} has no column {label!r}. Name the clicks with --label. Its columns begin {shown}."
+            )
+        column = table.column(label_header)
+        flags = parse_flags(column.without_null_words())
+        clicks = (flags.fillna(0) if blank_is_no else column.required(flags, "1 or 0")).to_numpy(bool)
+        days = _days(table, found.get("date"))
+    features = table.without({*_id_headers(table), found.get("date", ""), label_header or ""})
+    matchable = digested.valid
+    if (placeholder := _placeholder(digested)).any():
+        effect = "" if label is None else " Its rows are left to the publisher alone."
+        table.sheet.note(
+            f"One id is on far more rows than any other, like a placeholder.{effect}", ids.index[placeholder]
+        )
+        matchable = matchable if label is None else matchable & ~placeholder
+    return Impressions(features, ids, digested.values, matchable, digested.kind, found.get("ad_id"), clicks, days)
+
+
+def read_users(path: Path, scratch: Path, profile: Profile = "raw", region: str = "") -> Keyed:
+    """The advertiser's table, which has one row a user."""
+    _, table = spool(path, ID_KEYS, _store(scratch))
+    ids, digested = _ids(table, profile, region, "were dropped")
+    rows = ids.index[digested.valid]
+    _, firsts, users = np.unique(digested.values[digested.valid], return_index=True, return_inverse=True)
+    if len(repeats := np.flatnonzero(firsts[users] != np.arange(len(users)))):
+        raise InputError(
+            f"{path}, row {rows[repeats[0]]}: the id is a duplicate of that in row {rows[firsts[users[repeats[0]]]]} "
+            f"(duplicates in all: {len(repeats):,}). The advertiser's table has one row a user: merge or delete them."
+        )
+    return Keyed(table.without(_id_headers(table)), ids, digested.values, digested.valid, digested.kind)
+
+
+def read_days(path: Path, scratch: Path) -> NDArray[np.datetime64] | None:
+    """The day of each of the publisher's rows, if it has dates."""
+    start, table = spool(path, ID_KEYS | IMPRESSIONS.keys, _store(scratch))
+    return _days(table, match_columns(start, IMPRESSIONS).headers.get("date"))
+
+
+def fingerprint(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def _days(table: Spool, header: str | None) -> NDArray[np.datetime64] | None:
+    if header is None:
+        return None
+    column = table.column(header)
+    return column.required(parse_days(column), "a date").to_numpy("datetime64[D]")
+
+
+def _store(scratch: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch), "cells.parquet")
+
+
+def _id_headers(table: Spool) -> list[str]:
+    """No id is a feature, or a stored model's vocabulary would hold users' ids."""
+    return [header for header in table.headers if header_key(header) in ID_KEYS]
+
+
+def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[pd.Series, Digested]:
+    if not _id_headers(table):
+        raise InputError(f"{table.path} has no column 'id'. Give the users' ids that header, or 'email' or 'phone'.")
+    batches = list(id_batches(table.path, profile, region))
+    text, rows = pd.concat([batch.text for batch in batches]), table.sheet.cells.index
+    ours = text.index.get_indexer(rows)  # a list counts blank rows, and a table has none
+    values = np.concatenate([batch.digested.values for batch in batches])[ours]
+    status = np.concatenate([batch.digested.status for batch in batches])[ours]
+    for reason, words in _DROPPED.items():
+        table.sheet.note(f"Rows with {words} {fate}.", rows[status == reason])
+    return text.iloc[ours], Digested(values, status, batches[-1].digested.kind)
+
+
+def _placeholder(digested: Digested) -> NDArray[np.bool_]:
+    """The rows of an id that has a twentieth of all rows, and five times as many as the next."""
+    users, counts = np.unique(digested.values[digested.valid], return_counts=True)
+    if len(users) < 10 or counts.max() < max(20, len(digested.values) / 20, 5 * np.partition(counts, -2)[-2]):
+        return np.zeros(len(digested.values), bool)
+    return digested.valid & (digested.values == users[counts.argmax()])

@@ -1,0 +1,74 @@
+"""Tasks of a click model's scheduled retraining: is there anything new, and is the challenger better?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.errors import InputError
+from liftworks.jobs import ctr_jobs
+from liftworks.jobs.ctr_jobs import Parties
+from liftworks.registry import gate, versions
+from liftworks.registry.tracking import Run, run_url
+from liftworks.registry.versions import ModelVersion
+from liftworks.tables.clicks import read_days
+from liftworks.tasks import telling
+from liftworks.tasks.parties import listener
+from liftworks.tasks.workspace import workspace
+
+JUDGED_ON = "judged_on"  # a challenger's tag: the fingerprint of the data that decided its fate
+
+
+@dataclass(frozen=True)
+class News:
+    fingerprint: str
+    reason_to_skip: str = ""
+    last_day_to_train: str = ""
+
+
+@task(name="Look for new days", cache_policy=NO_CACHE)
+def look_for_new_days(parties: Parties, champion: ModelVersion, holdout_days: int) -> News:
+    """Up to `holdout_days` are held back, but at most half of the new days, so that a challenger has some to learn."""
+    fingerprint, path, seen = parties.fingerprint(), parties.publishers_file(), champion.tags["last_day"]
+    with workspace() as scratch:
+        days = read_days(path, scratch)
+    if days is None or not seen:
+        lacking = path if days is None else f"The table that {champion.name} was trained on"
+        raise InputError(
+            f"{lacking} has no `date` column, so nothing tells which rows the champion has not seen. Use dated "
+            "impressions for both, or replace the champion without a contest, with train."
+        )
+    if judged := versions.find({JUDGED_ON: fingerprint}, champion.name):
+        return News(fingerprint, f"The data has not changed since version {judged.number} was judged on it.")
+    if not len(new := np.unique(days[days > np.datetime64(seen)])):
+        return News(fingerprint, f"The table has no day after {seen}, the champion's last.")
+    return News(fingerprint, "", str(new[-min(holdout_days, (len(new) + 1) // 2)] - 1))
+
+
+@task(name="Judge the challenger", cache_policy=NO_CACHE)
+def judge(parties: Parties, champion: ModelVersion, challenger: ModelVersion, news: News) -> list[str]:
+    """Promote the challenger if it beats the champion on the days that neither has seen."""
+    after = news.last_day_to_train
+    old = ctr_jobs.losses(parties, champion, after, listener=listener("Scoring with the champion"))
+    new = ctr_jobs.losses(parties, challenger, after, listener=listener("Scoring with the challenger"))
+    verdict = gate.compare(old["loss"], new["loss"], new["user"])
+
+    lines = [f"On the {len(new):,} rows after {after}: {verdict.reason}"]
+    promoted = verdict.promote and versions.champion(champion.name) == champion
+    if promoted:
+        versions.promote(challenger)
+        lines.append(f"Promoted {challenger.name} version {challenger.number} in place of version {champion.number}.")
+    elif verdict.promote:
+        lines.append("The champion changed during this run, so nothing was promoted.")
+    else:
+        lines.append(f"Version {champion.number} stays the champion of {champion.name}.")
+    if promoted or not verdict.promote:  # only now, so that a run killed before its verdict is not taken for done
+        versions.tag(challenger, {JUDGED_ON: news.fingerprint})
+    run = Run(challenger.run_id)
+    run.log_metrics({"gate/champion_loss": verdict.champion_loss, "gate/challenger_loss": verdict.challenger_loss})
+    run.set_tags({"promoted": promoted, "champion": champion.number})
+    title = telling.labelled("Challenger against champion", challenger.tags["simulated"] == "True")
+    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
+    telling.publish("ctr-promotion", title, telling.paragraphs(lines), link)
+    return lines
