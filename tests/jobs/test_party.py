@@ -109,6 +109,7 @@ def everyone(tmp_path):
         news, acme, notary = acquainted(tmp_path, stack)
         news.holds("users", "")
         acme.holds("buyers", "", to=["news"], ids="google", min_size=50)
+        acme.holds("guarded", "", to=["news"], protocol="ecdh")
         acme.holds("secret", "")
         acme.holds("features", "", to=["news"], uses=["train"])
         yield {each.party.card.name: each.party for each in (news, acme, notary)}
@@ -129,10 +130,26 @@ def test_a_side_is_granted_only_the_tables_that_its_plan_reads(everyone):
 @pytest.mark.parametrize(
     ("judge", "members", "settings", "complaint"),
     [
-        ("acme", "news acme", {"targeting": "secret"}, "offers news no table 'secret' for match.*It has: buyers.$"),
-        ("acme", "news acme", {"targeting": "absent"}, "offers news no table 'absent' for match.*It has: buyers.$"),
+        (
+            "acme",
+            "news acme",
+            {"targeting": "secret"},
+            "offers news no table 'secret' for match.*has: buyers, guarded.$",
+        ),
+        (
+            "acme",
+            "news acme",
+            {"targeting": "absent"},
+            "offers news no table 'absent' for match.*has: buyers, guarded.$",
+        ),
         ("acme", "news acme", {"targeting": "features"}, "offers news no table 'features' for match"),
         ("acme", "news acme", {"ids": "meta", "min_size": 9}, "--ids meta.*--ids google; .*--min-size 9.*at least 50"),
+        (
+            "acme",
+            "news acme",
+            {"targeting": "guarded"},
+            "--protocol auto, and the table 'guarded' needs --protocol ecdh",
+        ),
         ("acme", "news acme", {"protocol": "matcher"}, "one party in each of the roles"),
         ("acme", "notary news acme", {"protocol": "matcher"}, "A matcher cannot start"),
         ("news", "news acme", {"users": "absent"}, "has registered no table 'absent'"),

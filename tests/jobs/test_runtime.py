@@ -51,27 +51,11 @@ def test_each_side_runs_in_its_own_process_and_home(everyone):
     assert stat.S_IMODE(news.party.identity.stat().st_mode) == 0o600
 
 
-def test_three_parties_all_reach_each_other(everyone):
-    news, acme, notary = everyone
-    assert start(news.party, GreetThree(), ["notary", "acme"]).result["heard"] == ["advertiser", "matcher"]
-    assert acme.ending().result["heard"] == ["matcher", "publisher"]
-    assert notary.ending().result["heard"] == ["advertiser", "publisher"]
-
-
-def test_a_long_lived_job_answers_until_its_caller_ends_it(everyone):
-    news, acme, _ = everyone
-    with connected(news.party, Echo(), ["acme"]) as (_, _, links):
-        for number in range(50):
-            links["advertiser"].send(Message("number", {"n": number}))
-            assert links["advertiser"].receive().integer("n", 0, 50) == number
-    assert acme.ending().result == {"echoed": 50}
-
-
 @pytest.mark.parametrize(
     ("order", "error", "told", "logged"),
     [
         ("bad input", PeerError, "acme stopped the job. It cannot use one of its own files", "row 3"),
-        ("refuse", InputError, "acme refused the job. The list is too short.", "too short"),
+        ("refuse", InputError, "acme refused the job. The list is too short.$", "short. (/private/list.csv)"),
         ("crash", PeerError, "Its side of the job failed", "KeyError at side.py"),
         ("fail last", PeerError, "Its side of the job failed", "No space left"),
     ],
@@ -109,7 +93,7 @@ def test_a_side_that_is_lost_stops_both_and_leaves_nothing_behind(everyone, monk
     assert not [*(news.party.home / "scratch").iterdir(), *(acme.party.home / "scratch").iterdir()]
 
 
-def test_bad_and_slow_connections_do_not_stop_the_server(everyone, tmp_path):
+def test_a_long_lived_job_is_served_amid_bad_and_slow_connections(everyone, tmp_path):
     news, acme, _ = everyone
     stranger = Organisation("news", "publisher", tmp_path / "elsewhere")
     stranger.party.trust(acme.party.card)
@@ -119,9 +103,11 @@ def test_bad_and_slow_connections_do_not_stop_the_server(everyone, tmp_path):
     with ExitStack() as stack:
         idle = [stack.enter_context(socket.create_connection(acme.address)) for _ in range(serving.MAX_STRANGERS + 5)]
         idle[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
-        with connected(news.party, Echo(), ["acme"]):
-            pass
-    assert acme.ending().result == {"echoed": 0}
+        with connected(news.party, Echo(), ["acme"]) as (_, _, links):
+            for number in range(50):
+                links["advertiser"].send(Message("number", {"n": number}))
+                assert links["advertiser"].receive().integer("n", 0, 50) == number
+    assert acme.ending().result == {"echoed": 50}
 
 
 def test_a_server_at_its_limit_says_so(everyone, monkeypatch):

@@ -39,7 +39,7 @@ PLANS = [Greet, GreetThree, Echo]
 
 
 def greet(plan, side):
-    order = side.tables[plan.table].read_text() if side.tables else ""
+    order = side.tables[plan.table].read_text()
     side.progress(0.5, "greeting")
     if order == "wait":
         helper = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
@@ -49,7 +49,7 @@ def greet(plan, side):
     if order == "bad input":
         raise InputError("/private/list.csv, row 3: jo@example.com is no id.")
     if order == "refuse":
-        raise RefusalError("The list is too short.")
+        raise RefusalError("The list is too short.", "/private/list.csv")
     if order == "crash":
         raise KeyError("jo@example.com")
     for link in side.links.values():

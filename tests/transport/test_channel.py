@@ -182,12 +182,12 @@ def test_nothing_less_than_mutual_tls_1_3_is_accepted(listening, identities, ans
 
 
 def test_an_absent_server_is_named(closed_port, identities, impatient):
-    with pytest.raises(PeerError, match=rf"Cannot reach the server at 127.0.0.1:{closed_port} within 1 s"):
+    with pytest.raises(PeerError, match=rf"Cannot reach the server at 127.0.0.1:{closed_port} within 2 s"):
         tls.connect("127.0.0.1", closed_port, identities[0].file, identities[1].certificate, "the server")
 
 
 def test_a_server_that_never_answers_is_given_up(listening, identities, impatient):
-    with pytest.raises(PeerError, match="did not complete the TLS handshake within 1 s"):
+    with pytest.raises(PeerError, match="did not complete the TLS handshake within 2 s"):
         tls.connect(*listening.getsockname(), identities[0].file, identities[1].certificate, "the server")
 
 

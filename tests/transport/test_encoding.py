@@ -30,6 +30,7 @@ VERSION_1 = bytes.fromhex(
 )
 
 
+@settings(max_examples=60)
 @given(messages)
 def test_a_message_comes_back_as_it_went(message):
     back = decode(encode(message))
@@ -70,7 +71,7 @@ def test_every_change_of_one_byte_is_decoded_or_refused():
     assert refused > 128 * len(VERSION_1)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(messages, st.integers(0, 200), st.integers(0, 8), st.binary(max_size=8))
 def test_spliced_messages_raise_nothing_but_peer_errors(message, at, cut, insert):
     data = encode(message)

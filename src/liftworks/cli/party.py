@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -73,10 +74,14 @@ def register(
     ids: Annotated[
         Literal["raw", "google", "meta", "uid2"] | None, typer.Option(help="The id profile that jobs must use.")
     ] = None,
+    protocol: Annotated[
+        Literal["ecdh", "kkrt", "matcher"] | None, typer.Option(help="The protocol that matches must use.")
+    ] = None,
     min_size: Annotated[int, typer.Option(min=0, help="The least --min-size that a match may have.")] = 100,
 ) -> None:
     """Enter a file in the catalogue, or change its terms."""
-    table = _party().register(name, file, to=_listed(to), uses=_listed(uses) or ["match"], ids=ids, min_size=min_size)
+    kinds = _listed(uses) or ["match"]
+    table = _party().register(name, file, to=_listed(to), uses=kinds, ids=ids, protocol=protocol, min_size=min_size)
     print(f"Registered {_of_table(table)}")
 
 
@@ -108,7 +113,7 @@ def serve(
     party = _party()
     card_host, card_port = host_and_port(party.card.address)
     listening = listen(host, card_port if port is None else port)
-    server = Server(party, listening)
+    server = Server(party, listening, say=_log)
     if host == "127.0.0.1" and card_host not in (host, "localhost"):
         print(f"Only this machine can call. To take calls at {card_host}, add --host 0.0.0.0.", file=sys.stderr)
     signal.signal(signal.SIGTERM, lambda *_: server.stop())
@@ -133,5 +138,11 @@ def _of_card(card: "Card") -> str:
 
 def _of_table(table: "Table") -> str:
     offer = f"{', '.join(table.offered_to)} for {', '.join(table.uses)}" if table.offered_to else "no peer"
-    ids = f"--ids {table.ids}" if table.ids else "any --ids"
-    return f"{table.name}: {table.path}\n  offered to {offer}; {ids}; --min-size {table.min_size} or more"
+    terms = [f"--{name} {value}" for name, value in [("ids", table.ids), ("protocol", table.protocol)] if value]
+    return f"{table.name}: {table.path}\n  " + "; ".join(
+        [f"offered to {offer}", *terms, f"--min-size {table.min_size}"]
+    )
+
+
+def _log(line: str) -> None:
+    sys.stderr.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}\n")  # in one piece, since threads share it

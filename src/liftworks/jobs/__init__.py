@@ -12,7 +12,7 @@ To add a kind of plan, write a light module and list it in `plans.MODULES`:
         sides: ClassVar = {PUBLISHER: "some.module:ask", ADVERTISER: "some.module:answer"}  # imported in the child
 
         table: Name
-        ids: Literal["raw", "google"] = "raw"  # `ids` and `min_size` are held to each table's registration
+        ids: Literal["raw", "google"] = "raw"  # `ids`, `protocol` and `min_size` must meet each table's terms
 
         def tables(self, role: str) -> list[str]:
             return [self.table] if role == ADVERTISER else []

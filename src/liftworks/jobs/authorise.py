@@ -65,8 +65,9 @@ def _tables(party: Party, job: Job) -> list[Table]:
 
 
 def _differences(job: Job, table: Table) -> Iterator[str]:
-    ids, min_size = getattr(job.plan, "ids", table.ids), getattr(job.plan, "min_size", table.min_size)
-    if table.ids not in (None, ids):
-        yield f"the job has --ids {ids}, and the table {table.name!r} is registered with --ids {table.ids}"
-    if min_size < table.min_size:
+    """The owner's terms bind every plan that has a setting of their name."""
+    for setting, required in {"ids": table.ids, "protocol": table.protocol}.items():
+        if required not in (None, asked := getattr(job.plan, setting, required)):
+            yield f"the job has --{setting} {asked}, and the table {table.name!r} needs --{setting} {required}"
+    if (min_size := getattr(job.plan, "min_size", table.min_size)) < table.min_size:
         yield f"the job has --min-size {min_size}, and the table {table.name!r} needs at least {table.min_size}"

@@ -50,6 +50,7 @@ class Table(Frozen):
     name: Name
     path: Path
     ids: str | None = None  # the id profile that jobs must use; None allows any
+    protocol: str | None = None  # likewise, of a match
     min_size: Annotated[int, Field(ge=0)] = 0  # the least `min_size` that a job may ask for
     offered_to: tuple[Name, ...] = ()
     uses: tuple[Name, ...] = ()

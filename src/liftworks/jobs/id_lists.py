@@ -70,7 +70,7 @@ def read_lists(plan: Match, side: Side) -> Lists:
     # A file may have several columns of ids. So each side in turn looks for one of the other's kind, if it must.
     for turn in (PUBLISHER, ADVERTISER):
         kinds = swap_kinds()
-        wanted = next((kinds[part] for part in plan.lists(peer) if kinds[part] != "unknown"), "unknown")
+        wanted: Kind = next((kinds[part] for part in plan.lists(peer) if kinds[part] != "unknown"), "unknown")
         for part, path in paths.items():
             if side.role == turn and not shared_kind(kinds[part], wanted):
                 readings[part] = _Reading(path, plan, prefer=wanted)

@@ -22,10 +22,10 @@ from liftworks.jobs.serving import Server, listen
 from liftworks.jobs.starting import start
 from liftworks.jobs.supervision import Finished, Listener
 from liftworks.privacy.roles import PUBLISHER
-from liftworks.transport.channel import Channel
+from liftworks.transport.channel import Channel, StoppedError
 
 START_SECONDS = 120
-REPORT_SECONDS = 10  # in which a server says how its side ended
+REPORT_SECONDS = 30  # in which a server says how its side ended
 
 Files = Mapping[str, Mapping[str, Path]]  # for each role, its tables by name
 
@@ -56,7 +56,7 @@ class LocalParties:
         try:
             own = start(self.publisher, plan, self.peers, out=out, options=options, listener=listener)
         except (PeerError, RefusalError) as error:
-            if not isinstance(error.__cause__ or error, PeerError):  # the publisher's own refusal
+            if not isinstance(error.__cause__ or error, StoppedError):  # no peer has anything to add
                 raise
             causes = (_ending(server) for server in self.servers.values())
             own_faults = (each for each in causes if isinstance(each, Exception) and not isinstance(each, PeerError))

@@ -125,6 +125,7 @@ class Party:
         to: Collection[str] = (),
         uses: Collection[str] = ("match",),
         ids: str | None = None,
+        protocol: str | None = None,
         min_size: int = 0,
     ) -> Table:
         """Enter a file in the catalogue, in place of any table of that name. Only the peers in `to` may ask for it."""
@@ -135,6 +136,7 @@ class Party:
             name=check_name(name, "a table"),
             path=path,
             ids=ids,
+            protocol=protocol,
             min_size=min_size,
             offered_to=tuple(self.peer(peer).name for peer in to),
             uses=tuple(check_name(use, "a use") for use in uses),

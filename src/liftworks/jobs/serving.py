@@ -138,7 +138,7 @@ class Server:
             self._say(f"Job {job.id}: {line}")
 
         with authorise(party, job) as grant:
-            callers = {member.role for member in job.members[: job.members.index(party.card.member)]}
+            callers: set[str] = {member.role for member in job.members[: job.members.index(party.card.member)]}
             if not peers.keys() <= callers:
                 raise RefusalError("The caller is not one that this job has call here.")
             (channel,) = peers.values()

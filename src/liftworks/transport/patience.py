@@ -20,4 +20,4 @@ def for_silence() -> float:
 
 def for_connection() -> float:
     """Seconds in which a peer must be reached, and must have proved who it is."""
-    return max(for_silence() / 3, 1)
+    return min(for_silence(), 10)
