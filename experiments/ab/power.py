@@ -92,7 +92,7 @@ class Sensitivity:
             use_t=units < 1000,
         )
         standard = Aggregates(units, {"value": 1.0}, {"value": 1.0})
-        per_deviation = test.solve_power_from_aggregates(standard, "rel_effect_size")[0].rel_effect_size
+        per_deviation = float(test.solve_power_from_aggregates(standard, "rel_effect_size")[0].rel_effect_size)
         detectable = per_deviation * math.sqrt(noise.over(weeks))
         if not lift:
             return cls(detectable, lift)

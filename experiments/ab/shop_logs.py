@@ -100,8 +100,9 @@ def _require_discounts(dataset: Dataset, trial: pd.DataFrame, shops: pd.DataFram
     recorded = shops["arm"].isin(
         [control, *shops.loc[orders.dropna(subset="discount_paid")["shop_id"].unique(), "arm"]]
     )
-    rows = dataset.campaigns.join(shops[["start", "end"]], on="shop_id", how="inner", rsuffix="_of_trial")
-    running = rows[(rows["start"] <= rows["end_of_trial"]) & ~(rows["end"] < rows["start_of_trial"])]
+    rows = dataset.campaigns
+    window = shops.reindex(rows["shop_id"]).set_axis(rows.index)
+    running = rows[(rows["start"] <= window["end"]) & ~(rows["end"] < window["start"])]
     explained = recorded | shops.index.isin(running["shop_id"]) | (shops.get(MENU) == describe(()))
     if len(lacking := shops.index[~explained & shops.index.isin(orders["shop_id"].unique())]):
         raise InputError(

@@ -44,18 +44,20 @@ def design(
     if data and not (menus or traffic):
         raise InputError("Give the menus to try with --menus, or split users with --traffic.")
     from liftworks.experiments.ab import simulated
-    from liftworks.tasks import trials
+    from liftworks.tasks import trial_design
     from liftworks.tasks.data import prepare_data
 
     if traffic and first_day:
-        return trials.split_traffic(
+        return trial_design.split_traffic(
             Path(data).expanduser(), first_day, options | {"headers": headers_of(columns)}, folder
         )
     with workspace() as scratch:
         source, table = (Path(data), Path(menus).expanduser()) if data else simulated.write_history(scratch)
         _spare_the_history(source.expanduser(), folder)
         prepared = prepare_data(str(source), columns or [], scratch)
-        return trials.assign_shops(prepared, input_path(menus) or table, first_day, options | {"vary": vary}, folder)
+        return trial_design.assign_shops(
+            prepared, input_path(menus) or table, first_day, options | {"vary": vary}, folder
+        )
 
 
 def _day(start: str) -> date | None:

@@ -50,11 +50,11 @@ def evaluate(
         "headers": headers_of(columns) | ({"arm": arm} if arm != "arm" else {}) | ({"unit": unit} if unit else {}),
     }
     from liftworks.experiments.ab import simulated
-    from liftworks.tasks import trials
+    from liftworks.tasks import trial_evaluation
 
     with workspace() as scratch:
         source = Path(data).expanduser()
         if not data:
             source, options["assignment"] = simulated.write_trial(scratch)
-        evaluation = trials.compare_arms(source, options)
-    return trials.report(evaluation, source.resolve().name, params, folder)
+        evaluation = trial_evaluation.compare_arms(source, options)
+    return trial_evaluation.report(evaluation, source.resolve().name, params, folder)

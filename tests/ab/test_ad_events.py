@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from ab.made_up import saved
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import TrialPlan
@@ -29,11 +30,6 @@ def served(users, day="2026-03-02", seed=0):
                 rows.append((day, user, "click", round(rng.uniform(0.2, 0.6), 2)))
                 rows += [(day, user, "conversion", None)] * (rng.random() < 0.3)
     return pd.DataFrame(rows, columns=["date", "id", "event", "cost"])
-
-
-def saved(frame, path):
-    frame.to_csv(path, index=False)
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -30,7 +30,7 @@ def design(
     columns: Columns = None,
 ) -> None:
     """Assign shops or users to arms, and say what the trial can detect."""
-    run_flow("ab.design:design", locals(), preload="liftworks.tasks.trials")
+    run_flow("ab.design:design", locals(), preload="liftworks.tasks.trial_design")
 
 
 @app.command()
@@ -55,4 +55,4 @@ def evaluate(
 ) -> None:
     """Say what a trial did to each metric: better, worse, or not yet known."""
     parameters = {name: value for name, value in locals().items() if name != "seed"}  # nothing here is left to chance
-    run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.trials")
+    run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.trial_evaluation")

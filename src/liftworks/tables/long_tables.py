@@ -20,7 +20,7 @@ from liftworks.tables.streaming import stream_sheet
 
 ROWS_NAMED = 10
 _SAMPLE = 300
-_ODD_ID = r"^[^!-<>-~]|[^!-~]$|[eE]\+\d\d$|\.0$"  # whatever `parse_ids` might trim, unwrap or refuse
+_PLAIN = bytes(set(range(ord("!"), ord("~") + 1)) - set(b"=+"))  # no id of these is trimmed, unwrapped or refused
 
 
 class LongTable:
@@ -81,9 +81,12 @@ class LongTable:
 
 def ids_of(column: Column) -> pd.Series:
     """As `parse_ids`."""
-    if column.cells.dtype == "str" and not (column.cells.str.contains(_ODD_ID) | (column.cells == "")).any():
-        return column.cells
-    return parse_ids(column)
+    cells = column.cells
+    if cells.dtype != "str" or (cells.str.endswith(".0") | (cells == "")).any():
+        return parse_ids(column)
+    contents = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(cells)).chunks)
+    is_plain = not any(content and content.to_pybytes().translate(None, _PLAIN) for content in contents)
+    return cells if is_plain else parse_ids(column)
 
 
 def first_sheet(path: Path, known: Collection[str]) -> Sheet:

@@ -82,7 +82,7 @@ def read_units(path: Path, wanted: Wanted) -> Units:
 
 def _headers(sheet: Sheet, wanted: Wanted) -> dict[str, str]:
     headers = {}
-    for name in (ARM, UNIT, PERIOD, *wanted.required, *wanted.optional, *wanted.segments):
+    for name in dict.fromkeys([ARM, UNIT, PERIOD, *wanted.required, *wanted.optional, *wanted.segments]):
         words = [wanted.headers[name]] if name in wanted.headers else _SYNONYMS.get(name, [name])
         taken = headers.values() if name in (UNIT, PERIOD) and name not in wanted.headers else ()
         if found := [header for word in words if (header := find_column(sheet, word)) and header not in taken]:

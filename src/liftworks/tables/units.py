@@ -1,13 +1,13 @@
 """A trial's rows, summed to one for each randomised unit."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from liftworks.errors import InputError
 from liftworks.tables.sheet import Finding
@@ -15,6 +15,7 @@ from liftworks.tables.sheet import Finding
 ARM = "arm"
 MOST_LABELS = 50  # of arms, and of a segment column's values
 _BUCKETS = 16
+_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Tally:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._ids: list[pa.Array] = []  # each piece's distinct ids
+        self._ids: list[pa.Array] = []  # each piece's, without most repeats
         self._units: list[np.ndarray] = []  # each row's place among them, and after `close` among all
         self._id_numbers = np.empty(0, dtype=np.int32)  # the unit of each of the pieces' ids
         self._before: list[np.ndarray] = []
@@ -66,9 +67,9 @@ class Tally:
             self._units.append(np.arange(self.size, self.size + len(before), dtype=np.int32))
             self.size += len(before)
         else:
-            encoded = pa.chunked_array(pa.array(ids)).cast(pa.string()).combine_chunks().dictionary_encode()
-            self._ids.append(encoded.dictionary)
-            self._units.append(encoded.indices.to_numpy())
+            text, places = _encoded(ids)
+            self._ids.append(text)
+            self._units.append(places)
         for name, cells in labels.items():
             self._labels.setdefault(name, {})[piece] = self._codes(name, cells)
         for name, numbers in values.items():
@@ -83,12 +84,15 @@ class Tally:
             return
         # In buckets, since one hash table for ten million ids would take a gigabyte.
         buckets = np.concatenate([_buckets(ids) for ids in self._ids])
-        numbers = np.empty(len(buckets), dtype=np.int32)
-        for bucket in range(_BUCKETS):
-            inside = buckets == bucket
-            encoded = pa.chunked_array(self._ids).filter(inside).combine_chunks().dictionary_encode()
-            numbers[inside] = encoded.indices.to_numpy() + self.size
-            self.size += len(encoded.dictionary)
+        numbers, ids = np.empty(len(buckets), dtype=np.int32), pa.chunked_array(self._ids)
+
+        def numbered(bucket: int) -> np.ndarray:
+            return ids.filter(buckets == bucket).combine_chunks().dictionary_encode().indices.to_numpy()
+
+        with ThreadPoolExecutor(2) as pool:
+            for bucket, codes in enumerate(pool.map(numbered, range(_BUCKETS))):
+                numbers[buckets == bucket] = codes + self.size
+                self.size += int(codes.max(initial=-1)) + 1
         starts = np.cumsum([0, *map(len, self._ids)])
         self._id_numbers = numbers
         self._units = [numbers[start + rows] for start, rows in zip(starts, self._units, strict=False)]
@@ -148,6 +152,15 @@ class Tally:
         return np.array([*known, -1], dtype=np.int8)[codes]
 
 
+def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
+    """Ids, and each row's place among them. Repeats are merged only if a sample says that it is worth the time."""
+    text = pa.chunked_array(pa.array(ids)).cast(pa.string()).combine_chunks()
+    if len(text) > _SAMPLE and len(text[:_SAMPLE].unique()) > 0.98 * _SAMPLE:
+        return text, np.arange(len(text), dtype=np.int32)
+    encoded = text.dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
 def _compact(numbers: np.ndarray) -> np.ndarray:
     """The same numbers in fewer bytes, if none is changed by it."""
     for dtype in (np.uint8, np.float32):
@@ -159,8 +172,8 @@ def _compact(numbers: np.ndarray) -> np.ndarray:
 
 def _buckets(ids: pa.Array) -> np.ndarray:
     """A crude hash of each id: the sum of its bytes."""
-    lengths = pc.binary_length(ids).to_numpy()
-    if not len(lengths):
+    if not len(ids):
         return np.empty(0, dtype=np.uint8)
-    content = np.frombuffer(ids.buffers()[2], dtype=np.uint8, count=lengths.sum())
-    return np.add.reduceat(content, lengths.cumsum() - lengths, dtype=np.uint8) % _BUCKETS
+    _, offsets, content = ids.buffers()
+    edges = np.frombuffer(offsets, dtype=np.int32)[ids.offset : ids.offset + len(ids) + 1]
+    return np.add.reduceat(np.frombuffer(content, dtype=np.uint8)[: edges[-1]], edges[:-1], dtype=np.uint8) % _BUCKETS

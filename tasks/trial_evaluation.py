@@ -1,7 +1,6 @@
-"""Tasks that design a trial and evaluate one."""
+"""Tasks that evaluate a trial."""
 
 import re
-from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +8,15 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.experiments.ab.comparison import UNADJUSTED
-from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.evaluation import Evaluation
-from liftworks.experiments.ab.shop_design import design_shops
-from liftworks.experiments.ab.traffic_design import design_traffic
 from liftworks.experiments.ab.trial import evaluate_trial
+from liftworks.registry.tracking import start_run
 from liftworks.reports.trial import finding_text, interval_plot, lines_of
 from liftworks.reports.trial_files import write_evaluation
-from liftworks.tables.ranked_menus import read_ranked_menus
 from liftworks.tasks import telling
-from liftworks.tasks.data import Prepared
 
 EXPERIMENT = "trials"
 LOGGED = ("control_value", "value", "lift", "lift_low", "lift_high", "p_value", "p_adjusted")
-
-
-@task(name="Assign the shops", cache_policy=NO_CACHE)
-def assign_shops(
-    prepared: Prepared, menus: Path, start: date | None, options: dict[str, Any], out: Path
-) -> telling.Outcome:
-    """`options` are those of `design_shops`. Without `start`, the trial begins where the log ends."""
-    dataset = prepared.open()
-    start = start or dataset.last_day.date() + timedelta(days=1)
-    return _write_design(design_shops(dataset, read_ranked_menus(menus), start=start, **options), out)
-
-
-@task(name="Split the traffic", cache_policy=NO_CACHE)
-def split_traffic(data: Path, start: date, options: dict[str, Any], out: Path) -> telling.Outcome:
-    """`options` are those of `design_traffic`."""
-    return _write_design(design_traffic(data, start=start, **options), out)
 
 
 @task(name="Compare the arms", cache_policy=NO_CACHE)
@@ -52,8 +31,6 @@ def compare_arms(data: Path, options: dict[str, Any]) -> Evaluation:
 
 @task(name="Report the results", cache_policy=NO_CACHE)
 def report(evaluation: Evaluation, source: str, params: dict[str, object], out: Path) -> telling.Outcome:
-    from liftworks.registry.tracking import start_run  # designing a trial needs no MLflow
-
     with start_run(EXPERIMENT, source, params=params, tags={"simulated": evaluation.simulated}) as run:
         files = write_evaluation(evaluation, out, source)
         run.log_metrics(_metrics(evaluation))
@@ -82,13 +59,6 @@ def report(evaluation: Evaluation, source: str, params: dict[str, object], out: 
         telling.link("Open the run in MLflow", run.url),
     )
     return telling.Outcome([*_heading(evaluation), *(f"  {line}" for line in lines), *warnings], files)
-
-
-def _write_design(design: Design, out: Path) -> telling.Outcome:
-    outcome = telling.Outcome(design.summary(), design.write(out))
-    title = telling.labelled("The trial's design", design.simulated)
-    telling.publish("trial-design", title, telling.paragraphs(str(outcome).splitlines()))
-    return outcome
 
 
 def _heading(evaluation: Evaluation) -> list[str]:
