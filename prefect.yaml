@@ -55,6 +55,27 @@ deployments:
     entrypoint: liftworks.flows.audience.screen.screen
     work_pool: *pool
 
+  - name: train-feddnn
+    entrypoint: liftworks.flows.ctr.train.train
+    work_pool: *pool
+
+  - name: tune-feddnn
+    entrypoint: liftworks.flows.ctr.train.tune
+    work_pool: *pool
+
+  - name: predict-clicks
+    entrypoint: liftworks.flows.ctr.predict.predict
+    work_pool: *pool
+
+  - name: retrain-feddnn-weekly
+    entrypoint: liftworks.flows.ctr.retrain.retrain
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 3 * * 2"
+        timezone: UTC
+        slug: tuesdays
+
   - name: demo
     entrypoint: liftworks.flows.demo.demo
     work_pool: *pool
