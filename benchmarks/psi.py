@@ -21,10 +21,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
-
-import scipy.sparse.csgraph  # noqa: F401  (kkrt would import it on the clock)
 
 from benchmarks.common import show
 from liftworks.privacy.messages import Message
@@ -104,11 +103,11 @@ def ours(protocol: str, publisher: Path, advertiser: list[Path], profile: Profil
         arguments = results, name, protocol, paths, len(advertiser), profile, links, start
         processes.append(context.Process(target=report, args=arguments, daemon=True))
         processes[-1].start()
-    for process in processes:
-        process.join()
-        if process.exitcode:
+    while running := [process.sentinel for process in processes if process.is_alive()]:
+        wait(running, timeout=1)
+        if any(process.exitcode for process in processes):
             sys.exit(f"A party of {protocol} failed.")
-    costs = [results.get() for _ in processes]
+    costs = [results.get(timeout=10) for _ in processes]
     ends = [max(cost["stages"][stage][0] for cost in costs) for stage in range(4)]
     cpu = [sum(cost["stages"][stage][1] for cost in costs) for stage in range(4)]
     row = {f"CPU {stage}": cpu[at + 1] - cpu[at] for at, stage in enumerate(["reading", "matching", "filters"])}

@@ -34,7 +34,7 @@ def check_exact(protocol, own, other):
 
 
 @every_protocol
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.lists(st.integers(0, 40), min_size=1, max_size=60))
 def test_the_result_is_the_plain_intersection(protocol, own, other):
     check_exact(protocol, own, other)

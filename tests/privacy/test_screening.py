@@ -32,7 +32,7 @@ def screened(audience, lines, folder, rule=None):
     return rows
 
 
-@pytest.mark.parametrize(("ids", "rate"), [(0, 1e-6), (900, 0.01), (900, 1e-3), (2500, 1e-12), (23_000, 1e-6)])
+@pytest.mark.parametrize(("ids", "rate"), [(0, 1e-6), (900, 0.01), (900, 1e-3), (2500, 1e-12), (34_000, 1e-6)])
 def test_a_filter_is_the_one_that_pybloom_would_fill(ids, rate):
     keys, strangers = users(range(ids)), users(range(-3000, 0))
     ours, theirs = filters.filled_filter(keys, rate), filters.empty_filter(ids, rate)

@@ -16,7 +16,7 @@ from liftworks.tables.digest import DIGEST, Digests
 
 # pybloom-live's formula holds only for large filters with evenly spread hashes. This much room makes up for both.
 _LEAST_CAPACITY, _HEADROOM = 1000, 1.05
-_BATCH = 1 << 11  # keys whose positions stay in the cache
+_BATCH = 1 << 15
 
 
 def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
@@ -29,11 +29,9 @@ def filled_filter(keyed: Digests, false_positive_rate: float) -> BloomFilter:
     for start in range(0, len(keyed), _BATCH):
         keys = _keys(keyed[start : start + _BATCH])
         for salt in range(_salts(bloom)):
-            places, masks = (each.reshape(-1) for each in _bits(bloom, keys, salt))
-            while len(places):  # of several writes to one byte, numpy keeps only one
-                bits[places] |= masks
-                lost = np.flatnonzero(bits[places] & masks == 0)
-                places, masks = places[lost], masks[lost]
+            # A slice at a time, which stays in the cache even when the whole filter does not.
+            for places, masks in zip(*(each.T.copy() for each in _bits(bloom, keys, salt)), strict=True):
+                _set(bits, places, masks)
     bloom.count = len(keyed)
     return bloom
 
@@ -54,6 +52,13 @@ def holds(bloom: BloomFilter, keyed: Digests) -> NDArray[np.bool_]:
 def bits_of(bloom: BloomFilter) -> NDArray[np.uint8]:
     """The filter's own memory, eight bits to a byte."""
     return np.frombuffer(bloom.bitarray, np.uint8)
+
+
+def _set(bits: NDArray[np.uint8], places: NDArray[np.intp], masks: NDArray[np.uint8]) -> None:
+    while len(places):  # of several writes to one byte, numpy keeps only one
+        bits[places] |= masks
+        lost = np.flatnonzero(bits[places] & masks == 0)
+        places, masks = places[lost], masks[lost]
 
 
 def _keys(keyed: Digests) -> list[bytes]:

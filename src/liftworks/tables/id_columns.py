@@ -25,7 +25,6 @@ _KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name 
 _CONSENTS = ["consent", "consented", "has_consent", "opt_in", "opted_in", "marketing_consent", "ad_user_data"]
 _REFUSALS = ["opt_out", "opted_out", "do_not_sell"]
 ID_KEYS = frozenset({*_KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
-_KNOWN = ID_KEYS
 _CONSENT_WORDS = {"granted": "yes", "denied": "no", "unspecified": "", "unknown": ""} | dict.fromkeys(NULL_WORDS, "")
 
 _NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")

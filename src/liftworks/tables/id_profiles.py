@@ -84,7 +84,7 @@ def normaliser(profile: Profile, kind: Kind, region: str = "") -> Callable[[str]
     def normalise(text: str) -> str | None:
         if "@" in text:
             return email(text)
-        if kind == "phone" or text.startswith("+"):
+        if kind == "phone" or (text.startswith("+") and phones.is_number(text)):
             return phone(text)
         return None if kind == "email" else text
 
@@ -100,16 +100,13 @@ def kind_of(sample: Sequence[str], profile: Profile, region: str = "") -> Kind:
     def share(test: Callable[[str], object]) -> float:
         return sum(bool(test(text)) for text in plain) / len(plain)
 
-    def is_number(text: str) -> bool:
-        return bool(phones.PHONE_LIKE.fullmatch(phones.unpunctuated(text)))
-
     addresses = share(lambda text: "@" in text)
-    marked = share(lambda text: text.startswith(("+", "(")) and is_number(text))
+    marked = share(lambda text: text.startswith(("+", "(")) and phones.is_number(text))
     if addresses >= 0.5:
         return "email"
     if marked >= 0.5:
         return "phone"
-    if share(is_number) < 0.5:
+    if share(phones.is_number) < 0.5:
         return "unknown" if addresses + marked >= _STRAY else "id"
     if profile != "raw" and share(lambda text: phones.is_assigned(phones.e164(text, region))) >= 0.5:
         return "phone"

@@ -9,7 +9,7 @@ from phonenumbers import PhoneMetadata
 
 from liftworks.errors import InputError
 
-PHONE_LIKE = re.compile(r"\+?\d{7,17}", re.ASCII)
+_PHONE_LIKE = re.compile(r"\+?\d{7,17}", re.ASCII)
 _PUNCTUATION = re.compile(r"[\s().\-/\u2010-\u2015\u202a-\u202e]+")
 _MOST_NATIONAL_DIGITS = 10  # in most countries; a bare number that is longer starts with a country code
 
@@ -34,6 +34,11 @@ def unpunctuated(text: str) -> str:
     return _PUNCTUATION.sub("", text)
 
 
+def is_number(text: str) -> bool:
+    """Whether a cell has the look of a phone number, of any country."""
+    return bool(_PHONE_LIKE.fullmatch(unpunctuated(text)))
+
+
 def e164(text: str, region: str = "") -> str | None:
     """A number as `+14155550123`, or None if it cannot be one. `region` supplies a missing country code."""
     number = unpunctuated(text).removeprefix("'")
@@ -43,7 +48,7 @@ def e164(text: str, region: str = "") -> str | None:
         return national
     if region and (parsed := _parsed(text, region)):
         return parsed
-    if not PHONE_LIKE.fullmatch(number):
+    if not _PHONE_LIKE.fullmatch(number):
         return _parsed(text, "")
     # Spreadsheets drop the plus, Meta's format has none, and much of the world writes it as 00.
     number = "+" + number.removeprefix("00")

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from liftworks.privacy.psi.plan import SECURITY_BITS
 
@@ -52,9 +54,6 @@ def candidates(randomness: NDArray[np.uint64], bins: int) -> NDArray[np.intp]:
 
 def place(choices: NDArray[np.intp], bins: int) -> NDArray[np.intp]:
     """A bin for each id, from among its choices. A maximum matching finds a placement whenever there is one."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
     edges = choices.T.astype(np.int32).reshape(-1)
     starts = np.arange(0, len(edges) + 1, WAYS, dtype=np.int32)
     graph = csr_array((np.ones(len(edges), np.int8), edges, starts), shape=(choices.shape[1], bins))
