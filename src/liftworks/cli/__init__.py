@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from liftworks.cli import ab, audience, campaigns, ctr, party
+from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
 from liftworks.cli.running import option, run_flow
 from liftworks.errors import InputError, PeerError
 from liftworks.flows import parameters as p
@@ -19,6 +19,8 @@ app.add_typer(ab.app, name="ab")
 app.add_typer(audience.app, name="audience")
 app.add_typer(ctr.app, name="ctr")
 app.add_typer(party.app, name="party")
+app.add_typer(job.app, name="job")
+app.add_typer(web.app, name="web")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Signed agreements to run a program."""

@@ -1,0 +1,1 @@
+"""What the flows and the web app share."""
