@@ -5,6 +5,7 @@
 
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,11 +27,19 @@ def hash_column(text: pd.Series, profile: Profile, kind: Kind, region: str) -> b
     cells = pa.chunked_array(pa.array(text.fillna(""), pa.large_string())).combine_chunks()
     hashes, left = np.empty(len(cells), _HASH), np.ones(len(cells), bool)
     for where, normal in _plain_parts(cells, profile, kind):
-        encoded = normal.cast(pa.large_binary()).to_numpy(zero_copy_only=False).tolist()
+        encoded = _listed(normal.cast(pa.large_binary()))
         hashes[where], left[where] = np.frombuffer(b"".join([sha256(each).digest() for each in encoded]), _HASH), False
-    rest = cells.filter(left).to_numpy(zero_copy_only=False).tolist()
-    hashes[left] = np.frombuffer(b"".join(map(hasher(profile, kind, region), rest)), _HASH)
+    rest = _only((np.arange(len(cells)), cells), left)
+    is_hex = np.asarray(pc.match_substring_regex(rest[1], "^[0-9a-fA-F]{64}$"))
+    where, spelt = _only(rest, is_hex)
+    hashes[where] = np.frombuffer(bytes.fromhex("".join(_listed(spelt))), _HASH)
+    where, others = _only(rest, ~is_hex)
+    hashes[where] = np.frombuffer(b"".join(map(hasher(profile, kind, region), _listed(others))), _HASH)
     return hashes.tobytes()
+
+
+def _listed(cells: pa.Array) -> list[Any]:
+    return cells.to_numpy(zero_copy_only=False).tolist()  # several times faster than to_pylist
 
 
 def _plain_parts(cells: pa.Array, profile: Profile, kind: Kind) -> Iterator[_Part]:
