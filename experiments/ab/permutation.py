@@ -10,6 +10,7 @@ difference, and by division for a ratio. No effect is the same hypothesis in bot
 """
 
 import math
+import zlib
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -21,9 +22,11 @@ from liftworks.experiments.ab.sample import Floats, Sample
 DEALS = 3999
 TAIL = 99  # a statistic beyond the 99th most extreme deal has a two-sided p-value under 0.05
 LARGEST_SMALL_ARM = 2000  # the work grows with the smaller arm, and the need falls
+LARGEST_ARM = 1_000_000
 FEWEST_ASSIGNMENTS = 400  # with fewer ways to deal the units, the test could hardly ever reject
 # Of the difference between the arms. Up to here, Student's false positives stay within a third of a point of 5%.
 MOST_SKEWNESS, MOST_KURTOSIS = 0.1, 0.2
+MOST_UNEVENNESS = 0.01  # a denominator's squared relative error in an arm, past which the delta method is too sure
 TIE = 1e-9
 
 Statistics = tuple[float, Floats]  # Welch's t of the real arms, and of each deal
@@ -32,7 +35,10 @@ Statistics = tuple[float, Floats]  # Welch's t of the real arms, and of each dea
 class PermutationTest:
     def __init__(self, control: Sample, treated: Sample) -> None:
         pooled = {name: np.concatenate([values, treated.columns[name]]) for name, values in control.columns.items()}
-        order = np.lexsort(list(pooled.values()))  # so that the order of a file's rows does not matter
+        # Sorted, so that the order of a file's rows does not matter. Then shuffled, by a seed that the data gives, so
+        # that the luck of the fixed deals does not fall the same way in every trial.
+        order = np.lexsort(list(pooled.values()))
+        order = np.random.default_rng(zlib.crc32((order >= len(control)).tobytes())).permutation(order)
         self._units = Sample(**{name: values[order] for name, values in pooled.items()})
         self._treated = order >= len(control)
         self._sizes = len(control), len(treated)
@@ -42,9 +48,10 @@ class PermutationTest:
 
     @classmethod
     def if_needed(cls, control: Sample, treated: Sample) -> "PermutationTest | None":
-        """The test, if the units' skewness or tails would mislead Student's t."""
+        """The test, if skew, heavy tails or uneven denominators would mislead Student's t."""
         small, large = sorted([len(control), len(treated)])
-        if small > LARGEST_SMALL_ARM or math.comb(small + large, min(small, 20)) < FEWEST_ASSIGNMENTS:
+        too_few = math.comb(small + large, min(small, 20)) < FEWEST_ASSIGNMENTS
+        if too_few or small > LARGEST_SMALL_ARM or large > LARGEST_ARM:
             return None
         test = cls(control, treated)
         residuals = test._residuals(test._units.numer)
@@ -53,7 +60,8 @@ class PermutationTest:
         standard, spread = residuals / residuals.std(), 1 / small + 1 / large
         skewness = np.mean(standard**3) * (small**-2 - large**-2) / spread**1.5
         kurtosis = (np.mean(standard**4) - 3) * (small**-3 + large**-3) / spread**2
-        return test if abs(skewness) > MOST_SKEWNESS or kurtosis > MOST_KURTOSIS else None
+        uneven = test._denom.var() > MOST_UNEVENNESS * small * test._denom.mean() ** 2
+        return test if abs(skewness) > MOST_SKEWNESS or kurtosis > MOST_KURTOSIS or uneven else None
 
     def p_value(self) -> float:
         seen, dealt = self._statistics(np.zeros(len(self._units)))(0.0)

@@ -48,7 +48,9 @@ class Noise:
         predictors = np.column_stack([np.ones(shops), before])
         residuals = after - predictors @ np.linalg.lstsq(predictors, after)[0]
         seen = float(residuals @ residuals / (shops - 2) / after.mean() ** 2)
-        return cls(max(seen - weekly / rehearsed, 0), weekly) if weekly > 0 else None
+        # One rehearsal can be lucky, and the before period's own noise always stays.
+        least = weekly / min(max(weeks, BEFORE_DAYS // 7), known)
+        return cls(max(seen - weekly / rehearsed, least), weekly) if weekly > 0 else None
 
     @classmethod
     def of_clicks(cls, clicks: Floats, displays: Floats, weeks_seen: float) -> "Noise | None":

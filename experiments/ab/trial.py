@@ -47,11 +47,14 @@ def evaluate_trial(
     data, own = Path(data), [parse_metric(text) for text in metrics]
     plan = TrialPlan.load(Path(assignment).parent) if assignment else None
     control = control or (plan.control if plan else "")
-    events = find_events(data, headers)
+    events = find_events(data, headers, columns_of(own))
     if non_targeting and not events:
         raise InputError(f"--non-targeting goes with a log of ad events, and {data} is not one. Leave it out.")
 
-    assigned = read_assignment(Path(assignment), [MENU, *segments]) if assignment else None
+    assigned = None
+    if assignment:  # then it is the file with the arms
+        headers = dict(headers)
+        assigned = read_assignment(Path(assignment), [MENU, *segments], headers.pop("arm", ""))
     if plan and assigned and not set(assigned.rows["arm"].unique()) <= plan.split.keys():
         plan = None  # it is the plan of some other assignment
     if events:
@@ -59,7 +62,10 @@ def evaluate_trial(
         options = EventOptions(assigned, plan.arms_of if plan and plan.salt else None, listed, segments)
         units, natural = read_events(events, headers, options), "ads"
     elif assigned:
-        units, natural = shop_units(read_dataset(data, headers), assigned, control, segments), "shops"
+        dataset = read_dataset(
+            data, {"shop_id" if name == "unit" else name: header for name, header in headers.items()}
+        )
+        units, natural = shop_units(dataset, assigned, control, segments), "shops"
     elif data.is_dir():
         raise InputError(f"{data} is a folder. Say which shop was in which arm with --assignment, or give one table.")
     else:

@@ -44,7 +44,7 @@ class Line:
             _figure(estimate.control_value, is_share),
             _figure(estimate.value, is_share),
             _figure(estimate.difference, is_share, signed=True),
-            "" if figures.UNKNOWN in differences else " to ".join(differences),
+            "" if figures.UNKNOWN in differences else " to ".join(differences).replace(" pts to", " to"),
             figures.percent(estimate.lift),
             "" if figures.UNKNOWN in lifts else " to ".join(lifts),
             _p(estimate.p_value),

@@ -57,8 +57,11 @@ class EventOptions:
     segments: Sequence[str] = ()
 
 
-def find_events(path: Path, headers: Mapping[str, str]) -> Path | None:
-    """The log of ad events that a file is, or that a folder holds as `events.csv` or the like."""
+def find_events(path: Path, headers: Mapping[str, str], outcomes: Sequence[str] = ()) -> Path | None:
+    """The log of ad events that a file is, or that a folder holds as `events.csv` or the like.
+
+    A file with a column among `outcomes` has been counted already, whatever else it says of events.
+    """
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if _FILE.fullmatch(file.name.lower()))
         if len(files) > 1:
@@ -67,6 +70,8 @@ def find_events(path: Path, headers: Mapping[str, str]) -> Path | None:
     if not path.is_file():
         return None
     sheet = first_sheet(path, EVENTS.keys | set(map(header_key, headers.values())))
+    if any(find_column(sheet, name) for name in ("clicks", *outcomes) if name != "income"):
+        return None
     words = [headers["event"]] if "event" in headers else ["event", *EVENTS.synonyms["event"]]
     named = [header for word in words if (header := find_column(sheet, word))]
     return path if any(_kinds(sheet.column(header)).notna().any() for header in named) else None

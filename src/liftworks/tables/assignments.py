@@ -30,10 +30,10 @@ class Assignment:
     findings: list[Finding]
 
 
-def read_assignment(path: Path, others: Sequence[str] = ()) -> Assignment:
+def read_assignment(path: Path, others: Sequence[str] = (), arm_header: str = "") -> Assignment:
     """Of `others`, the columns that the file has are read as text."""
     sheet = read_sheet(path, _SCHEMA.keys)
-    columns = match_columns(sheet, _SCHEMA)
+    columns = match_columns(sheet, _SCHEMA, {"arm": arm_header} if arm_header else {})
     columns.require("unit_id" if "unit_id" in columns else "shop_id", "arm")
     require_rows(sheet)
     unit, arm = columns["shop_id" if "shop_id" in columns else "unit_id"], columns["arm"]

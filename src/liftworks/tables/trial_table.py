@@ -16,8 +16,8 @@ from liftworks.tables.sheet import Column, Finding, Sheet
 from liftworks.tables.units import ARM, Tally, Units
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
-UNIT_HEADERS = ("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id", "id")
-UNIT_HEADERS += ("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id")
+UNIT_HEADERS = ("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id")
+UNIT_HEADERS += ("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id", "id")
 ARM_HEADERS = (ARM, "variant", "group")
 
 _SYNONYMS = {UNIT: UNIT_HEADERS, ARM: ARM_HEADERS, "displays": ("displays", "impressions")}
