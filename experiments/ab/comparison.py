@@ -133,7 +133,7 @@ def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str)
         Aggregates(arm.count(), {"value": value}, {"value": _variance(arm, slope)})
         for arm, value in zip(arms, values.tolist(), strict=True)
     )
-    result = tt.Mean("value", **_WELCH).analyze_aggregates(*adjusted)  # type: ignore[arg-type]
+    result = tt.Mean("value", **_WELCH).analyze_aggregates(*adjusted)
     low, high = float(result.effect_size_ci_lower), float(result.effect_size_ci_upper)
 
     slopes = [np.column_stack([np.eye(2)[index], moves[:, index]]) for index in range(2)]

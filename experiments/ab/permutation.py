@@ -118,8 +118,8 @@ class PermutationTest:
 
         def at(multiple: float) -> Statistics:
             powers = np.array([[1, -multiple, 0, 0, 0], [0, 0, 1, -2 * multiple, multiple**2]])
-            mean, error = _moments(*powers @ in_treated, treated)
-            control_mean, control_error = _moments(*powers @ in_control, controls)
+            mean, error = _moments(powers @ in_treated, treated)
+            control_mean, control_error = _moments(powers @ in_control, controls)
             statistics = (mean - control_mean) / np.sqrt(np.maximum(error + control_error, 1e-18 * totals[2]))
             return float(statistics[0]), statistics[1:]
 
@@ -155,10 +155,10 @@ def _linearised(numer: Floats, denom: Floats | None) -> Floats:
     return numer - (numer.mean() if denom is None else denom * (numer.sum() / denom.sum()))
 
 
-def _moments(sums: Floats, squares: Floats, count: int) -> tuple[Floats, Floats]:
-    """Means, and their variances."""
-    mean = sums / count
-    return mean, (squares / count - mean**2) / (count - 1)
+def _moments(sums: Floats, count: int) -> tuple[Floats, Floats]:
+    """Means and their variances, from a row of sums and a row of sums of squares."""
+    mean, mean_square = sums / count
+    return mean, (mean_square - mean**2) / (count - 1)
 
 
 @lru_cache(maxsize=1)

@@ -19,18 +19,12 @@ _KIND = "liftworks trial design"
 
 @dataclass(frozen=True)
 class TrialPlan:
-    """Attributes:
-    start, end: The first and last day, as 2026-03-31.
-    primary: The metric that decides the trial.
-    salt: For a split of traffic, what ids are hashed with. Empty for shops.
-    """
-
     split: Split
     control: str
-    start: str
-    end: str
-    primary: str
-    salt: str = ""
+    start: str  # as 2026-03-31
+    end: str  # the last day
+    primary: str  # the metric that decides the trial
+    salt: str = ""  # what ids are hashed with in a split of traffic; empty for shops
 
     def arms_of(self, ids: Iterable[str]) -> np.ndarray:
         """Each id's arm in a split of traffic, which depends on no other id.

@@ -1,6 +1,5 @@
 """A trial of recommended menus: which shops try them, and the campaign rows that say so."""
 
-from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
@@ -74,7 +73,7 @@ def design_shops(
     }
     noise = Noise.of_shops(sales.to_numpy(), weeks)
     expected = _expected_lift(menus, sizes, vary) if lift is None else lift
-    sensitivity = noise and Sensitivity.of(noise, counts, plan.control, weeks, expected)
+    sensitivity = Sensitivity.of(noise, counts, plan.control, weeks, expected) if noise else None
     return Design(plan, "shops", tables, sensitivity, _warnings(dataset, firsts, plan), dataset.simulated)
 
 
@@ -108,7 +107,7 @@ def _expected_lift(menus: pd.DataFrame, sizes: pd.Series, vary: bool) -> float |
     return float((lifts * sizes).sum() / sizes.sum()) if sizes.sum() > 0 else None
 
 
-def _campaign_rows(schedule: dict[str, Sequence[Menu]], start: pd.Timestamp) -> pd.DataFrame:
+def _campaign_rows(schedule: dict[str, list[Menu]], start: pd.Timestamp) -> pd.DataFrame:
     """The controls' rows are there too, since no row means no campaign."""
     rows = []
     for shop, menus in schedule.items():

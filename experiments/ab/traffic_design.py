@@ -37,6 +37,6 @@ def design_traffic(
     ids = ids.sort_values(ignore_index=True)
     assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
     require_units(counts := counts_of(assignment["arm"], split), "users")
-    sensitivity = noise and Sensitivity.of(noise, counts, plan.control, weeks, lift)
+    sensitivity = Sensitivity.of(noise, counts, plan.control, weeks, lift) if noise else None
     simulated = ((events or data).parent / SIMULATED).is_file()
     return Design(plan, "users", {"assignment": assignment}, sensitivity, simulated=simulated)

@@ -58,7 +58,7 @@ def weekly_menus(campaigns: pd.DataFrame, shop_ids: Sequence[str], weeks: range)
     cents = {name: (campaigns[name] * 100).round().astype("int64") for name in ("threshold", "discount")}
     rows = campaigns.assign(**cents, **{name: pd.to_datetime(campaigns[name]) for name in ("start", "end")})
     first, last = (pd.Timestamp(FIRST_DAY + day) for day in (7 * weeks.start, 7 * weeks.stop - 1))
-    menus = {}
+    menus: dict[tuple[str, int], Menu] = {}
     for shop_id, start, end, menu in spells(rows, shop_ids, first, last).itertuples(index=False):
         if start.weekday():
             raise InputError(

@@ -130,7 +130,9 @@ class Market:
         """
         if not isinstance(weeks, int | np.integer) or weeks < 1:
             raise InputError(f"weeks must be a whole number of at least 1; got {weeks!r}.")
-        later = Market(**self._settings() | {"weeks": self.weeks + weeks})
+        settings = self._settings()
+        settings["weeks"] += weeks
+        later = Market(**settings)
         for shop_id in campaigns["shop_id"].unique():
             later._shop(shop_id)
         menus = logs.weekly_menus(campaigns, later.shop_ids, range(self.weeks, later.weeks))

@@ -16,8 +16,10 @@ from liftworks.tables.sheet import Column, Finding, Sheet
 from liftworks.tables.units import ARM, Tally, Units
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
-UNIT_HEADERS = ("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id")
-UNIT_HEADERS += ("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id", "id")
+UNIT_HEADERS = (
+    *("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id"),
+    *("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id", "id"),
+)
 ARM_HEADERS = (ARM, "variant", "group")
 
 _SYNONYMS = {UNIT: UNIT_HEADERS, ARM: ARM_HEADERS, "displays": ("displays", "impressions")}
@@ -81,7 +83,7 @@ def read_units(path: Path, wanted: Wanted) -> Units:
 
 
 def _headers(sheet: Sheet, wanted: Wanted) -> dict[str, str]:
-    headers = {}
+    headers: dict[str, str] = {}
     for name in dict.fromkeys([ARM, UNIT, PERIOD, *wanted.required, *wanted.optional, *wanted.segments]):
         words = [wanted.headers[name]] if name in wanted.headers else _SYNONYMS.get(name, [name])
         taken = headers.values() if name in (UNIT, PERIOD) and name not in wanted.headers else ()
