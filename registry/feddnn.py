@@ -76,8 +76,14 @@ def champion(name: str) -> ModelVersion:
     return champion_if_any(name) or versions.champion(name)  # which says what there is instead
 
 
-def partner(name: str, pair: str, peer: str) -> ModelVersion | None:
-    """The advertiser's half that was trained with this publisher in the run that made `pair`."""
+def publishers_half(name: str, pair: str) -> ModelVersion:
+    if (version := versions.find(_PUBLISHERS | {"pair": pair}, name)) is None:
+        raise InputError(f"That version of {name} has been deleted from the registry. Train again.")
+    return version
+
+
+def advertisers_half(name: str, pair: str, peer: str) -> ModelVersion | None:
+    """Only for the publisher that it was trained with."""
     return versions.find(_ADVERTISERS | {"pair": pair, "peer": peer}, name)
 
 

@@ -11,7 +11,7 @@ from liftworks.experiments import click_tuning
 from liftworks.experiments.study import TrialResult
 from liftworks.jobs.ctr_jobs import Parties
 from liftworks.models.feddnn.config import Config
-from liftworks.registry import feddnn, versions
+from liftworks.registry import feddnn
 from liftworks.registry.tracking import start_run
 from liftworks.tasks import telling
 from liftworks.tasks.ctr import Trained, train_model
@@ -44,8 +44,7 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
             click_tuning.run_trial(journal, config, number, partial(fit, number))
         best, results = study.winner(), study.ended_trials()
         run.log_params({"best_trial": best.number, **best.params})
-    if (version := versions.find({"pair": best.outcome["pair"]}, name)) is None:
-        raise InputError(f"The best trial's model is gone from the registry. Delete {journal}, and tune again.")
+    version = feddnn.publishers_half(name, best.outcome["pair"])
 
     lines = [f"Trial {best.number} was the best of {len(results)} (trial 0 has the default settings)."]
     if config.gradient_noise > defaults.gradient_noise:

@@ -32,9 +32,6 @@ class Prior:
             return cls(labelled=observed / prior)
         return cls(shift=float(logit(prior) - logit(observed)))
 
-    def true(self, logged: float) -> float:
-        return float(expit(logit(min(logged / self.labelled, 0.999)) + self.shift))
-
     def logged(self, true: Reals) -> Reals:
         return self.labelled * expit(logit(true) - self.shift)
 
@@ -64,14 +61,17 @@ class Calibration:
             misfit = log_losses(clicked, prior.logged(of(parameters)(logits))).sum()
             return (misfit + (parameters[0] / SLOPE_SPREAD) ** 2 / 2) / len(logits) ** 0.5
 
-        start = [0, logit(prior.true(float(clicked.mean())))]
+        start = [0, logit(clicked.mean()) + prior.shift]
         return of(minimize(cost, start, bounds=[(-4, 3), (-20, 20)]).x)
 
-    def centred(self, logits: Reals, rate: float) -> "Calibration":
-        """With the level at which these rows' mean chance is `rate`."""
-        scaled = self.slope * logits.astype(np.float64)
-        reach = float(np.abs(scaled).max()) + 40
-        return replace(self, intercept=brentq(lambda level: expit(scaled + level).mean() - rate, -reach, reach))
+    def centred(self, logits: Reals, logged_rate: float, prior: Prior) -> "Calibration":
+        """With the level at which these rows would have clicks logged at this rate."""
+        reach, rate = self.slope * float(np.abs(logits).max()) + 40, min(logged_rate, 0.999 * prior.labelled)
+
+        def excess(intercept: float) -> float:
+            return float(prior.logged(expit(self.slope * logits.astype(np.float64) + intercept)).mean()) - rate
+
+        return replace(self, intercept=brentq(excess, -reach, reach))
 
 
 def log_losses(clicked: NDArray[np.bool_], chances: Reals) -> Reals:

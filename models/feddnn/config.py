@@ -37,7 +37,7 @@ class Terms(BaseModel):
     epochs: Annotated[int, Field(ge=1, le=200)] = USUAL_EPOCHS  # at most
     batch_size: Annotated[int, Field(ge=16, le=16384)] = 4096  # rows in one exchange, at most
     bottom: Annotated[Widths, AfterValidator(_narrow_at_the_end)] = (512, 256, 64)  # on each side
-    advertiser_learning_rate: Rate = 5e-4
+    advertiser_learning_rate: Rate = 3e-4
 
     @classmethod
     def checked(cls, **settings: Any) -> Self:
@@ -47,7 +47,11 @@ class Terms(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             name, wanted = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ").replace("Input ", "it ")
-            raise InputError(f"--{name.replace('_', '-')} cannot be {settings[name]!r}: {wanted}.") from None
+            given = settings[name]
+            shown = ",".join(map(str, given)) if isinstance(given, list | tuple) else given
+            raise InputError(
+                f"--{name.replace('_', '-')} cannot be {'empty' if shown == '' else shown}: {wanted}."
+            ) from None
 
     @property
     def width(self) -> int:
@@ -68,7 +72,7 @@ class Config(Terms):
     learning_rate: Rate = 7e-4
     shared_learning_rate: Rate = 0.05  # of the encrypted layer, which takes plain SGD
     shrinkage: Annotated[float, Field(gt=0)] = 30.0  # the precision of the prior on categories' vectors
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     averaging: Annotated[float, Field(ge=0, le=10)] = 1.0  # the epochs over which weights are averaged
     patience: Annotated[int, Field(ge=1)] = 2  # epochs without a better validation loss
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

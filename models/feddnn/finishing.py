@@ -26,7 +26,7 @@ def finish(
 
     shared, logits = module.held_out, module.best_logits.numpy()
     level = _level(split, split.users >= 0)
-    joint_calibration = Calibration.fit(logits, clicked[shared], prior).centred(logits, prior.true(_rate(split, level)))
+    joint_calibration = Calibration.fit(logits, clicked[shared], prior).centred(logits, _rate(split, level), prior)
 
     def alone_logits(rows: Rows) -> NDArray[np.float32]:
         return logits_of(alone, module.matrix, rows).numpy()
@@ -34,7 +34,7 @@ def finish(
     # This model answers for unshared users, who may click more or less than the rest.
     level = _level(split, split.users < 0 if clicked[split.users < 0].sum() >= SOME_CLICKS else np.ones_like(clicked))
     alone_calibration = Calibration.fit(alone_logits(split.validation), clicked[split.validation], prior)
-    alone_calibration = alone_calibration.centred(alone_logits(level), prior.true(_rate(split, level)))
+    alone_calibration = alone_calibration.centred(alone_logits(level), _rate(split, level), prior)
 
     others, leakage = split.validation[split.users[split.validation] < 0], module.audit.leakage()
     figures = {

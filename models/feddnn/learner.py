@@ -17,6 +17,7 @@ SMALL_BATCH = 256  # rows, or more where it would hold few clicks
 LEAST_CLICKS = 8
 LEAST_STEPS = 16  # of an epoch; a tiny table is passed over several times
 LEAST_BAG_SHARE = 0.5
+TRAINED_BOTTOM_PACE = 0.25  # a bottom network that has seen the rows before would soon learn them by heart
 
 
 class Learner(nn.Module):
@@ -57,12 +58,17 @@ class Learner(nn.Module):
         for network in (self.network, self.average):
             network.bottom.load_state_dict(alone.bottom.state_dict())
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimiser(self, bottom_is_trained: bool = False) -> torch.optim.Optimizer:
         """Categories have a Gaussian prior, which holds back those that few rows speak for."""
-        tables = list(self.network.bottom.tables.parameters())
-        others = [each for name, each in self.network.named_parameters() if not name.startswith("bottom.tables.")]
-        groups = [{"params": others}, {"params": tables, "weight_decay": self.config.shrinkage / self.rows}]
-        return torch.optim.Adam(groups, self.config.learning_rate, fused=True)
+        network, rate = self.network, self.config.learning_rate
+        bottom_rate = rate * (TRAINED_BOTTOM_PACE if bottom_is_trained else 1)
+        shrinkage = self.config.shrinkage / self.rows
+        groups = [
+            {"params": [*network.top.parameters(), *network.heads.parameters()]},
+            {"params": [*network.bottom.hidden.parameters(), *network.bottom.output.parameters()], "lr": bottom_rate},
+            {"params": [*network.bottom.tables.parameters()], "lr": bottom_rate, "weight_decay": shrinkage},
+        ]
+        return torch.optim.Adam(groups, rate, fused=True)
 
     def loss(self, logits: Tensor, rows: Rows) -> Tensor:
         """A value a row. The offset undoes the bags' sampling, so that every head answers for the whole table."""

@@ -53,6 +53,9 @@ class PublisherTraining(Supervised):
         self.groups = ByUser(split.shared(split.validation), split.users, config.batch_size)
         learner = Learner(network, config, split.clicked, rows, rng)
         super().__init__(learner, matrix, rows, self.groups.rows, len(self.groups), observer)
+        # Where most rows are shared, the MLP has little more to teach, and its fit to these rows would mislead the top.
+        self.borrows_bottom = len(rows) < len(split.training) / 2
+        self.optimiser = learner.optimiser(self.borrows_bottom)
         self.alone = alone  # so that checkpoints hold it too
         self.users, self.link, self.checkpoints = split.users, link, checkpoints
         self.noise = GradientNoise(config, learner.click_rate)

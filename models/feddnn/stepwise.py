@@ -34,6 +34,7 @@ class Stepwise(lightning.LightningModule):
     def fit(self, *callbacks: lightning.Callback) -> None:
         if self.ended:
             return
+        torch.set_flush_denormal(True)  # Adam's moments of idle units decay to such numbers, which are very slow
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")  # advice on data loaders that are not used here
             lightning.Trainer(

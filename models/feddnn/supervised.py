@@ -31,7 +31,7 @@ class Supervised(Stepwise):
     ) -> None:
         self.config = config = learner.config
         super().__init__(config.epochs, math.ceil(len(rows) / config.batch_size), validation_batches)
-        self.learner, self.optimiser, self.matrix, self.observer = learner, learner.optimiser(), matrix, observer
+        self.learner, self.matrix, self.observer = learner, matrix, observer
         self.rows, self.held_out, self.logits = rows, held_out, list[Tensor]()
         self.register_buffer("curve", torch.full((config.epochs, len(CURVE)), math.nan, dtype=torch.float64))
         self.register_buffer("best_epoch", torch.tensor(0))
@@ -67,6 +67,7 @@ class AloneTraining(Supervised):
         learner = Learner(network, config, split.clicked, split.training, np.random.default_rng(config.seed))
         batches = math.ceil(len(split.validation) / config.batch_size)
         super().__init__(learner, matrix, split.training, split.validation, batches, observer)
+        self.optimiser = learner.optimiser()
 
     def training_step(self, number: int) -> None:
         rows = self.rows[self.places[number]]

@@ -86,7 +86,8 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
         own = AloneTraining(alone, config, matrix, split, observer)
         own.fit()
         alone.load_state_dict(own.learner.best.state_dict())
-        module.learner.start_from(alone)
+        if module.borrows_bottom:
+            module.learner.start_from(alone)
     module.fit(*setting.callbacks)
     half, figures, curve = finish(module, pair, encoder, split)
     return Trained(half, figures | {"shared_users": len(shared)}, checkpoints, curve, split.first_day_held_out)

@@ -5,13 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 from liftworks.errors import PeerError
 from liftworks.models.feddnn import prediction
-from liftworks.models.feddnn.config import Terms
+from liftworks.models.feddnn.config import Config, Terms
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.training import Setting, train_advertiser, train_publisher
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.clicks import read_impressions, read_users
 
+GONE = "The peer has gone."
 SMALL = {"encryption": "none", "bottom": (32, 16), "interactive": 32, "top": (16,), "learning_rate": 5e-3}
+
+
+def small(**changes):
+    return Config(**SMALL | changes)
 
 
 class MemoryLink:
@@ -25,41 +30,41 @@ class MemoryLink:
 
     def receive(self):
         if (message := self.inbox.get(timeout=300)) is None:
-            raise PeerError("The peer has gone.")
+            raise PeerError(GONE)
         return message
+
+
+def linked(publisher, advertiser):
+    """Call each function with its end of a link. Returns their results and the publisher's messages."""
+    there, back = queue.Queue(), queue.Queue()
+    links = MemoryLink(back, there), MemoryLink(there, back)
+
+    def call(function, link):
+        try:
+            return function(link)
+        finally:
+            link.outbox.put(None)
+
+    with ThreadPoolExecutor(2) as threads:
+        sides = [threads.submit(call, *each) for each in zip((publisher, advertiser), links, strict=True)]
+    if errors := [error for each in sides if (error := each.exception())]:
+        raise min(errors, key=lambda error: str(error) == GONE)
+    return sides[0].result(), sides[1].result(), links[0].sent
 
 
 def train_pair(publisher, advertiser, folder, config, *, publishers=None, advertisers=None):
     """Returns each side's `Trained`, and the publisher's messages. The last two arguments change a side's `Setting`."""
-    there, back = queue.Queue(), queue.Queue()
-    links = MemoryLink(back, there), MemoryLink(there, back)
     folder.mkdir(parents=True, exist_ok=True)
 
-    def side(train, table, settings, link, changes):
-        try:
-            return train(table(), settings, Setting(link, folder, folder / train.__name__, **changes or {}))
-        finally:
-            link.outbox.put(None)
+    def ours(link):
+        table = read_impressions(publisher, folder, label="clicked", blank_is_no=config.positive_only)
+        return train_publisher(table, config, Setting(link, folder, folder / "publishers", **publishers or {}))
 
-    def impressions():
-        return read_impressions(publisher, folder, label="clicked", blank_is_no=config.positive_only)
+    def theirs(link):
+        setting = Setting(link, folder, folder / "advertisers", **advertisers or {})
+        return train_advertiser(read_users(advertiser, folder), Terms(**config.terms()), setting)
 
-    with ThreadPoolExecutor(2) as threads:
-        sides = [
-            threads.submit(side, train_publisher, impressions, config, links[0], publishers),
-            threads.submit(
-                side,
-                train_advertiser,
-                lambda: read_users(advertiser, folder),
-                Terms(**config.terms()),
-                links[1],
-                advertisers,
-            ),
-        ]
-    errors = [error for each in sides if (error := each.exception())]
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, PeerError))
-    return sides[0].result(), sides[1].result(), links[0].sent
+    return linked(ours, theirs)
 
 
 def predict_pair(ours, theirs, publisher, advertiser, folder):

@@ -27,7 +27,7 @@ from liftworks.jobs.starting import start
 from liftworks.jobs.supervision import Finished, Listener
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
-from liftworks.registry import feddnn, versions
+from liftworks.registry import feddnn
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.clicks import fingerprint
 from liftworks.tables.phones import check_region
@@ -97,8 +97,7 @@ def train(
     options = {"config": config.model_dump(), "until": until, "tags": dict(tags or {}), "parent": parent}
     sides = parties.run(plan, listener, options=options)
     result = sides[PUBLISHER].result
-    version = versions.find({"pair": result["pair"]}, model)
-    assert version is not None
+    version = feddnn.publishers_half(model, result["pair"])
     figures = {name: value for side in sides.values() for name, value in side.result["figures"].items()}
     return Trained(version, figures, result["curve"], result["first_day_held_out"], sides)
 

@@ -16,6 +16,7 @@ from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.models.feddnn.observer import Observer
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, versions
+from liftworks.registry.versions import ModelVersion
 from liftworks.tables import write_csv
 from liftworks.tables.clicks import read_impressions, read_users
 
@@ -24,8 +25,7 @@ MOST_THREADS = 4
 
 def publisher(plan: Predict, side: Side) -> dict[str, Any]:
     share_the_cores()
-    if (version := versions.find({"pair": plan.pair}, plan.model)) is None:
-        raise InputError(f"The registry has no such version of {plan.model}. Train it again.")
+    version = feddnn.publishers_half(plan.model, plan.pair)
     half = PublisherHalf.load(versions.fetch(version))
     config, path, after = half.config, side.tables[plan.impressions], side.options.get("after")
     table = read_impressions(
@@ -54,7 +54,20 @@ def publisher(plan: Predict, side: Side) -> dict[str, Any]:
 
 def advertiser(plan: Predict, side: Side) -> dict[str, Any]:
     share_the_cores()
-    if (version := feddnn.partner(plan.model, plan.pair, side.job.member(PUBLISHER).name)) is None:
+    half, version = advertisers_half(plan, side)
+    table = read_users(side.tables[plan.users], side.scratch, plan.ids, half.terms.region)
+    shared = side.play(prediction.answer(half, table, side.scratch))
+    for line in (
+        *table.findings(),
+        f"Answered for {shared:,} shared users with {plan.model} version {version.number}.",
+    ):
+        side.say(line)
+    return {"findings": table.findings()}
+
+
+def advertisers_half(plan: Predict, side: Side) -> tuple[AdvertiserHalf, ModelVersion]:
+    """The partner of the publisher's half. Refuses a plan whose settings are not those of its training."""
+    if (version := feddnn.advertisers_half(plan.model, plan.pair, side.job.member(PUBLISHER).name)) is None:
         raise RefusalError(
             f"{side.job.member(ADVERTISER).name} has no half of {plan.model} from the same training run as the "
             "publisher's, and halves of different runs cannot work together. Use the advertiser that the model was "
@@ -64,14 +77,7 @@ def advertiser(plan: Predict, side: Side) -> dict[str, Any]:
     terms = half.terms
     if (plan.ids, plan.encryption) != (terms.ids, terms.encryption):
         raise RefusalError(f"{plan.model} was trained with --ids {terms.ids} and --encryption {terms.encryption}.")
-    table = read_users(side.tables[plan.users], side.scratch, terms.ids, terms.region)
-    shared = side.play(prediction.answer(half, table, side.scratch))
-    for line in (
-        *table.findings(),
-        f"Answered for {shared:,} shared users with {plan.model} version {version.number}.",
-    ):
-        side.say(line)
-    return {"findings": table.findings()}
+    return half, version
 
 
 def share_the_cores() -> None:

@@ -15,14 +15,16 @@ from numpy.typing import NDArray
 from liftworks.errors import InputError
 from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Schema, find_column, header_key, match_columns
-from liftworks.tables.id_columns import ID_KEYS
-from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, id_batches
-from liftworks.tables.labels import parse_flags, parse_text
+from liftworks.tables.id_columns import ID_KEYS, _consent, _id_header, id_text, kind_named
+from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
+from liftworks.tables.labels import as_text, parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
 from liftworks.tables.spool import Spool, spool
 
 IMPRESSIONS = Schema({"date": ["timestamp", "datetime", "event_time", "impression_time"], "ad_id": []})
 
+# What tells a header from a title. Words such as `mobile` and `email` would not do, as features have them for values.
+_HEADER_KEYS = frozenset(key for key in ID_KEYS if key.endswith("id"))
 _DROPPED = {Status.BLANK: "a blank id", Status.INVALID: "an invalid id", Status.NO_CONSENT: "no consent"}
 
 
@@ -81,9 +83,9 @@ def read_impressions(
     blank_is_no: bool = False,
 ) -> Impressions:
     """The features wait in `scratch`. With `blank_is_no`, a label may be left empty where no click is known."""
-    start, table = spool(path, ID_KEYS | IMPRESSIONS.keys | {header_key(label or "id")}, _store(scratch))
+    start, table = spool(path, _HEADER_KEYS | IMPRESSIONS.keys | {header_key(label or "id")}, _store(scratch))
     found = match_columns(start, IMPRESSIONS).headers
-    ids, digested = _ids(table, profile, region, "are left to the publisher alone")
+    table, ids, digested = _ids(table, profile, region, "are left to the publisher alone")
     clicks = days = label_header = None
     if label is not None:
         if (label_header := find_column(start, label)) is None:
@@ -95,7 +97,7 @@ def read_impressions(
         flags = parse_flags(column.without_null_words())
         clicks = (flags.fillna(0) if blank_is_no else column.required(flags, "1 or 0")).to_numpy(bool)
         days = _days(table, found.get("date"))
-    features = table.without({*_id_headers(table), found.get("date", ""), label_header or ""})
+    features = table.without({found.get("date", ""), label_header or ""})
     matchable = digested.valid
     if (placeholder := _placeholder(digested)).any():
         effect = "" if label is None else " Its rows are left to the publisher alone."
@@ -108,8 +110,8 @@ def read_impressions(
 
 def read_users(path: Path, scratch: Path, profile: Profile = "raw", region: str = "") -> Keyed:
     """The advertiser's table, which has one row a user."""
-    _, table = spool(path, ID_KEYS, _store(scratch))
-    ids, digested = _ids(table, profile, region, "were dropped")
+    _, table = spool(path, _HEADER_KEYS, _store(scratch))
+    table, ids, digested = _ids(table, profile, region, "were dropped")
     rows = ids.index[digested.valid]
     _, firsts, users = np.unique(digested.values[digested.valid], return_index=True, return_inverse=True)
     if len(repeats := np.flatnonzero(firsts[users] != np.arange(len(users)))):
@@ -117,12 +119,12 @@ def read_users(path: Path, scratch: Path, profile: Profile = "raw", region: str 
             f"{path}, row {rows[repeats[0]]}: the id is a duplicate of that in row {rows[firsts[users[repeats[0]]]]} "
             f"(duplicates in all: {len(repeats):,}). The advertiser's table has one row a user: merge or delete them."
         )
-    return Keyed(table.without(_id_headers(table)), ids, digested.values, digested.valid, digested.kind)
+    return Keyed(table, ids, digested.values, digested.valid, digested.kind)
 
 
 def read_days(path: Path, scratch: Path) -> NDArray[np.datetime64] | None:
     """The day of each of the publisher's rows, if it has dates."""
-    start, table = spool(path, ID_KEYS | IMPRESSIONS.keys, _store(scratch))
+    start, table = spool(path, _HEADER_KEYS | IMPRESSIONS.keys, _store(scratch))
     return _days(table, match_columns(start, IMPRESSIONS).headers.get("date"))
 
 
@@ -145,22 +147,31 @@ def _store(scratch: Path) -> Path:
     return Path(tempfile.mkdtemp(dir=scratch), "cells.parquet")
 
 
-def _id_headers(table: Spool) -> list[str]:
-    """No id is a feature, or a stored model's vocabulary would hold users' ids."""
-    return [header for header in table.headers if header_key(header) in ID_KEYS]
+def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool, pd.Series, Digested]:
+    """The table without ids and consent, the ids as written, and their digests.
 
-
-def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[pd.Series, Digested]:
-    if not _id_headers(table):
+    No kind of id is a feature, or a stored vocabulary would hold them. But `mobile` may be a mere flag, and stays.
+    """
+    columns = {header: table.column(header).cells for header in table.headers if header_key(header) in ID_KEYS}
+    flags = [header for header, cells in columns.items() if kind_named(header) != "unknown" and _is_flag(cells)]
+    cells = pd.DataFrame({header: cells for header, cells in columns.items() if header not in flags})
+    if not len(cells.columns):
         raise InputError(f"{table.path} has no column 'id'. Give the users' ids that header, or 'email' or 'phone'.")
-    batches = list(id_batches(table.path, profile, region))
-    text, rows = pd.concat([batch.text for batch in batches]), table.sheet.cells.index
-    ours = text.index.get_indexer(rows)  # a list counts blank rows, and a table has none
-    values = np.concatenate([batch.digested.values for batch in batches])[ours]
-    status = np.concatenate([batch.digested.status for batch in batches])[ours]
+    sheet = replace(table.sheet, cells=cells)
+    column = sheet.column(_id_header(sheet, ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")))
+    digested = digests(column, profile, region)
+    if (consent := _consent(sheet)) is not None:
+        refused = digested.values[(consent.fillna(1) == 0).to_numpy(bool)]  # in one row, and so in all
+        withheld = consent.isna().to_numpy() | (locate(digested.values, refused) >= 0)
+        digested.status[digested.valid & withheld] = Status.NO_CONSENT
     for reason, words in _DROPPED.items():
-        table.sheet.note(f"Rows with {words} {fate}.", rows[status == reason])
-    return text.iloc[ours], Digested(values, status, batches[-1].digested.kind)
+        sheet.note(f"Rows with {words} {fate}.", cells.index[digested.status == reason])
+    return table.without(sheet.headers), id_text(column), digested
+
+
+def _is_flag(cells: pd.Series) -> bool:
+    values = as_text(cells.dropna().drop_duplicates().head(5)).dropna()
+    return len(values) < 5 and bool((values.str.len() <= len("false")).all())
 
 
 def _placeholder(digested: Digested) -> NDArray[np.bool_]:

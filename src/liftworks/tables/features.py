@@ -44,6 +44,8 @@ def numbers_in(column: Column) -> pd.Series:
         return numbers.mask(np.isinf(numbers))
 
     def parse(some: Column) -> pd.Series:
+        if some.cells.dtype == "str" and some.cells.str.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?").all():
+            return some.cells.astype("float64")  # as most columns are, at a fraction of the cost
         text = _as_digits(some.cells)
         return parse_numbers(some.holding(text), small=not text.str.contains(",").any())
 

@@ -1,0 +1,45 @@
+"""A simulated trial of serving: a publisher that works with the advertiser, against one that works alone."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from liftworks.experiments.ads.market import AdMarket
+
+CONTROL, TREATMENT = "alone", "together"
+PRICE = 0.5  # of a click, in both arms
+
+
+def visits_of(market: AdMarket, count: int, candidates: int = 4) -> pd.DataFrame:
+    """The market's requests, with the number of each row's `visit`, and its user's `arm`, drawn at random."""
+    rows, users = market.requests(count, candidates), market.publisher_ids
+    arms = pd.Series(np.random.default_rng(market.seed).permutation(np.resize([CONTROL, TREATMENT], len(users))), users)
+    return rows.assign(visit=np.arange(count).repeat(len(rows) // count), arm=arms[rows["id"]].to_numpy())
+
+
+def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Collection[str]) -> pd.DataFrame:
+    """Show each visit the ad of highest `ctr`, or none where that is NaN, and return the log of ad events.
+
+    `blocked` holds the users whom the publisher's non-targeting filter holds.
+    """
+    rows = visits.assign(ctr=ctr)
+    shown = rows.dropna(subset="ctr").sort_values("ctr", kind="stable").drop_duplicates("visit", keep="last")
+    shown, rng = shown.sort_index(), np.random.default_rng([market.seed, len(visits)])
+    clicks = shown[rng.random(len(shown)) < market.click_chance(shown)]
+    conversions = clicks[rng.random(len(clicks)) < market.conversion_chance(clicks)]
+    unserved = rows[~rows["visit"].isin(shown["visit"])].drop_duplicates("visit")
+    events = [
+        unserved.assign(event="request", ad_id=None),
+        shown.assign(event="display"),
+        clicks.assign(
+            event="click",
+            cost=PRICE,
+            non_target=clicks["id"].isin(blocked).astype("Int8"),
+            advertiser_non_target=pd.array(market.is_customer(clicks["id"]), "Int8"),
+        ),
+        conversions.assign(event="conversion"),
+    ]
+    columns = ["date", "id", "arm", "event", "ad_id", "cost", "non_target", "advertiser_non_target"]
+    return pd.concat(events).sort_values("visit", kind="stable", ignore_index=True)[columns]

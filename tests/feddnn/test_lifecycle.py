@@ -1,0 +1,104 @@
+"""Tuning, the gate and rollback, on real Prefect and MLflow. The jobs' sides run in threads, which start at once."""
+
+import json
+from pkgutil import resolve_name
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from feddnn.pairs import linked
+
+from liftworks.errors import InputError
+from liftworks.experiments.ads import AdMarket
+from liftworks.flows.ctr.predict import predict
+from liftworks.flows.ctr.retrain import retrain
+from liftworks.flows.ctr.train import train, tune
+from liftworks.jobs.ctr_jobs import Parties
+from liftworks.jobs.side import Side
+from liftworks.jobs.supervision import Finished
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.registry import feddnn, tracking, versions
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
+
+SMALL = {"encryption": "none", "bottom": "32,16", "interactive": 32, "top": "16"}
+
+
+@pytest.fixture(autouse=True)
+def in_threads(monkeypatch, tmp_path):
+    def run(parties, plan, listener, out=None, options=None):
+        job = SimpleNamespace(id="test", member=lambda role: SimpleNamespace(name=role))
+        files, parent = (
+            {plan.impressions: parties.publishers_file(), plan.users: tmp_path / parties.advertiser},
+            SimpleNamespace(send=id),
+        )
+
+        def play(role, peer, link):
+            side = Side(job, role, {peer: link}, files, tmp_path, out, options or {}, parent)
+            result = resolve_name(plan.sides[role])(plan, side)
+            return Finished(json.loads(json.dumps(result, default=lambda value: value.tolist())), 0, 0)
+
+        ours, theirs, _ = linked(
+            lambda link: play(PUBLISHER, ADVERTISER, link), lambda link: play(ADVERTISER, PUBLISHER, link)
+        )
+        return {PUBLISHER: ours, ADVERTISER: theirs}
+
+    monkeypatch.setattr(Parties, "run", run)
+
+
+def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
+    market = AdMarket(users=800, daily_impressions=800, base_rate=0.1)
+    files, log = market.write(tmp_path), market.publisher_table()
+    tables = str(files.publisher), str(files.advertiser), "gated"
+
+    def scores():
+        predict(str(files.publisher), *tables[1:], str(tmp_path / "ctr.csv"))
+        return pd.read_csv(tmp_path / "ctr.csv")["ctr"]
+
+    early = log[log["date"] <= "2025-01-07"]
+    early.assign(clicked=1 - early["clicked"]).to_csv(files.publisher, index=False)  # so that it must lose
+    first = train(*tables, epochs=2, **SMALL).version
+    assert "no day after 2025-01-07" in retrain(*tables).lines[0]
+
+    log.to_csv(files.publisher, index=False)
+    before, promoted = scores(), retrain(*tables, holdout_days=2)
+    assert "On the 1,600 rows after 2025-01-13" in str(promoted)
+    assert promoted.version > first
+    assert feddnn.champion("gated").tags["last_day"] == "2025-01-13"
+    assert "has not changed" in retrain(*tables).lines[0]
+
+    spoilt = log.assign(clicked=log["clicked"].where(log["date"] == "2025-01-15", 1 - log["clicked"]))
+    spoilt.to_csv(files.publisher, index=False)
+    assert f"Version {promoted.version} stays the champion" in str(retrain(*tables))
+
+    assert versions.rollback("gated").number == first
+    assert scores().tolist() == pytest.approx(before.tolist(), rel=1e-4)
+
+    partner = feddnn.advertisers_half("gated", feddnn.champion("gated").tags["pair"], PUBLISHER)
+    assert feddnn.advertisers_half("gated", partner.tags["pair"], "another-publisher") is None
+    tracking.client().delete_model_version("gated", str(partner.number))
+    with pytest.raises(InputError, match="halves of different runs cannot work together"):
+        scores()
+
+    log.drop(columns="date").to_csv(files.publisher, index=False)
+    with pytest.raises(InputError, match="no `date` column"):
+        retrain(*tables)
+
+
+def test_tuning_keeps_its_best_trial_and_resumes(tiny_files):
+    def trials():
+        experiment = tracking.client().get_experiment_by_name(feddnn.EXPERIMENT).experiment_id
+        runs = tracking.client().search_runs([experiment], "tags.model = 'tuned-clicks'")
+        return {run.info.run_id: run.data for run in runs if "trial" in run.data.tags}
+
+    tables = str(tiny_files.publisher), str(tiny_files.advertiser), "tuned-clicks"
+    tune(*tables, trials=1, epochs=1, **SMALL)
+    tune(*tables, trials=2, epochs=1, **SMALL)
+    runs = trials()
+    assert sorted((run.tags["trial"], round(float(run.params["gradient_noise"]) ** 2)) for run in runs.values()) == [
+        ("0", 16),
+        ("1", 32),
+    ]
+    assert feddnn.champion("tuned-clicks").run_id == min(
+        runs, key=lambda run: runs[run].metrics["epoch/validation_loss"]
+    )
