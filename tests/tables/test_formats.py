@@ -11,6 +11,7 @@ import pytest
 
 from liftworks.errors import InputError
 from liftworks.tables import limits, read_dataset
+from liftworks.tables.formats import read_sheet
 
 CLEAN = "date,shop_id,customer_id,basket\n2026-03-02,Café,17,49.90\n2026-03-13,007,,1234.50\n2026-03-14,NA,18,\n"
 VISITS = [("2026-03-02", "Café", "17", 4990), ("2026-03-13", "007", None, 123450), ("2026-03-14", "NA", "18", None)]
@@ -147,3 +148,12 @@ def test_binary_ids_become_text(tmp_path, rows):
     table = {"date": ["2026-03-02"], "shop_id": [b"007"], "customer_id": pa.array([b"\xff\x01"], pa.binary(2))}
     pq.write_table(pa.table(table | {"basket": [5]}), tmp_path / "log.parquet")
     assert rows(read_dataset(tmp_path / "log.parquet").visits, "shop_id", "customer_id") == [("007", "ff01")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [",id,device\n0,u1,mobile\n1,u2,desktop\n", "id,device,channel,age\nu1,mobile,email,30\nu2,desktop,web,41\n"],
+)
+def test_data_that_spells_a_known_name_is_not_the_header(tmp_path, text):
+    (path := tmp_path / "users.csv").write_text(text)
+    assert read_sheet(path, {"id", "mobile", "email"}).cells["id"].tolist() == ["u1", "u2"]

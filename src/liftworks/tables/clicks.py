@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from liftworks.errors import InputError
 from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Schema, find_column, header_key, match_columns
-from liftworks.tables.id_columns import ID_KEYS, _consent, _id_header, id_text, kind_named
+from liftworks.tables.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named
 from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
 from liftworks.tables.labels import as_text, parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
@@ -158,9 +158,9 @@ def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool,
     if not len(cells.columns):
         raise InputError(f"{table.path} has no column 'id'. Give the users' ids that header, or 'email' or 'phone'.")
     sheet = replace(table.sheet, cells=cells)
-    column = sheet.column(_id_header(sheet, ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")))
+    column = sheet.column(id_header(sheet, ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")))
     digested = digests(column, profile, region)
-    if (consent := _consent(sheet)) is not None:
+    if (consent := consent_of(sheet)) is not None:
         refused = digested.values[(consent.fillna(1) == 0).to_numpy(bool)]  # in one row, and so in all
         withheld = consent.isna().to_numpy() | (locate(digested.values, refused) >= 0)
         digested.status[digested.valid & withheld] = Status.NO_CONSENT

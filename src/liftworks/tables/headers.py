@@ -27,10 +27,21 @@ def find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tup
     """The index of the header among a file's first rows, and how many `known` keys it holds."""
     filled = [[cell for cell in row if cell is not None and str(cell).strip()] for row in rows]
     hits = [len({header_key(cell) for cell in row}.intersection(known)) for row in filled]
+    # Data can spell a known name, such as the device `mobile`. It stands under a row of names as wide as itself.
+    named = 0
+    for index, row in enumerate(filled):
+        if hits[index] and not any(map(_is_value, row)):
+            named = max(named, len(row))
+        elif named > 1 and len(row) <= named + 1:  # one more for an index column, which has no name
+            hits[index] = 0
     if any(hits):
         return max(range(len(rows)), key=lambda index: (hits[index], hits[index] and len(filled[index]))), max(hits)
     widest = max(map(len, filled))
     return next(index for index, row in enumerate(filled) if len(row) > widest / 2 or not widest), 0
+
+
+def _is_value(cell: object) -> bool:
+    return "@" in (text := str(cell)) or not any(map(str.isalpha, text))
 
 
 def label_columns(header: Sequence[object]) -> list[str]:

@@ -71,7 +71,7 @@ def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
     header, headless = None, False
     for sheet in _sheets(path):
         if header is None:
-            header = _id_header(sheet, wanted)
+            header = id_header(sheet, wanted)
             headless = len(sheet.headers) == 1 and sheet.header_is_row and not _has_header(sheet)
             if headless:
                 span = range(sheet.span.start - 1, sheet.span.stop)
@@ -81,7 +81,7 @@ def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
                 sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
         name = header if header_key(header) in ID_KEYS and not headless else "id"  # any other might be an id
         rows = pd.RangeIndex(sheet.span)
-        text, consent = id_text(Column(sheet, name, sheet.cells[header])), _consent(sheet)
+        text, consent = id_text(Column(sheet, name, sheet.cells[header])), consent_of(sheet)
         if not headless:
             text = text.mask(text == header)  # as in files that were joined end to end
         notes = [message for message, _ in sheet.notes]
@@ -122,7 +122,7 @@ def _is_words(text: str) -> bool:
     return any(map(str.isalpha, text)) and not any(map(str.isdigit, text)) and "@" not in text
 
 
-def _id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
+def id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
     if len(sheet.headers) == 1:
         return sheet.headers[0]
     keys = {header_key(header) for header in sheet.headers}
@@ -137,7 +137,7 @@ def _id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
     return header
 
 
-def _consent(sheet: Sheet) -> pd.Series | None:
+def consent_of(sheet: Sheet) -> pd.Series | None:
     """1 where every consent column agrees, 0 where one refuses, and missing where the user has not said."""
     consent = None
     for name in _CONSENTS + _REFUSALS:
