@@ -101,10 +101,8 @@ def test_a_lift_planted_in_skewed_shops_moves_the_interval_by_just_that(rng):
     for history in (None, before):
         plain, planted = (compare(*arms(treated, after * (1 + lift * treated), None, history)) for lift in (0, 0.2))
         assert plain.test == planted.test == "permutation"
-        moved = [1.2 * (1 + lift) - 1 for lift in (plain.lift_low, plain.lift, plain.lift_high)]
-        assert [planted.lift_low, planted.lift, planted.lift_high] == pytest.approx(
-            moved, abs=0.05 * (moved[2] - moved[0])
-        )
+        first, second = (np.log1p([each.lift_low, each.lift, each.lift_high]) for each in (plain, planted))
+        assert second - first == pytest.approx([np.log(1.2)] * 3, abs=0.05 * np.ptp(first))  # the deals differ
 
 
 @settings(max_examples=80)
