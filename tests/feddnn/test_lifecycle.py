@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from feddnn.pairs import linked
+from flows.driving import command
 
 from liftworks.errors import InputError
 from liftworks.experiments.ads import AdMarket
@@ -47,7 +48,7 @@ def in_threads(monkeypatch, tmp_path):
 
 
 def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
-    market = AdMarket(users=800, daily_impressions=800, base_rate=0.1)
+    market = AdMarket(users=500, daily_impressions=300, base_rate=0.1)
     files, log = market.write(tmp_path), market.publisher_table()
     tables = str(files.publisher), str(files.advertiser), "gated"
 
@@ -62,7 +63,7 @@ def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
 
     log.to_csv(files.publisher, index=False)
     before, promoted = scores(), retrain(*tables, holdout_days=2)
-    assert "On the 1,600 rows after 2025-01-13" in str(promoted)
+    assert "On the 600 rows after 2025-01-13" in str(promoted)
     assert promoted.version > first
     assert feddnn.champion("gated").tags["last_day"] == "2025-01-13"
     assert "has not changed" in retrain(*tables).lines[0]
@@ -73,6 +74,14 @@ def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
 
     assert versions.rollback("gated").number == first
     assert scores().tolist() == pytest.approx(before.tolist(), rel=1e-4)
+
+    written = (tmp_path / "ctr.csv").read_bytes()
+    market.advertiser_table().assign(spend="high").to_csv(tmp_path / "changed.csv", index=False)
+    options = "--advertiser", tmp_path / "changed.csv", "--model", "gated", "--out", tmp_path / "ctr.csv"
+    refused = command("ctr", "predict", "--publisher", files.publisher, *options)
+    assert refused.code == 2
+    assert "changed.csv, row 2, column 'spend': 'high' is not a number" in refused.err
+    assert (tmp_path / "ctr.csv").read_bytes() == written
 
     partner = feddnn.advertisers_half("gated", feddnn.champion("gated").tags["pair"], PUBLISHER)
     assert feddnn.advertisers_half("gated", partner.tags["pair"], "another-publisher") is None

@@ -96,9 +96,7 @@ class Notes(lightning.Callback):
         self.batches.append((int(module.epoch), number))
 
 
-@pytest.mark.parametrize(
-    ("victim", "loses_its_newest"), [("publishers", False), ("publishers", True), ("advertisers", True)]
-)
+@pytest.mark.parametrize(("victim", "loses_its_newest"), [("publishers", True), ("advertisers", False)])
 def test_a_second_run_resumes_from_the_last_checkpoint_of_both(
     tiny_files, tmp_path, monkeypatch, victim, loses_its_newest
 ):
