@@ -1,18 +1,21 @@
-"""The flow behind `liftworks demo`: the whole product on a simulated market."""
+"""The flow behind `liftworks demo`: the whole product on simulated data."""
 
 from prefect import flow
 
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.ab.demo import try_the_menus
+from liftworks.flows.audience.demo import demo_audience
+from liftworks.flows.ctr.demo import demo_clicks
 from liftworks.flows.recommend import recommend
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.telling import Outcome, say
 
 SHOPS, WEEKS = 24, 16
 
 
 @flow(name="demo")
 def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
-    """Simulate a market, learn from its logs, recommend menus, and check them against the simulator's truth."""
+    """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
     folder = checks.output_path(out)
     checks.model_and_seed("", seed)
     from liftworks.tasks.simulation import judge_menus, simulate
@@ -20,5 +23,14 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
     data = simulate(market, folder / "simulated-market")
     menus = recommend(str(data), str(folder), seed=seed)
-    truth = judge_menus(market, folder / "menus.csv")
-    return Outcome([*menus.lines, truth], [data, *menus.files], menus.model, menus.version)
+    menus.lines.append(judge_menus(market, folder / "menus.csv"))
+    say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
+    parts = {
+        "Menus": menus,
+        "A trial of the menus": try_the_menus(market, data, folder, menus.model or "", seed),
+        "A private audience": demo_audience(folder, seed),
+        "A private click model, and its trial": demo_clicks(folder, seed),
+    }
+    lines = [line for title, part in parts.items() for line in (title, *(f"  {said}" for said in part.lines), "")]
+    reports = [file for part in parts.values() for file in part.files if file.stem in ("menus", "report")]
+    return Outcome(lines, reports, menus.model, menus.version)

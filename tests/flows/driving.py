@@ -86,11 +86,13 @@ class Platform:
     home: Path
     prefect: str
     mlflow: str
+    web: str
 
     @classmethod
     @contextmanager
     def started(cls, home):
-        with process(*LIFTWORKS, "up", "--prefect-port=0", "--mlflow-port=0", stdout=subprocess.PIPE) as up:
+        ports = [f"--{server}-port=0" for server in ("prefect", "mlflow", "web")]
+        with process(*LIFTWORKS, "up", *ports, stdout=subprocess.PIPE) as up:
             yield cls(home, *re.findall(r"http\S+", read_until(up.stdout, "Ready")))
 
     def api(self, method, route, body=None):

@@ -12,6 +12,7 @@ from liftworks.cli.running import option, run_flow
 from liftworks.errors import InputError, PeerError
 from liftworks.flows import parameters as p
 from liftworks.launcher import ChildError
+from liftworks.online.address import PORT
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(campaigns.app, name="campaigns")
@@ -47,11 +48,12 @@ def up(
     host: Annotated[str, typer.Option(help="Beyond loopback, LIFTWORKS_AUTH=user:password is needed.")] = "127.0.0.1",
     prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 4200,
     mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 5000,
+    web_port: Annotated[int, typer.Option(help="0 takes any free port.")] = PORT,
 ) -> None:
-    """Start Prefect, MLflow and the deployments, until Ctrl-C."""
+    """Start Prefect, MLflow, the web app and the deployments, until Ctrl-C."""
     from liftworks.launcher.up import up
 
-    up(host, prefect_port, mlflow_port)
+    up(host, prefect_port, mlflow_port, web_port=web_port)
 
 
 def main() -> None:
