@@ -33,12 +33,8 @@ Variant = Annotated[
     Literal["auto", "intent", "paper", "paper-no-attention", "paper-no-lstm"],
     described("The network: auto is intent for visits and orders, and paper for offers."),
 ]
-Trials = Annotated[
-    int, described("How many hyperparameter settings to try. A stored study resumes up to this number.")
-]
-HoldoutDays = Annotated[
-    int, described("The most days at the log's end on which challenger and champion are compared.")
-]
+Trials = Annotated[int, described("How many hyperparameter settings to try. A stored study resumes up to this number.")]
+HoldoutDays = Annotated[int, described("The most days at the log's end on which challenger and champion are compared.")]
 MenusFolder = Annotated[str, described("Where the champion's recommendation goes afterwards. Empty makes none.")]
 MENU_OPTIONS = described("The limits and the objective of that recommendation.")
 
@@ -65,7 +61,6 @@ MaxChange = Annotated[
 ]
 MaxChangedShops = Annotated[int | None, described("The most shops whose menus may change.")]
 Explore = Annotated[bool, described("Allow thresholds and rates beyond those that the logs have seen.")]
-Current = Annotated[
-    str, described("A table of today's menus, such as an earlier menus.csv, that overrides the log's.")
-]
+Current = Annotated[str, described("A table of today's menus, such as an earlier menus.csv, that overrides the log's.")]
+Publish = Annotated[bool, described("Show these menus to sellers, in place of those that they see now.")]
 Locks = Annotated[str, described("A table of shop ids that must keep their menus.")]

@@ -1,6 +1,7 @@
 """The flow behind `liftworks campaigns recommend`: the main job."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 from prefect import flow
@@ -35,22 +36,27 @@ def recommend(
     locks: p.Locks = "",
     seed: p.Seed = 0,
     columns: p.Columns = None,
+    publish: p.Publish = False,
 ) -> Outcome:
     """Give every shop its three best menus, as menus.csv and report.html."""
     request, folder = request_of(locals()), checks.output_path(out)
     checks.model_and_seed(model, seed)
     from liftworks.registry import versions
-    from liftworks.tasks import menus
+    from liftworks.tasks import menus, sellers
     from liftworks.tasks.data import prepare_data
 
     champion = versions.champion(model) if model else None
     with workspace() as scratch:
-        prepared = prepare_data(data, columns or [], scratch)
+        prepared = sellers.take_in_adoptions(prepare_data(data, columns or [], scratch))
         request, rules = menus.check_request(prepared, request, current, locks, folder)
+        if publish:
+            sellers.check_publishable(prepared, champion)
         version = champion or model_of(prepared, seed)
         shared_model = menus.share_model(version, scratch)
         plan = menus.search_all(prepared, shared_model, rules, request)
-        return menus.write_plan(plan, prepared, version, shared_model, folder)
+        outcome = menus.write_plan(plan, prepared, version, shared_model, folder)
+        shown = sellers.publish(plan, prepared, version, shared_model) if publish else sellers.still_shown()
+        return replace(outcome, lines=[*outcome.lines, *shown])
 
 
 def request_of(parameters: dict[str, Any]) -> Request:

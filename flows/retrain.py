@@ -34,11 +34,13 @@ def retrain(
     checks.whole_number("holdout-days", holdout_days, 1, 365)
     from liftworks.registry import versions
     from liftworks.tasks.data import describe, prepare_data
+    from liftworks.tasks.sellers import take_in_adoptions
 
     with workspace() as scratch:
-        prepared = prepare_data(data, columns or [], scratch)
+        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch))
         name = model or prepared.model_name("dmcnet")
-        lines = [describe(prepared.open()), *_challenge(prepared, name, holdout_days, seed)]
+        adoptions = () if folder else prepared.adoptions  # else the recommendation tells of them
+        lines = [describe(prepared.open()), *adoptions, *_challenge(prepared, name, holdout_days, seed)]
     publish("retraining", f"Retraining {name}", paragraphs(lines))
     if folder is None:
         return Outcome(lines, [], name, versions.champion(name).number)

@@ -58,13 +58,14 @@ def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
 def _train(data: str, model: str, variant: p.Variant, trials: int, seed: int, columns: list[str] | None) -> Outcome:
     checks.model_and_seed(model, seed)
     from liftworks.tasks.data import describe, prepare_data
+    from liftworks.tasks.sellers import take_in_adoptions
 
     with workspace() as scratch:
-        prepared = prepare_data(data, columns or [], scratch)
+        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch))
         from liftworks.registry import versions
         from liftworks.tasks import training
 
-        name, lines = model or prepared.model_name("dmcnet"), [describe(prepared.open())]
+        name, lines = model or prepared.model_name("dmcnet"), [describe(prepared.open()), *prepared.adoptions]
         config = training.default_config(prepared, variant, seed)
         if trials:
             from liftworks.tasks import tuning

@@ -1,7 +1,8 @@
 """Tasks that read and check the user's data."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from liftworks.errors import InputError
 from liftworks.experiments.market import Market
-from liftworks.tables import Dataset, read_dataset, write_dataset
+from liftworks.tables import Dataset, Menu, read_dataset, write_dataset
 from liftworks.tasks import telling
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data
@@ -22,6 +23,8 @@ class Prepared:
 
     folder: Path
     source: str  # the name of the file or folder that they came from
+    adopted: Mapping[str, Menu] = field(default_factory=dict)  # sellers' choices since the log's last day
+    adoptions: tuple[str, ...] = ()  # what became of sellers' adoptions, a line each
 
     def open(self) -> Dataset:
         return _opened(self.folder)

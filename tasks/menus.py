@@ -37,7 +37,7 @@ def check_request(prepared: Prepared, request: Request, current: str, locks: str
     """Everything that can be refused before training is refused here."""
     request = replace(
         request,
-        current=read_menus(Path(current).expanduser()) if current else {},
+        current={**prepared.adopted, **(read_menus(Path(current).expanduser()) if current else {})},
         locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
     )
     rules = request.rules_for(prepared.open())
@@ -90,9 +90,8 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
         write_csv(plan.table(), scratch / "menus.csv")
         (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
 
-    outcome = telling.Outcome(
-        _summary(plan, provenance), [out / "menus.csv", out / "report.html"], version.name, version.number
-    )
+    lines = [*_summary(plan, provenance), *prepared.adoptions]
+    outcome = telling.Outcome(lines, [out / "menus.csv", out / "report.html"], version.name, version.number)
     telling.publish(
         "menus",
         telling.labelled("Recommended menus", provenance.simulated),

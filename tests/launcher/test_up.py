@@ -25,7 +25,7 @@ DEPLOYMENTS = HERE / "toy_prefect.yaml"
 UP = f"""
 from pathlib import Path
 from liftworks.launcher.up import up
-up(prefect_port=0, mlflow_port=0, deployments=Path({str(DEPLOYMENTS)!r}))
+up(prefect_port=0, mlflow_port=0, web_port=0, deployments=Path({str(DEPLOYMENTS)!r}))
 """
 
 
@@ -42,6 +42,7 @@ class Platform:
     process: subprocess.Popen
     prefect: httpx.Client
     mlflow: httpx.Client
+    web: httpx.Client
     results: Path
 
     def deployment(self, name):
@@ -85,11 +86,11 @@ def running(home, **more):
                 assert line, said
                 said += line
             auth = tuple(more["LIFTWORKS_AUTH"].split(":")) if "LIFTWORKS_AUTH" in more else None
-            prefect, mlflow = (
+            prefect, mlflow, web = (
                 Client(base_url=url, auth=auth, timeout=60, trust_env=False) for url in re.findall(r"http\S+", said)
             )
-            with prefect, mlflow:
-                yield Platform(process, prefect, mlflow, home / "results")
+            with prefect, mlflow, web:
+                yield Platform(process, prefect, mlflow, web, home / "results")
         finally:
             process.terminate()
 
@@ -120,8 +121,8 @@ def platform(home):
         yield platform
 
 
-def test_both_uis_are_served_but_not_to_other_sites(platform):
-    for server in (platform.prefect, platform.mlflow):
+def test_all_three_are_served_but_not_to_other_sites(platform):
+    for server in (platform.prefect, platform.mlflow, platform.web):
         assert "<html" in server.get("/", headers={"Origin": str(server.base_url)}).text
         assert server.get("/", headers={"Origin": "http://elsewhere.invalid"}).status_code == 403
         assert server.get("/", headers={"Host": "elsewhere.invalid"}).status_code == 403
@@ -173,7 +174,7 @@ def test_a_dead_worker_on_given_servers_is_named(platform, tmp_path):
         "MLFLOW_TRACKING_URI": str(platform.mlflow.base_url),
     }
     with running(tmp_path, **given) as second:
-        (worker,) = second.family()
+        (worker,) = (each for each in second.family() if "launcher.worker" in " ".join(each.cmdline()))
         worker.kill()
         assert second.process.wait() == 1
         assert (

@@ -73,6 +73,7 @@ def recommend(
     explore: Annotated[bool, option(p.Explore, "--explore")] = False,
     current: Annotated[str, option(p.Current)] = "",
     locks: Annotated[str, option(p.Locks)] = "",
+    publish: Annotated[bool, option(p.Publish, "--publish")] = False,
     seed: Seed = 0,
     columns: Columns = None,
 ) -> None:

@@ -10,7 +10,7 @@ class Serve(Predict):
     """Align users once, and then answer for one shared user after another, until the publisher hangs up.
 
     It is a use of its own, since it tells the advertiser who is browsing and when. Only the ids of `impressions` are
-    read. The web app holds the publisher's end; started like any other job, the plan aligns, tries one user and ends.
+    read. The web app holds the publisher's end; started like any other job, the plan aligns, tries the layer and ends.
     """
 
     kind = "serve"

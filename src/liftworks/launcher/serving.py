@@ -39,7 +39,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> PlainTextResponse | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "")
-        if not self.any_host and not _names_loopback(host):
+        if not self.any_host and not names_loopback(host):
             return PlainTextResponse("This server answers only as localhost.", 403)
         if "origin" in headers and headers["origin"] not in (f"http://{host}", f"https://{host}"):
             return PlainTextResponse("This server does not answer pages from other sites.", 403)
@@ -50,7 +50,7 @@ class Guard:
         return None
 
 
-def serve(app: Guard, descriptor: int) -> None:
+def serve(app: ASGIApp, descriptor: int) -> None:
     """Serve until SIGTERM, and return once the application has shut down."""
     config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=5, proxy_headers=False)
     server = uvicorn.Server(config)
@@ -58,7 +58,7 @@ def serve(app: Guard, descriptor: int) -> None:
     server.run([socket.socket(fileno=descriptor)])
 
 
-def _names_loopback(host: str) -> bool:
+def names_loopback(host: str) -> bool:
     try:
         name = urlsplit(f"//{host}").hostname
         return name == "localhost" or ipaddress.ip_address(name or "").is_loopback

@@ -1,8 +1,6 @@
-"""`liftworks up`: Prefect, MLflow and a worker for the deployments, until it is told to stop."""
+"""`liftworks up`: Prefect, MLflow, the web app and a worker for the deployments, until it is told to stop."""
 
-import errno
 import fcntl
-import ipaddress
 import json
 import os
 import signal
@@ -19,10 +17,18 @@ from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.launcher.children import START_SECONDS, Child, ChildError
 from liftworks.launcher.connection import PrefectServer, client_environment, start_prefect
+from liftworks.launcher.ports import listen, url_of
+from liftworks.launcher.web import start_web
+from liftworks.online.address import PORT
 
 
 def up(
-    host: str = "127.0.0.1", prefect_port: int = 4200, mlflow_port: int = 5000, deployments: Path | None = None
+    host: str = "127.0.0.1",
+    prefect_port: int = 4200,
+    mlflow_port: int = 5000,
+    deployments: Path | None = None,
+    *,
+    web_port: int = PORT,
 ) -> None:
     """Run the platform until Ctrl-C or SIGTERM. If one of its processes dies, name it and exit 1.
 
@@ -34,7 +40,7 @@ def up(
         raise InputError(f"There is no file of deployments at {file}.")
     try:
         with _interruptible(), _claim_home() as record, ExitStack() as stack:
-            children = _start(stack, record, host, prefect_port, mlflow_port, file)
+            children = _start(stack, record, host, prefect_port, mlflow_port, web_port, file)
             while True:
                 time.sleep(0.5)
                 for child in children:
@@ -45,27 +51,32 @@ def up(
         raise SystemExit(str(error)) from None
 
 
-def _start(stack: ExitStack, record: TextIO, host: str, prefect_port: int, mlflow_port: int, file: Path) -> list[Child]:
+def _start(
+    stack: ExitStack, record: TextIO, host: str, prefect_port: int, mlflow_port: int, web_port: int, file: Path
+) -> list[Child]:
     """Start everything at once, and print the addresses when all is ready. `stack` stops the worker first."""
     api, tracking = os.environ.get("PREFECT_API_URL", ""), os.environ.get("MLFLOW_TRACKING_URI", "")
-    prefect = None if api else stack.enter_context(_listen(host, prefect_port, "Prefect"))
-    mlflow = None if tracking else stack.enter_context(_listen(host, mlflow_port, "MLflow"))
+    prefect = None if api else stack.enter_context(listen(host, prefect_port, "Prefect", "--prefect-port"))
+    mlflow = None if tracking else stack.enter_context(listen(host, mlflow_port, "MLflow", "--mlflow-port"))
+    web = stack.enter_context(listen(host, web_port, "the web app", "--web-port", needs_password=False))
     _check_given_servers(api, tracking)
     print("Starting...", file=sys.stderr)
 
     servers: dict[Child, str] = {}
     env = {"PREFECT_WORKER_QUERY_SECONDS": os.environ.get("PREFECT_WORKER_QUERY_SECONDS", "2")}
     if prefect:
-        api = f"{_url(prefect)}/api"
+        api = f"{url_of(prefect)}/api"
         env |= client_environment(api, settings.credentials())
         servers[stack.enter_context(start_prefect(prefect, embedded=False))] = f"{api}/health"
     if mlflow:
-        tracking = _url(mlflow)
+        tracking = url_of(mlflow)
         server = Child("MLflow server", "liftworks.launcher.serve_mlflow", env={}, handed=mlflow)
         servers[stack.enter_context(server)] = f"{tracking}/health"
     tracking = settings.without_password(tracking)
     record.write(json.dumps({"format": settings.UP_FORMAT, "prefect_api": api, "mlflow": tracking}))
     record.flush()
+    app, web_url = start_web(web)
+    servers[stack.enter_context(app)] = f"{web_url}/health"
 
     report, theirs = map(stack.enter_context, socket.socketpair())
     worker = stack.enter_context(Child("worker", "liftworks.launcher.worker", str(file), env=env, handed=theirs))
@@ -76,6 +87,7 @@ def _start(stack: ExitStack, record: TextIO, host: str, prefect_port: int, mlflo
 
     print(f"Prefect  {settings.without_password(api).removesuffix('/api')}")
     print(f"MLflow   {tracking}")
+    print(f"Web      {web_url}")
     print(f"Results  {settings.create_home('results')}")
     print(f"Logs     {worker.log.parent}")
     print("Deployments", *deployed, sep="\n  ")
@@ -112,38 +124,6 @@ def _claim_home() -> Iterator[TextIO]:
             )
         record.truncate()
         yield record
-
-
-def _listen(host: str, port: int, server: str) -> socket.socket:
-    option = f"--{server.lower()}-port"
-    if not 0 <= port <= 65535:
-        raise InputError(f"{option} must be between 0 and 65535, got {port}.")
-    user, _, password = settings.credentials().partition(":")
-    if settings.credentials() and not (user and password):
-        raise InputError("LIFTWORKS_AUTH must have the form user:password.")
-    try:
-        # The lowest family is IPv4, which is what most clients take `localhost` to mean.
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        if not (password or ipaddress.ip_address(address[0]).is_loopback):
-            raise InputError(
-                f"On {host}, anyone who can reach this machine could run code on it. "
-                "Set LIFTWORKS_AUTH=user:password, or leave --host at 127.0.0.1."
-            )
-        return socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise InputError(
-                f"Port {port}, meant for {server}, is in use. Stop what holds it, or choose another with {option}."
-            ) from None
-        raise InputError(
-            f"Cannot serve {server} on {host!r}, port {port}: {error}. Check --host and {option}."
-        ) from None
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _check_given_servers(api: str, tracking: str) -> None:

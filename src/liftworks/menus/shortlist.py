@@ -37,12 +37,21 @@ def shortlist(
     """`replicas` are bootstrap refits of `forecast`. They value the final few menus only."""
     ledger, locked, value = Ledger(forecast), shop.id in request.locked, _objective(shop, request)
     found = _search(shop, ledger, value, rules, request) if shop.active and not locked else []
-    menus = list(dict.fromkeys([shop.current or (), *found]))
+    others = [menu for menu in dict.fromkeys(found) if menu != (shop.current or ())]
+    options = options_of(shop, others, ledger, replicas, request)
+    by_value = sorted(options, key=lambda option: -option.value)
+    return Shortlist(shop, None if shop.current is None else options[0], by_value, len(ledger.weeks), locked)
 
-    week = ledger(menus)
+
+def options_of(
+    shop: Shop, others: Sequence[Menu], forecast: Forecast, replicas: Sequence[Forecast], request: Request
+) -> list[Option]:
+    """The current menu (no campaign, if it is unknown) and then the others, each valued against it."""
+    menus, value = [shop.current or (), *others], _objective(shop, request)
+    week = forecast(menus)
     values = np.array([value(week), *(value(replica(menus)) for replica in replicas)])
     gains, known = values - values[:, :1], shop.current is not None
-    options = [
+    return [
         Option(
             menu,
             net_gmv=round(week.net_gmv[i]),
@@ -54,8 +63,6 @@ def shortlist(
         )
         for i, menu in enumerate(menus)
     ]
-    by_value = sorted(options, key=lambda option: -option.value)
-    return Shortlist(shop, options[0] if known else None, by_value, len(ledger.weeks), locked)
 
 
 def _objective(shop: Shop, request: Request) -> Value:

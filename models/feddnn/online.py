@@ -1,0 +1,81 @@
+"""Scoring one user at a time, as a role for each party.
+
+The parties align once. After that the publisher names users by their places among the shared ones, so it cannot ask
+about anyone else, and the advertiser hears nothing of the users that it lacks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, Self
+
+import numpy as np
+
+from liftworks.models.feddnn.alignment import rows_of, shared_users
+from liftworks.models.feddnn.features import Floats
+from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.models.feddnn.prediction import receive_z
+from liftworks.models.feddnn.rowfile import RowFile
+from liftworks.privacy.encryption import PublisherLayer
+from liftworks.privacy.messages import Message
+from liftworks.privacy.psi import IdSet, align
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
+from liftworks.tables.clicks import Keyed
+from liftworks.tables.digest import DIGEST, distinct
+from liftworks.tables.ids import Kind, Status, digester, read_ids
+
+USERS_AT_ONCE = 32
+_TEXT = f"S{DIGEST.itemsize}"  # digests in a form that numpy can search
+
+
+@dataclass(frozen=True)
+class Asker:
+    """The publisher's end. Any thread may look up a `place`, and one at a time may `ask`."""
+
+    half: PublisherHalf
+    layer: PublisherLayer
+    kind: Kind
+    shared: np.ndarray  # sorted
+    places: np.ndarray  # of those, in the order that the parties have in common
+
+    @classmethod
+    def open(cls, half: PublisherHalf, users: Path, scratch: Path) -> Role[Self]:
+        """`users` is any table with the publisher's ids. Those without consent are never shared."""
+        listed = read_ids(users, half.config.ids, half.config.region)
+        with IdSet(listed, scratch) as ids:
+            layer = yield from half.meet()
+            shared = distinct((yield from align.publisher(ids))).view(_TEXT)
+        places = np.argsort(shared)
+        asker = cls(half, layer, listed.kind, shared[places], places)
+        yield from asker.ask([])
+        return asker
+
+    def place(self, user: str) -> int | None:
+        """None for a user who is not shared."""
+        digest = digester(self.half.config.ids, self.kind, self.half.config.region)(user)
+        if isinstance(digest, Status):
+            return None
+        wanted = np.frombuffer(digest, _TEXT)
+        at = int(self.shared.searchsorted(wanted)[0])
+        return int(self.places[at]) if at < len(self.shared) and self.shared[at] == wanted[0] else None
+
+    def ask(self, places: Sequence[int]) -> Role[Floats]:
+        """A row of z for each place. With none, a blank row goes through the layer, which warms both sides up."""
+        yield Send(ADVERTISER, Message("feddnn.ask", {"places": np.array(places, np.uint32)}))
+        return (yield from receive_z(self.layer, len(places) or 1))[: len(places)]
+
+
+def answer(half: AdvertiserHalf, table: Keyed, scratch: Path) -> Role[NoReturn]:
+    """The advertiser's role, which lasts as long as its link."""
+    matrix = RowFile(half.encoder.columns(table.features), scratch)
+    layer = yield from half.meet()
+    shared = yield from shared_users(table, ADVERTISER)
+    rows = rows_of(table, shared)
+    half.embed(matrix[rows[:1]], shared[:1])  # the first call is slow
+    while True:
+        message = yield Receive(PUBLISHER, "feddnn.ask")
+        places = message.array("places", np.uint32, None)
+        if len(places) > USERS_AT_ONCE or (places >= len(shared)).any():
+            raise message.malformed("places", f"at most {USERS_AT_ONCE} places among the shared users")
+        blank = np.zeros((1, half.terms.width))
+        yield from layer.forward(half.embed(matrix[rows[places]], shared[places]) if len(places) else blank)

@@ -1,0 +1,184 @@
+"""Each advertiser's reigning filters and model. `refresh` does all the loading, so that no request waits for it."""
+
+import gc
+import logging
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+from liftworks.errors import InputError
+from liftworks.jobs.processes import describe
+from liftworks.online import lineup
+from liftworks.online.database import Store
+from liftworks.online.lineup import Advertiser, Trial
+from liftworks.online.reasons import NO_FILTER, NOT_SCREENED
+from liftworks.privacy import rules
+from liftworks.privacy.rules import Verdict
+from liftworks.privacy.screening import Audience
+
+if TYPE_CHECKING:  # MLflow and torch are loaded only once an advertiser needs them
+    from liftworks.models.feddnn.halves import PublisherHalf
+    from liftworks.online.features import RequestEncoder
+    from liftworks.online.federation import Federation
+    from liftworks.registry.versions import ModelVersion
+
+CLOSE_SECONDS = 3
+
+log = logging.getLogger("liftworks")
+
+
+@dataclass(frozen=True)
+class Filters:
+    version: "ModelVersion"
+    audience: Audience
+
+
+@dataclass(frozen=True)
+class ClickModel:
+    version: "ModelVersion"
+    half: "PublisherHalf"
+    encoder: "RequestEncoder"
+    federation: "Federation"
+    opened_for: tuple[Advertiser, date]  # the link is made anew each day, which brings in both sides' new users
+
+
+@dataclass(frozen=True)
+class Served:
+    """One advertiser, as a request finds it. It never changes: `refresh` puts another in its place."""
+
+    entry: Advertiser
+    filters: Filters | None = None
+    model: ClickModel | None = None
+    successor: ClickModel | None = None  # takes over once it has connected, or has failed to
+    problems: tuple[str, ...] = ()
+
+    def screen(self, user: str) -> Verdict:
+        if not self.entry.audience:
+            return NOT_SCREENED
+        try:
+            return self.filters.audience.screen(user, self.entry.rule) if self.filters else NO_FILTER
+        except InputError:  # these filters cannot answer the rule
+            return NO_FILTER
+
+    def blocks(self, user: str) -> bool | None:
+        """Whether the non-targeting filter holds the user, if that can be told."""
+        verdict = self.filters.audience.screen(user, "unblocked") if self.filters else None
+        return {rules.BLOCKED: True, rules.NOT_BLOCKED: False, None: None}.get(verdict)
+
+    @property
+    def simulated(self) -> bool:
+        return any(part.version.tags.get("simulated") == "True" for part in (self.filters, self.model) if part)
+
+    def federations(self) -> set["Federation"]:
+        return {model.federation for model in (self.model, self.successor) if model}
+
+
+class Champions:
+    """One thread calls `refresh`, and any may read `served` and `trial`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.served = {entry.name: Served(entry) for entry in lineup.advertisers(store)}
+        self.trial: Trial | None = lineup.trial(store)
+
+    def refresh(self) -> None:
+        """Whatever cannot be loaded leaves its predecessor in place, and is tried again the next time."""
+        self.trial, entries = lineup.trial(self._store), lineup.advertisers(self._store)
+        before = self._federations()
+        self.served = {entry.name: self.served.get(entry.name, Served(entry)) for entry in entries}
+        for entry in entries:
+            self.served = self.served | {entry.name: _refreshed(self.served[entry.name], entry)}
+        for federation in before - self._federations():
+            federation.close()
+
+    def close(self) -> None:
+        for wait in (0, CLOSE_SECONDS):
+            for federation in self._federations():
+                federation.close(wait)
+
+    def _federations(self) -> set["Federation"]:
+        return {federation for served in self.served.values() for federation in served.federations()}
+
+
+def _refreshed(old: Served, entry: Advertiser) -> Served:
+    new, problems = replace(old, entry=entry), []
+    # Only an earlier version of the same name may stand in.
+    if entry.audience != old.entry.audience:
+        new = replace(new, filters=None)
+    if not entry.model:
+        new = replace(new, model=None, successor=None)
+    for step in (_with_filters, _check_filters, _with_model):
+        try:
+            new = step(new)
+        except Exception as error:
+            problems.append(describe(error)["text"])
+    for problem in set(problems) - set(old.problems):
+        log.warning("%s: %s", entry.name, problem)
+    return replace(new, problems=tuple(problems))
+
+
+def _with_filters(served: Served) -> Served:
+    if not served.entry.audience:
+        return served
+    from liftworks.registry import audiences, versions
+
+    version = versions.champion(served.entry.audience)
+    if served.filters and served.filters.version == version:
+        return served
+    filters = Filters(version, audiences.load(version))
+    _loaded(served, version)
+    return replace(served, filters=filters)
+
+
+def _check_filters(served: Served) -> Served:
+    if served.filters:
+        served.filters.audience.rule(served.entry.rule)
+        if served.filters.audience.expired:
+            raise InputError(f"The filters of {served.entry.audience} have expired, and pass nobody. Match again.")
+    return served
+
+
+def _with_model(served: Served) -> Served:
+    if not served.entry.model:
+        return served
+    from liftworks.registry import feddnn
+
+    wanted = feddnn.champion(served.entry.model), (served.entry, date.today())
+    if served.model and (served.model.version, served.model.opened_for) == wanted:
+        return replace(served, successor=None)
+    successor = served.successor
+    if not successor or (successor.version, successor.opened_for) != wanted:
+        successor = _click_model(served, *wanted)
+    if served.model and _is_linked(served.model) and not _takes_over(successor):
+        return replace(served, successor=successor)
+    return replace(served, model=successor, successor=None)
+
+
+def _takes_over(successor: ClickModel) -> bool:
+    """A link that could not be renewed is dropped all the same: the advertiser may have withdrawn its table."""
+    return _is_linked(successor) or bool(successor.federation.problem)
+
+
+def _is_linked(model: ClickModel) -> bool:
+    return model.federation.shared_users is not None
+
+
+def _click_model(served: Served, version: "ModelVersion", opened_for: tuple[Advertiser, date]) -> ClickModel:
+    import torch
+
+    from liftworks.models.feddnn.halves import PublisherHalf
+    from liftworks.online.features import RequestEncoder
+    from liftworks.online.federation import Federation
+    from liftworks.registry import versions
+
+    torch.set_num_threads(1)  # a few rows cannot be shared out
+    half = PublisherHalf.load(versions.fetch(version))
+    encoder = RequestEncoder(half.encoder)
+    half.score(encoder.encode([{}])[0])  # the first call is slow
+    _loaded(served, version)
+    return ClickModel(version, half, encoder, Federation(served.entry, half), opened_for)
+
+
+def _loaded(served: Served, version: "ModelVersion") -> None:
+    log.info("%s: loaded %s version %d.", served.entry.name, version.name, version.number)
+    gc.freeze()  # or a request now and then waits while the libraries' objects are searched for garbage

@@ -1,0 +1,107 @@
+"""The SQLite files under `online` in the home. Any number of threads and processes may use them at once."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import ClassVar
+
+from filelock import FileLock
+
+from liftworks import settings
+from liftworks.errors import InputError
+from liftworks.files import check_format
+
+BUSY_SECONDS = 20
+
+
+class Database:
+    """A file with its schema's version in `user_version`. Each thread has a connection of its own."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    schema: ClassVar[str]
+    synchronous: ClassVar[str] = "FULL"  # a commit is on the disk when it returns
+
+    def __init__(self) -> None:
+        self.folder = settings.create_home("online")
+        self.folder.chmod(0o700)
+        self.path = self.folder / self.name
+        self._thread = threading.local()
+        try:
+            with FileLock(self.path.with_suffix(".lock")):
+                if not self.rows("SELECT 1 FROM sqlite_schema"):
+                    self._connection.executescript(
+                        f"PRAGMA journal_mode=WAL; BEGIN; {self.schema} PRAGMA user_version={self.version}; COMMIT;"
+                    )
+            check_format(self.path, self.rows("PRAGMA user_version")[0][0], self.version)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot use {self.path}: {error}. Restore it from a backup.") from None
+
+    @classmethod
+    def exists(cls) -> bool:
+        return Path(settings.home(), "online", cls.name).exists()
+
+    def execute(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(query, values)
+
+    def execute_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.executemany(query, rows)
+
+    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+        return self.execute(query, *values).fetchall()
+
+    def row(self, query: str, *values: object) -> sqlite3.Row | None:
+        return next(iter(self.rows(query, *values)), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Nobody else writes from the block's first read to its end."""
+        with self._connection:
+            self.execute("BEGIN IMMEDIATE")
+            yield
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._thread, "connection"):
+            connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)
+            connection.row_factory = sqlite3.Row
+            connection.executescript(f"PRAGMA synchronous={self.synchronous}; PRAGMA fullfsync=ON;")
+            self._thread.connection = connection
+        return self._thread.connection
+
+
+class Store(Database):
+    """Everything but the ad events. Its version covers the JSON in the `record` columns too."""
+
+    name, version = "online.db", 1
+    schema = """
+        CREATE TABLE markets (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
+        CREATE TABLE publication (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+        CREATE TABLE listings (shop_id TEXT PRIMARY KEY, record TEXT NOT NULL);
+        CREATE TABLE adoptions (
+            id INTEGER PRIMARY KEY, market INTEGER NOT NULL, publication TEXT NOT NULL, shop_id TEXT NOT NULL,
+            menu TEXT NOT NULL, rank INTEGER, adopted_at TEXT NOT NULL, start TEXT NOT NULL,
+            undone_at TEXT, undone_from TEXT
+        );
+        CREATE INDEX adoptions_by_shop ON adoptions (market, shop_id);
+        CREATE TABLE tokens (
+            id TEXT PRIMARY KEY, sha256 BLOB NOT NULL UNIQUE, scope TEXT NOT NULL, name TEXT NOT NULL,
+            market INTEGER, created_at TEXT NOT NULL, expires_at TEXT, revoked_at TEXT
+        );
+        CREATE TABLE advertisers (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+        CREATE TABLE settings (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+    """
+
+    def setting(self, name: str) -> str:
+        return row["record"] if (row := self.row("SELECT record FROM settings WHERE name = ?", name)) else ""
+
+    def set(self, name: str, record: str) -> None:
+        self.execute("REPLACE INTO settings VALUES (?, ?)", name, record)
+
+
+def timestamp(when: datetime | None = None) -> str:
+    """Now, by default. In UTC, so that times compare as text."""
+    return (when or datetime.now()).astimezone(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,162 @@
+"""Keeps the link to one advertiser's half of a model open, in a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from liftworks import settings
+from liftworks.jobs.ctr_jobs import Parties
+from liftworks.jobs.local import local_parties
+from liftworks.jobs.online import Serve
+from liftworks.jobs.party import Party
+from liftworks.jobs.processes import describe
+from liftworks.jobs.scratch import scratch_folder
+from liftworks.jobs.starting import Connected, connected
+from liftworks.models.feddnn.features import Floats
+from liftworks.models.feddnn.halves import PublisherHalf
+from liftworks.models.feddnn.online import USERS_AT_ONCE, Asker
+from liftworks.online.lineup import Advertiser
+from liftworks.online.reasons import Fallback
+from liftworks.privacy.messages import Message
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play
+from liftworks.transport import patience
+from liftworks.transport.channel import Channel
+
+FIRST_RETRY, LAST_RETRY = 1, 30  # seconds between attempts to connect
+TICK = 0.2
+
+log = logging.getLogger("liftworks")
+
+Answer = Future[Floats | Fallback]
+
+
+@dataclass(frozen=True)
+class _Impatient:
+    """A link on which heartbeats are not enough: an advertiser that lives and never answers is dropped too."""
+
+    channel: Channel
+
+    def send(self, message: Message) -> None:
+        self.channel.send(message)
+
+    def receive(self) -> Message:
+        return self.channel.receive(patience.for_silence())
+
+
+class Federation:
+    """Connects in the background, and again whenever the link is lost. `ask` never waits for either."""
+
+    def __init__(self, entry: Advertiser, half: PublisherHalf) -> None:
+        self._entry, self._half = entry, half
+        self._open: tuple[Asker, SimpleQueue[tuple[int, Answer]]] | None = None
+        self._asked_at: float | None = None  # of the question that is on its way
+        self._closing = threading.Event()
+        self.problem = ""  # why the last attempt ended
+        self._thread = threading.Thread(target=self._keep_connected, name=f"advertiser {entry.name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def shared_users(self) -> int | None:
+        """None while there is no link."""
+        return len(link[0].shared) if (link := self._open) else None
+
+    def ask(self, user: str) -> Answer | Fallback:
+        """The user's z, or why there is none. Cancel the answer once it is too late to be of use."""
+        if (link := self._open) is None:
+            return "advertiser down" if self.problem else "connecting"
+        asker, waiting = link
+        if (place := asker.place(user)) is None:
+            return "user not shared"
+        if (asked_at := self._asked_at) and time.monotonic() - asked_at > self._entry.deadline_ms / 1000:
+            return "advertiser slow"  # it has let one user wait in vain, so the next need not
+        answer: Answer = Future()
+        waiting.put((place, answer))
+        return answer
+
+    def close(self, wait: float = 0) -> None:
+        self._closing.set()
+        self._thread.join(wait)
+
+    def _keep_connected(self) -> None:
+        pause = FIRST_RETRY
+        while not self._closing.is_set():
+            began = time.monotonic()
+            try:
+                self._serve()
+            except Exception as error:
+                if (problem := describe(error)["text"]) != self.problem:
+                    log.warning("%s: the publisher's model answers alone. %s", self._entry.name, problem)
+                self.problem = problem
+            if time.monotonic() - began > 10 * LAST_RETRY:
+                pause = FIRST_RETRY
+            self._closing.wait(pause)
+            pause = min(2 * pause, LAST_RETRY)
+
+    def _serve(self) -> None:
+        with self._connected() as (job, grant, links), scratch_folder(settings.home()) as scratch:
+            (users,) = job.plan.tables(PUBLISHER)
+            asker = play(Asker.open(self._half, grant.tables[users], scratch), links)
+            log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(asker.shared):,}")
+            waiting: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
+            self._open, self.problem = (asker, waiting), ""
+            try:
+                while not self._closing.is_set():
+                    links[ADVERTISER].poll(0)  # raises if the peer is lost, or has ended the job
+                    if questions := _take(waiting, TICK):
+                        self._exchange(asker, questions, links[ADVERTISER])
+            finally:
+                self._open, self.problem = None, "The link was lost."
+                while questions := _take(waiting, 0):
+                    _give_up(questions)
+
+    def _exchange(self, asker: Asker, questions: list[tuple[int, Answer]], channel: Channel) -> None:
+        """Users who have queued up go through the encrypted layer together."""
+        self._asked_at = time.monotonic()
+        try:
+            rows = play(asker.ask([place for place, _ in questions]), {ADVERTISER: _Impatient(channel)})
+        except Exception:
+            _give_up(questions)
+            raise
+        finally:
+            self._asked_at = None
+        for (_, answer), z in zip(questions, rows, strict=True):
+            answer.set_result(z)
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connected]:
+        entry, config = self._entry, self._half.config
+        tables = Parties(entry.publisher, entry.advertiser, entry.peer).tables()
+        plan = Serve(model=entry.model, **tables, pair=self._half.pair, ids=config.ids, encryption=config.encryption)
+        with ExitStack() as stack:
+            if entry.peer:
+                party, peers = Party.open(), [entry.peer]
+            else:
+                files = {
+                    PUBLISHER: {plan.impressions: Path(entry.publisher)},
+                    ADVERTISER: {plan.users: Path(entry.advertiser)},
+                }
+                local = stack.enter_context(local_parties(plan, files))
+                party, peers = local.publisher, local.peers
+            yield stack.enter_context(connected(party, plan, peers))
+
+
+def _take(waiting: SimpleQueue[tuple[int, Answer]], seconds: float) -> list[tuple[int, Answer]]:
+    """The next questions whose answers are still wanted."""
+    questions: list[tuple[int, Answer]] = []
+    with suppress(Empty):
+        while len(questions) < USERS_AT_ONCE:
+            place, answer = waiting.get(timeout=0 if questions else seconds)
+            if answer.set_running_or_notify_cancel():
+                questions.append((place, answer))
+    return questions
+
+
+def _give_up(questions: list[tuple[int, Answer]]) -> None:
+    for _, answer in questions:
+        answer.set_result("advertiser down")

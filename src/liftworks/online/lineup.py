@@ -1,0 +1,121 @@
+"""Whose ads are served, and the trial that is running. A running app follows changes to both."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from liftworks.errors import InputError
+from liftworks.experiments.ab.plan import FILE, TrialPlan
+from liftworks.jobs.plans import check_name
+from liftworks.online.database import Store, timestamp
+from liftworks.privacy.rules import Rule
+
+Withheld = Literal["screening", "federation", "both", "nothing"]
+
+DEADLINE_MS, MOST_DEADLINE_MS = 80, 10_000
+
+
+class Advertiser(BaseModel):
+    """Attributes:
+    audience, model: Names in the registry, whose champions answer. Either may be empty.
+    publisher, advertiser: Both sides' files or, with a `peer`, the names of their registered tables.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    audience: str = ""
+    rule: Rule | None = None
+    model: str = ""
+    publisher: str = ""
+    advertiser: str = ""
+    peer: str = ""
+    deadline_ms: int = DEADLINE_MS
+    added_at: str = Field(default_factory=timestamp)
+
+
+class Trial(BaseModel):
+    """A split of traffic, and what its control arm goes without."""
+
+    plan: TrialPlan
+    control_without: Withheld
+
+    def arm_of(self, user: str, today: date | None = None) -> str | None:
+        """None outside the trial's dates."""
+        is_running = self.plan.start <= (today or date.today()).isoformat() <= self.plan.end
+        return self.plan.arms_of([user])[0] if is_running else None
+
+    def withholds(self, part: Withheld, arm: str | None) -> bool:
+        return arm == self.plan.control and self.control_without in (part, "both")
+
+
+def add(store: Store, entry: Advertiser) -> Advertiser:
+    """Check an advertiser and enter it, in place of any of that name."""
+    check_name(entry.name, "an advertiser")
+    if not (entry.audience or entry.model):
+        raise InputError("An advertiser needs an --audience to screen by, a --model of clicks, or both.")
+    if entry.rule and not entry.audience:
+        raise InputError("--rule says how to screen by an audience. Give --audience too.")
+    if not bool(entry.model) == bool(entry.publisher) == bool(entry.advertiser) or (entry.peer and not entry.model):
+        raise InputError("--model, --publisher and --advertiser go together, as they do for `liftworks ctr predict`.")
+    if not 1 <= entry.deadline_ms <= MOST_DEADLINE_MS:
+        raise InputError(f"--deadline-ms must be from 1 to {MOST_DEADLINE_MS}, not {entry.deadline_ms}.")
+    if entry.audience:
+        from liftworks.registry import audiences, versions
+
+        audiences.load(versions.champion(entry.audience)).rule(entry.rule)
+    if entry.model:
+        entry = _with_checked_model(entry)
+    store.execute("REPLACE INTO advertisers VALUES (?, ?)", entry.name, entry.model_dump_json())
+    return entry
+
+
+def remove(store: Store, name: str) -> None:
+    if not store.execute("DELETE FROM advertisers WHERE name = ?", name).rowcount:
+        raise InputError(f"There is no advertiser {name!r}. `liftworks web show` lists them.")
+
+
+def advertisers(store: Store) -> list[Advertiser]:
+    rows = store.rows("SELECT record FROM advertisers ORDER BY name")
+    return [Advertiser.model_validate_json(row[0]) for row in rows]
+
+
+def traffic_plan(folder: Path) -> TrialPlan:
+    if (plan := TrialPlan.load(folder)) is None or not plan.salt:
+        raise InputError(f"{folder} has no {FILE} that splits traffic. Make one with `liftworks ab design --traffic`.")
+    return plan
+
+
+def start_trial(store: Store, folder: Path, control_without: Withheld) -> Trial:
+    if (plan := traffic_plan(folder)).end < date.today().isoformat():
+        raise InputError(f"The trial in {folder} ended on {plan.end}. Design one with a later --start.")
+    trial = Trial(plan=plan, control_without=control_without)
+    store.set("trial", trial.model_dump_json())
+    return trial
+
+
+def stop_trial(store: Store) -> None:
+    store.set("trial", "")
+
+
+def trial(store: Store) -> Trial | None:
+    return Trial.model_validate_json(record) if (record := store.setting("trial")) else None
+
+
+def _with_checked_model(entry: Advertiser) -> Advertiser:
+    from liftworks.jobs.ctr_jobs import Parties
+    from liftworks.jobs.party import Party
+    from liftworks.registry import feddnn
+
+    feddnn.champion(entry.model)
+    if entry.peer:
+        Parties(entry.publisher, entry.advertiser, entry.peer).publishers_file()
+        Party.open().peer(entry.peer)
+        return entry
+    files = {side: Path(getattr(entry, side)).expanduser().absolute() for side in ("publisher", "advertiser")}
+    for side, file in files.items():
+        if not file.is_file():
+            raise InputError(f"--{side} is {file}, which is not a file. Check the path, or give --peer.")
+    return entry.model_copy(update={side: str(file) for side, file in files.items()})

@@ -1,0 +1,118 @@
+"""A recommendation as sellers get it. Money is in cents, and figures are for a week."""
+
+import math
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from liftworks.menus.intervals import margin_of_error
+from liftworks.menus.plan import Advice, Plan
+from liftworks.menus.request import Request
+from liftworks.menus.rules import Rules
+from liftworks.menus.shop import Option, Shop
+from liftworks.tables import Menu
+
+Hold = Literal["inactive", "locked", "limit"]
+
+
+class Publication(BaseModel):
+    """Where the live menus came from, and the rules that they were made under."""
+
+    id: str
+    market: int
+    published_at: datetime
+    source: str
+    last_day: date
+    model: str
+    simulated: bool
+    rules: Rules
+    request: Request
+
+
+class Offer(BaseModel):
+    """A menu with its expected week. Gains are in the objective, over the listing's `current` menu."""
+
+    menu: Menu
+    net_gmv: int
+    discount_cost: int
+    gain: float | None
+    margin_of_error: float | None
+    current_value: float | None
+
+    @classmethod
+    def of(cls, option: Option, current: Option | None) -> "Offer":
+        gain, base = option.gain, current.value if current else None
+        return cls(
+            menu=option.menu,
+            net_gmv=option.net_gmv,
+            discount_cost=option.discount_cost,
+            gain=gain,
+            margin_of_error=None if gain is None or base is None else margin_of_error(gain, option.gain_draws, base),
+            current_value=base,
+        )
+
+    @property
+    def interval(self) -> tuple[float, float] | tuple[None, None]:
+        if self.gain is None or self.margin_of_error is None:
+            return None, None
+        return self.gain - self.margin_of_error, self.gain + self.margin_of_error
+
+    def as_lift(self, gain: float | None) -> float | None:
+        return gain / abs(self.current_value) if gain is not None and self.current_value else None
+
+
+class Listing(BaseModel):
+    """One shop's part of a publication."""
+
+    shop_id: str
+    current: Menu | None  # when it was published; None if unknown
+    current_cost: int
+    offers: list[Offer]  # by rank
+    evidence: str
+    orders_seen: int
+    hold: Hold | None  # why the shop may not change its menu
+    most_cost: int | None  # its share of the budget, if there is one
+    typical_basket: int
+    known_thresholds: tuple[float, float]  # beyond these, and the rate below, the model is guessing
+    known_rate: float
+    note: str
+
+    @classmethod
+    def of(cls, advice: Advice, request: Request) -> "Listing":
+        shortlist, first = advice.shortlist, advice.ranked[0]
+        shop: Shop = shortlist.shop
+        holds: dict[Hold, bool] = {
+            "inactive": not shop.active,
+            "locked": shortlist.locked,
+            # If these shops took a runner-up, more shops would change than the limit allows.
+            "limit": request.max_changed_shops is not None and advice.status(first) != "change",
+        }
+        return cls(
+            shop_id=shop.id,
+            current=shop.current,
+            current_cost=shortlist.as_it_is.discount_cost,
+            offers=[Offer.of(option, shortlist.current) for option in advice.ranked],
+            evidence=shop.evidence,
+            orders_seen=shop.orders_seen,
+            hold=next((hold for hold, applies in holds.items() if applies), None),
+            most_cost=None if request.budget is None else first.discount_cost,
+            typical_basket=math.ceil(shop.baskets[len(shop.baskets) // 2]),
+            known_thresholds=(shop.lowest, shop.highest),
+            known_rate=shop.deepest,
+            note=advice.note,
+        )
+
+    def rank_of(self, menu: Menu) -> int | None:
+        return next((rank for rank, offer in enumerate(self.offers, 1) if offer.menu == menu), None)
+
+
+class LiveShop(NamedTuple):
+    publication: Publication
+    listing: Listing
+
+
+def shared_terms(plan: Plan) -> Request:
+    """The request without its lists of shops, which the listings hold."""
+    return replace(plan.request, current={}, locked=())

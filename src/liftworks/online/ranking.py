@@ -1,0 +1,143 @@
+"""Answers an ad request: screening for each advertiser, then CTR, then a ranking by bid times CTR."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from liftworks.online import reasons
+from liftworks.online.champions import Champions, ClickModel, Served
+from liftworks.online.events import Display, EventLog
+from liftworks.online.reasons import Fallback
+from liftworks.privacy.rules import Verdict
+from liftworks.tables.labels import INVISIBLE
+
+MOST_ADS, MOST_FEATURES = 100, 500
+LARGEST = 10**15
+
+Text = Annotated[str, Field(max_length=500)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Money = Annotated[float, Field(ge=0, le=LARGEST)]
+Number = Annotated[int, Field(ge=-LARGEST, le=LARGEST)] | float
+Features = Annotated[dict[Text, bool | Number | Text | None], Field(max_length=MOST_FEATURES)]
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Candidate(Asked):
+    ad_id: Name
+    advertiser: Name = Field(description="As named in `liftworks web add-advertiser`.")
+    bid: Money = Field(description="For a click.")
+    features: Features = Field({}, description="The ad's columns in the publisher's table.")
+    ctr: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        None, description="Your own estimate, used only if the advertiser has no model."
+    )
+
+
+class AdRequest(Asked):
+    user: Text = Field(description="The user's id, plain or hashed.")
+    features: Features = Field({}, description="The user's columns in the publisher's table.")
+    ads: list[Candidate] = Field(min_length=1, max_length=MOST_ADS)
+    slots: int = Field(1, ge=0, le=MOST_ADS, description="How many of the best ads you show. They are logged.")
+
+
+class RankedAd(BaseModel):
+    ad_id: str
+    advertiser: str
+    bid: float
+    ctr: float
+    score: float = Field(description="The bid times the CTR.")
+    source: Literal["federated", "publisher", "request"] = Field(description="What gave the CTR.")
+    fallback: Fallback | None = Field(None, description="Why the publisher's model answered alone.")
+    model: str | None = Field(None, description="The model and its version.")
+    missing_features: list[str] = Field([], description="What the model knows and the request lacked. Taken as empty.")
+    impression: str | None = Field(None, description="On the ads to show. Report their clicks under it.")
+
+
+class RejectedAd(BaseModel):
+    ad_id: str
+    advertiser: str
+    reason: str
+
+
+class Ranking(BaseModel):
+    ads: list[RankedAd] = Field(description="Best first.")
+    rejected: list[RejectedAd]
+    arm: str | None = Field(description="The user's arm, while a trial runs.")
+    simulated: bool = Field(description="Whether a model or an audience was made from simulated data.")
+
+
+async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranking:
+    served, trial, user = champions.served, champions.trial, request.user.strip(INVISIBLE)
+    arm = trial.arm_of(user) if trial and user else None
+    unscreened, alone = (bool(trial and trial.withholds(part, arm)) for part in ("screening", "federation"))
+
+    candidates = defaultdict(list)
+    for ad in request.ads:
+        candidates[ad.advertiser].append(ad)
+    rejected, scorings = [], []
+    for name, ads in candidates.items():
+        verdict = screen(served.get(name), user, unscreened)
+        if not verdict:
+            rejected += _rejected(ads, verdict)
+        elif model := served[name].model:
+            scorings.append(_predicted(served[name], model, user, request, ads, alone))
+        else:
+            rejected += _rejected([ad for ad in ads if ad.ctr is None], reasons.NO_CTR)
+            scorings.append(_as_given(ads))
+    ranked = sorted((ad for some in await asyncio.gather(*scorings) for ad in some), key=lambda ad: -ad.score)
+
+    displays = []
+    for best in ranked[: request.slots]:
+        best.impression, blocked = secrets.token_hex(16), served[best.advertiser].blocks(user)
+        displays.append(Display(best.impression, best.ad_id, best.advertiser, best.bid, best.ctr, best.source, blocked))
+    simulated = any(served[name].simulated for name in candidates if name in served)
+    log.served(user, trial.plan if trial and arm else None, arm, displays, simulated)
+    return Ranking(ads=ranked, rejected=rejected, arm=arm, simulated=simulated)
+
+
+def screen(served: Served | None, user: str, unscreened: bool = False) -> Verdict:
+    if served is None:
+        return reasons.UNKNOWN_ADVERTISER
+    return reasons.NOT_SCREENED if unscreened else served.screen(user)
+
+
+async def _predicted(
+    served: Served, model: ClickModel, user: str, request: AdRequest, ads: Sequence[Candidate], alone: bool
+) -> list[RankedAd]:
+    rows, missing = await asyncio.to_thread(
+        model.encoder.encode, [{"ad_id": ad.ad_id, **request.features, **ad.features} for ad in ads]
+    )
+    question = "control arm" if alone else model.federation.ask(user)
+    try:
+        async with asyncio.timeout(served.entry.deadline_ms / 1000):
+            answer = question if isinstance(question, str) else await asyncio.wrap_future(question)
+    except TimeoutError:
+        answer = "advertiser slow"
+    z, fallback = (None, answer) if isinstance(answer, str) else (answer, None)
+    about = {
+        "source": "publisher" if fallback else "federated",
+        "fallback": fallback,
+        "model": f"{model.version.name} version {model.version.number}",
+        "missing_features": missing,
+    }
+    ctrs = await asyncio.to_thread(model.half.score, rows, z)
+    return [_ranked(ad, ctr, **about) for ad, ctr in zip(ads, ctrs.tolist(), strict=True)]
+
+
+async def _as_given(ads: Sequence[Candidate]) -> list[RankedAd]:
+    return [_ranked(ad, ad.ctr, source="request") for ad in ads if ad.ctr is not None]
+
+
+def _ranked(ad: Candidate, ctr: float, **about: object) -> RankedAd:
+    named = {"ad_id": ad.ad_id, "advertiser": ad.advertiser, "bid": ad.bid}
+    return RankedAd.model_validate({**named, "ctr": ctr, "score": ad.bid * ctr, **about})
+
+
+def _rejected(ads: Sequence[Candidate], verdict: Verdict) -> list[RejectedAd]:
+    return [RejectedAd(ad_id=ad.ad_id, advertiser=ad.advertiser, reason=verdict.reason) for ad in ads]

@@ -1,0 +1,71 @@
+"""The web app. As a module it is the server's process, and its argument is the listening socket's descriptor."""
+
+import gc
+import logging
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import metadata
+
+from fastapi import FastAPI
+from starlette.responses import Response
+
+from liftworks.launcher.serving import serve
+from liftworks.web import ads_api, menus_api, reference, refusals, seller
+from liftworks.web.guard import MOST_BYTES, Guard
+from liftworks.web.rendering import stylesheet
+from liftworks.web.services import Services
+
+REFRESH_SECONDS = 5
+SWITCH_SECONDS = 0.001  # the longest that a background thread keeps a request from the interpreter
+
+
+def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
+    """The app of this home. It looks for new champions and advertisers every `refresh_seconds`."""
+    services = Services()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with services.running(refresh_seconds):
+            yield
+
+    app = FastAPI(
+        title="liftworks",
+        version=metadata.version("liftworks"),
+        description=f"Shops' menus, and ads for a user. Bodies are JSON of up to {MOST_BYTES >> 10} KiB.",
+        lifespan=lifespan,
+        docs_url=None,  # both would load their scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.services = services
+    app.add_middleware(Guard, public_url=services.public_url)
+    refusals.install(app)
+    for routes in (menus_api, ads_api, seller, reference):
+        app.include_router(routes.router)
+
+    @app.get("/health", include_in_schema=False)
+    async def health() -> bool:
+        return True
+
+    @app.get("/style.css", include_in_schema=False)
+    async def style() -> Response:
+        return Response(stylesheet(), media_type="text/css")
+
+    return app
+
+
+def main(descriptor: int, refresh_seconds: float = REFRESH_SECONDS) -> None:
+    """Serve until SIGTERM. Requests are not logged, since their addresses may hold tokens."""
+    log = logging.getLogger("liftworks")
+    log.handlers, log.propagate = [handler := logging.StreamHandler()], False
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.setLevel(logging.INFO)
+    app = create_app(refresh_seconds)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    gc.freeze()
+    serve(app, descriptor)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

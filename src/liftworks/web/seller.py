@@ -1,0 +1,131 @@
+"""The seller's page. No address names a shop: the shop is the one whose link was opened."""
+
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request
+from starlette.responses import RedirectResponse, Response
+
+from liftworks.errors import InputError, PeerError
+from liftworks.menus.request import MOST_TIERS
+from liftworks.online import adoptions, own_menus
+from liftworks.online.adoptions import OutdatedError
+from liftworks.online.listings import LiveShop, Offer
+from liftworks.tables import Menu
+from liftworks.web import access
+from liftworks.web.rendering import page
+from liftworks.web.services import Services
+
+SIGNED_IN_SECONDS = 30 * 24 * 3600
+MOST_LINES = 2 * MOST_TIERS
+
+router = APIRouter(include_in_schema=False)
+
+Typed = Annotated[list[str], Query(default_factory=list, max_length=MOST_LINES)]
+Posted = Annotated[list[str], Form(default_factory=list, max_length=MOST_LINES)]
+Hidden = Annotated[str, Form()]
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A seller's own menu: its value, why it is not allowed, or under a budget both."""
+
+    offer: Offer | None = None
+    objections: list[str] = field(default_factory=list)
+
+
+@router.get("/")
+def home(request: Request) -> Response:
+    return _to("/shop") if access.COOKIE in request.cookies else page("home.html")
+
+
+@router.get("/enter")
+def enter(request: Request, token: str = "") -> Response:
+    """Moves the link's token into a cookie, and so out of the address bar."""
+    services, response = Services.of(request), _to("/shop")
+    access.seller(services.store, token)
+    secure = services.public_url.startswith("https:")
+    response.set_cookie(access.COOKIE, token, SIGNED_IN_SECONDS, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+@router.get("/shop")
+def shop_page(request: Request, spend: Typed, off: Typed, undone: bool = False) -> Response:
+    services, shop = Services.of(request), _own_shop(request)
+    lines = list(zip_longest(spend, off, fillvalue=""))
+    tried = _try(services, shop, lines) if lines else None
+    chosen = adoptions.standing(services.store, shop)
+    return page(
+        "shop.html",
+        422 if tried and tried.objections else 200,
+        **shop._asdict(),
+        chosen=chosen,
+        showing=chosen.menu if chosen else shop.listing.current,
+        undone=undone,
+        hold=own_menus.HOLDS[shop.listing.hold] if shop.listing.hold else "",
+        lines=lines + [("", "")] * (shop.publication.rules.tiers - len(lines)),
+        tried=tried,
+        untested=bool(tried and tried.offer and own_menus.is_untested(shop.listing, tried.offer.menu)),
+        key=access.form_key(request),
+    )
+
+
+@router.post("/shop/adopt")
+def adopt(request: Request, publication: Hidden, spend: Posted, off: Posted, key: Hidden = "") -> Response:
+    services, shop = Services.of(request), _own_shop(request)
+    access.check_form(request, key)
+    if publication != shop.publication.id:
+        raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")
+    menu = own_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
+    objections = own_menus.objections(shop, menu)
+    if not objections and shop.listing.most_cost is not None:
+        objections = own_menus.over_budget(shop.listing, _value(services, shop, menu))
+    if objections:
+        raise InputError(" ".join(objections))
+    adoptions.adopt(services.store, shop, menu)
+    return _to("/shop")
+
+
+@router.post("/shop/undo")
+def undo(request: Request, adoption: Annotated[int, Form()], key: Hidden = "") -> Response:
+    shop = _own_shop(request)
+    access.check_form(request, key)
+    adoptions.undo(Services.of(request).store, shop, adoption)
+    return _to("/shop?undone=1")
+
+
+@router.post("/leave")
+def leave(request: Request, key: Hidden = "") -> Response:
+    access.check_form(request, key)
+    response = _to("/")
+    response.delete_cookie(access.COOKIE)
+    return response
+
+
+def _own_shop(request: Request) -> LiveShop:
+    store = Services.of(request).store
+    seller = access.seller(store, request.cookies.get(access.COOKIE, ""))
+    return access.open_shop(store, seller, seller.name)
+
+
+def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> Tried:
+    try:
+        menu = own_menus.read_menu(lines)
+    except InputError as error:
+        return Tried(objections=[str(error)])
+    if objections := own_menus.objections(shop, menu):
+        return Tried(objections=objections)
+    offer = _value(services, shop, menu)
+    return Tried(offer, own_menus.over_budget(shop.listing, offer))
+
+
+def _value(services: Services, shop: LiveShop, menu: Menu) -> Offer:
+    try:
+        return services.valuer.value(shop, menu)
+    except PeerError:
+        raise HTTPException(503, "We cannot work out that menu just now. Please try again in a moment.") from None
+
+
+def _to(path: str) -> Response:
+    return RedirectResponse(path, 303)

@@ -1,0 +1,47 @@
+"""What the routes share, and the thread that keeps it fresh."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.requests import Request
+
+from liftworks.jobs.processes import describe
+from liftworks.online.address import public_url
+from liftworks.online.champions import Champions
+from liftworks.online.database import Store
+from liftworks.online.events import EventLog
+from liftworks.online.valuer import Valuer
+
+log = logging.getLogger("liftworks")
+
+
+class Services:
+    def __init__(self) -> None:
+        self.public_url, self.store = public_url(), Store()
+        self.champions, self.events, self.valuer = Champions(self.store), EventLog(self.store), Valuer(self.store)
+
+    @staticmethod
+    def of(request: Request) -> "Services":
+        return request.app.state.services
+
+    @contextmanager
+    def running(self, refresh_seconds: float) -> Iterator[None]:
+        stopping = threading.Event()
+        threading.Thread(target=self._keep_fresh, args=(stopping, refresh_seconds), daemon=True).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            for each in (self.events, self.champions, self.valuer):
+                each.close()
+
+    def _keep_fresh(self, stopping: threading.Event, seconds: float) -> None:
+        while not stopping.is_set():
+            try:
+                self.valuer.stop_if_idle()
+                self.champions.refresh()
+            except Exception as error:
+                log.error("The advertisers could not be refreshed. %s", describe(error)["text"])
+            stopping.wait(seconds)

@@ -1,0 +1,106 @@
+"""A published market and the app's own process, on real sockets."""
+
+import re
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import httpx
+import pytest
+from flows.driving import LIFTWORKS, command, process, read_until
+
+from liftworks.experiments.market import Market
+from liftworks.models.dmcnet.model import DMCNet
+from liftworks.models.dmcnet.recommendation import recommend
+from liftworks.online import publications
+from liftworks.online.database import Store
+from liftworks.tables import read_dataset
+
+TESTS = Path(__file__).parent.parent
+MODEL = TESTS / "models" / "stored" / "intent-1"
+SHOP, MARKUP, SLASH, ZEROS = "shop-001", "<b>x</b>", "a/b", "007"
+
+
+@contextmanager
+def at_home(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LIFTWORKS_HOME", str(home))
+        yield home
+
+
+def write_market(folder, **settings):
+    Market(shops=4, weeks=9, visits_per_week=60, **settings).write(folder)
+    for table in folder.glob("*.csv"):
+        text = table.read_text()
+        table.write_text(text.replace("shop-002", MARKUP).replace("shop-003", SLASH).replace("shop-004", ZEROS))
+    return folder
+
+
+@cache
+def dataset_in(folder):
+    return read_dataset(folder)
+
+
+def plan_for(dataset):
+    model = DMCNet.load(MODEL)
+    return recommend(replace(model, replicas=2 * model.replicas), dataset)  # an interval takes two replicas
+
+
+def publish(dataset, plan):
+    about = {"source": "market", "model_name": "tiny version 1", "simulated": dataset.simulated}
+    return publications.publish(Store(), plan, dataset, MODEL, **about)
+
+
+def as_real(dataset):
+    return replace(dataset, simulated=False)
+
+
+def web(*arguments):
+    """What a `web` command that must succeed has printed."""
+    ended = command("web", *arguments)
+    assert ended.code == 0, ended.err
+    return ended.out.strip()
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 240
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+    return value
+
+
+@dataclass
+class App:
+    process: subprocess.Popen
+    url: str
+    log: Path
+
+    @classmethod
+    @contextmanager
+    def started(cls, home):
+        serve = *LIFTWORKS, "web", "serve", "--port=0", "--refresh=1"
+        home.mkdir(exist_ok=True)
+        with (home / "app.log").open("a") as log, process(*serve, stdout=subprocess.PIPE, stderr=log) as started:
+            yield cls(started, re.search(r"http\S+", read_until(started.stdout, "Ctrl-C"))[0], home / "app.log")
+
+    def client(self, token=None):
+        headers = bearer(token) if token else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
+
+
+def hidden_fields(page, action):
+    """Those of each form on a page that posts to `action`."""
+    forms = []
+    for form in re.findall(rf'<form method="post" action="{action}">(.*?)</form>', page, re.DOTALL):
+        forms.append(fields := {})
+        for name, value in re.findall(r'name="(\w+)" value="([^"]*)"', form):
+            fields.setdefault(name, []).append(value)
+    return forms

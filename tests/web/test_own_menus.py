@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from web.driving import SHOP, ZEROS
+
+from liftworks.errors import InputError
+from liftworks.menus.request import Request
+from liftworks.menus.rules import Rules, money
+from liftworks.online.listings import Listing, LiveShop, Publication
+from liftworks.online.own_menus import broken_rules, objections, over_budget, read_menu
+
+AMOUNTS = st.integers(0, 40).map(lambda halves: 50 * halves)
+
+
+def shop_of(plan, shop_id=SHOP, **limits):
+    request, (advice,) = Request(**limits), (each for each in plan.advice if each.shortlist.shop.id == shop_id)
+    return LiveShop(Publication.model_construct(rules=plan.rules, request=request), Listing.of(advice, request))
+
+
+@given(
+    st.lists(st.tuples(AMOUNTS.map(lambda cents: 4 * cents), AMOUNTS), max_size=4).map(sorted).map(tuple),
+    st.builds(
+        Rules, st.integers(1, 3), st.sampled_from([0, 500]), st.sampled_from([50, 100]), exact_tiers=st.booleans()
+    ),
+)
+def test_the_seller_is_told_why_exactly_when_a_rule_is_broken(menu, rules):
+    assert bool(list(broken_rules(rules, menu))) == bool(rules.broken_by(menu))
+
+
+@given(st.integers(0, 10**11))
+def test_amounts_read_back_as_the_page_shows_them(cents):
+    assert read_menu([(money(cents), "1")]) == ((cents, 100),)
+
+
+@pytest.mark.parametrize(
+    ("text", "cents"),
+    [("7,5", 750), (" €7.50 ", 750), ("1.200", 120_000), ("1 200,50", 120_050), ("\uff14\uff10", 4000), ("007", 700)],
+)
+def test_amounts_are_read_as_people_type_them(text, cents):
+    assert read_menu([("", ""), (text, "1")]) == ((cents, 100),)
+
+
+@pytest.mark.parametrize("text", ["", "-4", "10%", "nan", "1e3", "0.125", "4.", "9" * 30])
+def test_anything_else_is_refused(text):
+    with pytest.raises(InputError, match=r"not an amount|needs both"):
+        read_menu([("40", text)])
+
+
+def test_the_analysts_limits_bind_sellers_too(plan):
+    near = shop_of(plan, max_change=0.1)
+    near = near._replace(listing=near.listing.model_copy(update={"current": ((5000, 1000),)}))
+    assert objections(near, ((5500, 900),)) == []
+    assert "too big a change" in objections(near, ((5600, 900),))[0]
+
+    listing = shop_of(plan, ZEROS, budget=10**6).listing
+    first = listing.offers[0]
+    assert over_budget(listing, first) == []
+    assert "budget" in over_budget(listing, first.model_copy(update={"discount_cost": first.discount_cost + 1}))[0]
+
+    locked = near._replace(listing=near.listing.model_copy(update={"hold": "locked"}))
+    assert "fixed your menu" in objections(locked, locked.listing.offers[0].menu)[0]
