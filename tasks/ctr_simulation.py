@@ -13,7 +13,7 @@ from liftworks.privacy.screening import Audience
 from liftworks.registry import feddnn, versions
 from liftworks.tables import write_csv
 
-VISITS = 16_000
+VISITS = 40_000
 
 
 @task(name="Simulate a log of impressions", cache_policy=NO_CACHE)
@@ -33,7 +33,7 @@ def screen_visits(market: AdMarket, audience: Path, folder: Path) -> Path:
 
 @task(name="Serve simulated ads", cache_policy=NO_CACHE)
 def serve_ads(market: AdMarket, audience: Path, model: str, requests: Path, predictions: Path) -> Path:
-    """The control arm shows an ad on every visit, chosen by the publisher's own model. Returns the ad events."""
+    """The control arm screens nobody, and bids by the publisher's own model. Returns the ad events."""
     from liftworks.models.feddnn.halves import PublisherHalf
 
     visits, half = serving.visits_of(market, VISITS), PublisherHalf.load(versions.fetch(feddnn.champion(model)))

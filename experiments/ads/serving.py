@@ -10,6 +10,7 @@ from liftworks.experiments.ads.market import AdMarket
 
 CONTROL, TREATMENT = "alone", "together"
 PRICE = 0.5  # of a click, in both arms
+BOUGHT = 0.2  # the share of each arm's visits on which the advertiser buys a display
 
 
 def visits_of(market: AdMarket, count: int, candidates: int = 4) -> pd.DataFrame:
@@ -20,13 +21,15 @@ def visits_of(market: AdMarket, count: int, candidates: int = 4) -> pd.DataFrame
 
 
 def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Collection[str]) -> pd.DataFrame:
-    """Show each visit the ad of highest `ctr`, or none where that is NaN, and return the log of ad events.
+    """Spend each arm's displays on the visits and ads of highest `ctr`, and return the log of ad events.
 
-    `blocked` holds the users whom the publisher's non-targeting filter holds.
+    An ad whose `ctr` is NaN may not be shown. `blocked` holds the users whom the publisher's non-targeting filter holds.
     """
     rows = visits.assign(ctr=ctr)
-    shown = rows.dropna(subset="ctr").sort_values("ctr", kind="stable").drop_duplicates("visit", keep="last")
-    shown, rng = shown.sort_index(), np.random.default_rng([market.seed, len(visits)])
+    best = rows.dropna(subset="ctr").sort_values("ctr", ascending=False, kind="stable").drop_duplicates("visit")
+    budgets = BOUGHT * rows.groupby("arm")["visit"].nunique()
+    shown = best[best.groupby("arm").cumcount() < best["arm"].map(budgets)].sort_index()
+    rng = np.random.default_rng([market.seed, len(visits)])
     clicks = shown[rng.random(len(shown)) < market.click_chance(shown)]
     conversions = clicks[rng.random(len(clicks)) < market.conversion_chance(clicks)]
     unserved = rows[~rows["visit"].isin(shown["visit"])].drop_duplicates("visit")

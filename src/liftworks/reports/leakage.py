@@ -72,7 +72,7 @@ def leakage_plot(points: Mapping[str, Figures], alone: float, title: str) -> "Fi
         axes.plot([point[name] for point in points.values()], aucs, marker=marker, markersize=4, label=attack)
     for label, point in points.items():
         place = point["leakage_run_average"], point["auc"]
-        axes.annotate(label, place, xytext=(0, 6), textcoords="offset points", ha="center", fontsize=8)
+        axes.annotate(label, place, xytext=(5, -9), textcoords="offset points", fontsize=8)
     axes.axhline(alone, color="0.5", linestyle="--", linewidth=1, label="The publisher alone")
     axes.margins(y=0.15)
     axes.set_xlim(0.5, max(0.75, axes.get_xlim()[1]))
