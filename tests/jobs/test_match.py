@@ -17,6 +17,8 @@ from jobs.organisations import acquainted, eventually, is_gone
 
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.audiences import match_files, match_tables
+from liftworks.jobs.contracts import agree
+from liftworks.jobs.match import Match
 from liftworks.jobs.supervision import Listener
 from liftworks.privacy.screening import Audience
 from liftworks.tables.ids import read_ids
@@ -45,9 +47,14 @@ def stack():
 def everyone(tmp_path, stack):
     news, acme, notary = acquainted(tmp_path, stack)
     news.holds("users", listed(USERS))
-    acme.holds("wanted", listed(WANTED), to=["news"])
-    acme.holds("unwanted", listed(UNWANTED), to=["news"])
+    acme.holds("wanted", listed(WANTED), to="news")
+    acme.holds("unwanted", listed(UNWANTED), to="news")
     return news, acme, notary
+
+
+def agreed(everyone, **settings):
+    plan = Match(users="users", targeting="wanted", **settings)
+    agree(plan, [each.party for each in everyone[: len(plan.roles())]])
 
 
 def passed(folder):
@@ -74,6 +81,7 @@ def test_the_match_is_exact_and_nothing_inside_the_tls_or_in_a_log_gives_an_id_a
         recorded.setdefault(wire, bytearray()).extend(data)
         return seal(wire, data)
 
+    agreed(everyone, non_targeting="unwanted", protocol=protocol)
     monkeypatch.setattr(TlsWire, "seal", record)
     acme.serve(stack)
     notary.serve(stack)
@@ -98,9 +106,9 @@ def test_the_match_is_exact_and_nothing_inside_the_tls_or_in_a_log_gives_an_id_a
 
 def test_mismatched_settings_are_named_before_any_side_starts(everyone, stack, tmp_path):
     news, acme, _ = everyone
-    acme.holds("wanted", listed(WANTED), to=["news"], ids="uid2")
+    agreed(everyone, ids="uid2")
     acme.serve(stack)
-    with pytest.raises(InputError, match=r"acme refused the job.*--ids google.*--ids uid2"):
+    with pytest.raises(InputError, match=r"No contract covers.*the job has ids='google', and the contract 'uid2'"):
         match_tables(news.party, ["acme"], "users", "wanted", None, tmp_path / "out", ids="google")
     assert not list(tmp_path.glob("*/logs"))
 
@@ -118,6 +126,7 @@ def test_a_silent_killed_or_absent_peer_leaves_earlier_filters_whole_and_a_secon
     everyone, tmp_path, monkeypatch
 ):
     (news, acme, _), out, helpers = everyone, tmp_path / "out", []
+    agreed(everyone, protocol="ecdh")
     out.mkdir()
     (out / "filters.safetensors").write_text("earlier")
 
@@ -155,6 +164,7 @@ def test_a_silent_killed_or_absent_peer_leaves_earlier_filters_whole_and_a_secon
 
 def test_an_absent_peer_is_named(everyone, closed_port, tmp_path, monkeypatch):
     news, acme, _ = everyone
+    agreed(everyone)
     monkeypatch.setenv(patience.VARIABLE, "1")
     news.party.trust(acme.party.moved_to(f"127.0.0.1:{closed_port}").card)
     with pytest.raises(PeerError, match=f"Cannot reach the advertiser acme at 127.0.0.1:{closed_port} within 1 s"):

@@ -10,6 +10,7 @@ from flows.driving import command
 from jobs.organisations import acquainted
 
 from liftworks.jobs.authorise import authorise
+from liftworks.jobs.contracts import agree
 from liftworks.jobs.match import Match
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, RefusalError
@@ -25,7 +26,8 @@ def acme(tmp_path, monkeypatch):
     for file in ("news", "impostor"):
         card = Party.create("news", "publisher", home=tmp_path / file).card
         Path(f"{file}.json").write_text(card.model_dump_json(), encoding="utf-16")  # as PowerShell saves output
-    Path("list.csv").write_text("id\n")
+    Path("list.csv").write_text("id,age,city,consent\nu1,30,Leeds,yes\n")
+    Path("names.csv").write_text("Jo,Leeds\nAl,York\n")
     assert command("party", "init", "acme", "--role", "advertiser").code == 0
     assert command("party", "trust", "news.json").code == 0
     return Party.open()
@@ -39,14 +41,18 @@ def test_the_key_is_private_and_not_on_the_card(acme):
     assert json.loads(card)["address"] == Party.open().card.address == "ads.example.com:9000"
 
 
-def test_a_table_is_offered_to_nobody_until_a_peer_is_named_and_not_after_it_is_distrusted(acme):
+def test_a_table_is_granted_to_nobody_until_a_peer_is_named_and_not_after_it_is_distrusted(acme):
+    registered = command("party", "register", "buyers", "list.csv").out
+    assert "'id' (id), 'age' (number), 'city' (text), 'consent' (consent)\n  granted to no peer" in registered
+    command("party", "grant", "buyers", "--to", "news", "--for", "match,train")
+    command("party", "grant", "buyers", "--to", "news", "--for", "train", "--columns", "id, age")
     command("party", "register", "buyers", "list.csv")
-    assert "offered to no peer" in command("party", "show").out
-    command("party", "register", "buyers", "list.csv", "--to", "news", "--for", "match,train")
-    assert "offered to news for match, train" in command("party", "show").out
+    assert "to news for match: every column\n  to news for train: 'id', 'age'" in command("party", "show").out
+    command("party", "withdraw", "buyers", "--from", "news", "--for", "match")
+    assert [grant.use for grant in acme.table("buyers").grants] == ["train"]
     command("party", "distrust", "news")
     assert command("party", "trust", "impostor.json").code == 0
-    assert acme.tables()["buyers"].offered_to == ()
+    assert acme.table("buyers").grants == ()
     command("party", "unregister", "buyers")
     assert acme.tables() == {}
 
@@ -70,13 +76,19 @@ def test_a_certificate_is_replaced_only_on_purpose(acme):
         ("trust list.csv", "list.csv is not a party's card"),
         ("trust nothing.json", "Cannot read nothing.json"),
         ("register buyers nothing.csv", "nothing.csv does not exist"),
-        ("register buyers list.csv --to nobody", "'nobody' is not a trusted peer. Choose one of news"),
+        ("register buyers names.csv", "has no column headed 'id'"),
+        ("grant held --to nobody --for match", "'nobody' is not a trusted peer. Choose one of news"),
+        ("grant held --to news --for spam", "'spam' is not a use. Choose among match, train"),
+        ("grant held --to news --for train --columns id,agee", "has no column 'agee'. It has 'id', 'age'"),
+        ("grant held --to news --for train --columns age", "must include 'id'"),
+        ("withdraw absent --from news", "No table is registered as 'absent'"),
         ("register a/b list.csv", "cannot name a table"),
         ("unregister ../card", "No table is registered as"),
         ("serve --port 70000", "Cannot listen on 127.0.0.1:70000"),
     ],
 )
 def test_mistakes_exit_2_and_change_nothing(acme, arguments, complaint):
+    acme.register("held", Path("list.csv"))
     before = {file: file.read_bytes() for file in acme.folder.rglob("*.*")}
     ended = command("party", *arguments.split())
     assert (ended.code, complaint in ended.err) == (2, True), ended.err
@@ -95,11 +107,9 @@ def test_a_damaged_or_newer_card_is_refused(acme, change, complaint):
 def test_a_party_of_format_1_still_opens():
     party = Party.open(folder=STORED)
     assert (party.card.name, party.peer("news").role) == ("acme", "publisher")
-    assert party.tables()["buyers"].model_dump(include={"ids", "min_size", "offered_to", "uses"}) == {
-        "ids": "google",
-        "min_size": 1000,
-        "offered_to": ("news",),
-        "uses": ("match",),
+    assert party.table("buyers").model_dump(include={"columns", "grants"}) == {
+        "columns": {"email": "id", "age": "number"},
+        "grants": ({"peer": "news", "use": "match", "columns": ("email",)},),
     }
 
 
@@ -107,21 +117,20 @@ def test_a_party_of_format_1_still_opens():
 def everyone(tmp_path):
     with ExitStack() as stack:
         news, acme, notary = acquainted(tmp_path, stack)
-        news.holds("users", "")
-        acme.holds("buyers", "", to=["news"], ids="google", min_size=50)
-        acme.holds("guarded", "", to=["news"], protocol="ecdh")
-        acme.holds("secret", "")
-        acme.holds("features", "", to=["news"], uses=["train"])
+        news.holds("users", "id\n1\n")
+        acme.holds("buyers", "id\n1\n", to="news")
+        acme.holds("others", "id\n1\n", to="news")
         yield {each.party.card.name: each.party for each in (news, acme, notary)}
 
 
-def job_of(*members, **settings):
-    plan = Match(**{"users": "users", "targeting": "buyers", "ids": "google"} | settings)
-    return Job(id="0" * 16, plan=plan, members=members)
+def job_of(*members, contract="0" * 64, **settings):
+    plan = Match(users="users", targeting="buyers", **settings)
+    return Job(id="0" * 16, plan=plan, members=members, contract=contract, step=1)
 
 
 def test_a_side_is_granted_only_the_tables_that_its_plan_reads(everyone):
-    job = job_of(*(party.card.member for party in everyone.values()), protocol="matcher")
+    contract = agree(Match(users="users", targeting="buyers", protocol="matcher"), list(everyone.values()))
+    job = job_of(*contract.terms.members, contract=contract.id, protocol="matcher")
     for name, tables in {"news": ["users"], "acme": ["buyers"], "notary": []}.items():
         with authorise(everyone[name], job) as grant:
             assert list(grant.tables) == tables
@@ -130,30 +139,9 @@ def test_a_side_is_granted_only_the_tables_that_its_plan_reads(everyone):
 @pytest.mark.parametrize(
     ("judge", "members", "settings", "complaint"),
     [
-        (
-            "acme",
-            "news acme",
-            {"targeting": "secret"},
-            "offers news no table 'secret' for match.*has: buyers, guarded.$",
-        ),
-        (
-            "acme",
-            "news acme",
-            {"targeting": "absent"},
-            "offers news no table 'absent' for match.*has: buyers, guarded.$",
-        ),
-        ("acme", "news acme", {"targeting": "features"}, "offers news no table 'features' for match"),
-        ("acme", "news acme", {"ids": "meta", "min_size": 9}, "--ids meta.*--ids google; .*--min-size 9.*at least 50"),
-        (
-            "acme",
-            "news acme",
-            {"targeting": "guarded"},
-            "--protocol auto, and the table 'guarded' needs --protocol ecdh",
-        ),
         ("acme", "news acme", {"protocol": "matcher"}, "one party in each of the roles"),
-        ("acme", "notary news acme", {"protocol": "matcher"}, "A matcher cannot start"),
-        ("news", "news acme", {"users": "absent"}, "has registered no table 'absent'"),
-        ("news", "acme news", {}, "offers acme no table 'users'"),
+        ("acme", "notary news acme", {"protocol": "matcher"}, "Only the publisher can start"),
+        ("news", "acme news", {}, "Only the publisher can start"),
         ("notary", "news acme", {}, "does not name the matcher notary"),
     ],
 )

@@ -6,14 +6,14 @@ import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
-from jobs.organisations import Organisation, acquainted, eventually, is_gone
+from jobs.organisations import Organisation, eventually, is_gone, order, toy_parties
 from jobs.toy_plans import Echo, Greet, GreetThree
 
 from liftworks.errors import InputError, PeerError
-from liftworks.jobs import handshake, plans, serving
+from liftworks.jobs import handshake, serving
+from liftworks.jobs.contracts import agree
 from liftworks.jobs.plans import Job
 from liftworks.jobs.starting import connected, start
 from liftworks.jobs.supervision import Listener
@@ -21,19 +21,15 @@ from liftworks.privacy.messages import Message
 from liftworks.transport import patience, tls
 from liftworks.transport.channel import Channel, StoppedError
 
-USES = ["greet", "greet-three", "echo"]
+UNSIGNED = {"id": "0" * 16, "contract": "0" * 64, "step": 1}
 
 
 @pytest.fixture
 def everyone(tmp_path, monkeypatch):
-    monkeypatch.setattr(plans, "MODULES", ["jobs.toy_plans"])
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
     with ExitStack() as stack:
-        news, acme, notary = acquainted(tmp_path, stack)
-        news.holds("orders", "")
-        acme.holds("orders", "", to=["news"], uses=USES)
-        acme.serve(stack)
-        notary.serve(stack)
+        news, acme, notary = toy_parties(tmp_path, stack, monkeypatch)
+        for plan in (Greet(), Echo()):
+            agree(plan, [news.party, acme.party])
         yield news, acme, notary
 
 
@@ -52,7 +48,7 @@ def test_each_side_runs_in_its_own_process_and_home(everyone):
 
 
 @pytest.mark.parametrize(
-    ("order", "error", "told", "logged"),
+    ("fate", "error", "told", "logged"),
     [
         ("bad input", PeerError, "acme stopped the job. It cannot use one of its own files", "row 3"),
         ("refuse", InputError, "acme refused the job. The list is too short.$", "short. (/private/list.csv)"),
@@ -60,23 +56,23 @@ def test_each_side_runs_in_its_own_process_and_home(everyone):
         ("fail last", PeerError, "Its side of the job failed", "No space left"),
     ],
 )
-def test_a_side_that_fails_tells_the_other_why_without_its_data(everyone, order, error, told, logged):
+def test_a_side_that_fails_tells_the_other_why_without_its_data(everyone, fate, error, told, logged):
     news, acme, _ = everyone
-    acme.holds("orders", order, to=["news"], uses=USES)
+    order(acme, fate)
     with pytest.raises(error, match=told) as raised:
         start(news.party, Greet(), ["acme"])
     assert not {"/", "@"} & set(str(raised.value))
     acme.ending()
     assert logged in acme.log[-1]
-    assert ("jo@example.com" in acme.log[-1]) == (order == "bad input")
+    assert ("jo@example.com" in acme.log[-1]) == (fate == "bad input")
 
 
 @pytest.mark.parametrize("fate", ["killed", "suspended", "server stopped"])
 def test_a_side_that_is_lost_stops_both_and_leaves_nothing_behind(everyone, monkeypatch, fate):
     (news, acme, _), ours = everyone, []
     monkeypatch.setenv(patience.VARIABLE, "4")
-    news.holds("orders", "wait")
-    acme.holds("orders", "wait", to=["news"], uses=USES)
+    order(news, "wait")
+    order(acme, "wait")
     with ThreadPoolExecutor() as pool:
         running = pool.submit(start, news.party, Greet(), ["acme"], listener=Listener(ours.append))
         eventually(lambda: running.done() or (ours and "waiting" in acme.log[-1]))
@@ -97,9 +93,8 @@ def test_a_long_lived_job_is_served_amid_bad_and_slow_connections(everyone, tmp_
     news, acme, _ = everyone
     stranger = Organisation("news", "publisher", tmp_path / "elsewhere")
     stranger.party.trust(acme.party.card)
-    stranger.holds("orders", "")
     with stranger.socket, pytest.raises(PeerError, match="acme does not trust this party's certificate"):
-        start(stranger.party, Greet(), ["acme"])
+        handshake.ask_for_catalogue(stranger.party, "acme")
     with ExitStack() as stack:
         idle = [stack.enter_context(socket.create_connection(acme.address)) for _ in range(serving.MAX_STRANGERS + 5)]
         idle[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
@@ -125,13 +120,13 @@ def test_a_server_at_its_limit_says_so(everyone, monkeypatch):
         ({"job": "[" * 100_000}, "malformed"),
         ({"job": "[]"}, "malformed"),
         ({"job": 3}, "malformed"),
-        ({"job": '{"plan": {"table": "../../key"}}'}, "cannot accept these settings: .table: String should match"),
+        ({"job": '{"plan": {"ours": "../../key"}}'}, "cannot accept these settings: .ours: String should match"),
         ({"job": '{"plan": {"colour": "red"}}'}, "colour: Extra inputs"),
     ],
 )
 def test_the_handshake_names_what_it_cannot_accept(everyone, change, complaint):
     news, acme, _ = everyone
-    job = Job(id="0" * 16, plan=Greet(), members=(news.party.card.member, acme.party.card.member))
+    job = Job(**UNSIGNED, plan=Greet(), members=(news.party.card.member, acme.party.card.member))
     with call(news, acme) as channel:
         channel.send(Message(handshake.PROPOSAL, {**handshake.proposal(job).fields, **change}))
         with pytest.raises(StoppedError, match=complaint):
@@ -141,7 +136,7 @@ def test_the_handshake_names_what_it_cannot_accept(everyone, change, complaint):
 @pytest.mark.parametrize(("plan", "complaint"), [(Greet(), "the job does not"), (GreetThree(), "not one that")])
 def test_a_trusted_peer_cannot_start_a_job_in_anothers_name(everyone, plan, complaint):
     _, acme, notary = everyone
-    job = Job(id="0" * 16, plan=plan, members=[each.party.card.member for each in everyone[: len(plan.roles())]])
+    job = Job(**UNSIGNED, plan=plan, members=[each.party.card.member for each in everyone[: len(plan.roles())]])
     with call(notary, acme) as channel:
         channel.send(handshake.proposal(job))
         with pytest.raises(StoppedError, match=complaint):

@@ -16,17 +16,15 @@ from liftworks.transport.channel import EndedError
 class Greet(Plan):
     kind = "greet"
     sides: ClassVar = dict.fromkeys(["publisher", "advertiser"], "jobs.toy_plans:greet")
+    inputs: ClassVar = {"ours": "publisher", "theirs": "advertiser"}
 
-    table: Name = "orders"
+    ours: Name = "orders"
+    theirs: Name = "orders"
     ids: str = "raw"
-    min_size: int = 100
-
-    def tables(self, role):
-        return [] if role == "matcher" else [self.table]
 
 
 class GreetThree(Greet):
-    kind = "greet-three"
+    kind = "greet_three"
     sides: ClassVar = Greet.sides | {"matcher": "jobs.toy_plans:greet"}
 
 
@@ -39,13 +37,16 @@ PLANS = [Greet, GreetThree, Echo]
 
 
 def greet(plan, side):
-    order = side.tables[plan.table].read_text()
+    order = side.tables["orders"].read_text()
     side.progress(0.5, "greeting")
     if order == "wait":
         helper = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
         (side.scratch / "ids").write_text("private")
         side.say(f"waiting {os.getpid()} {helper.pid}")
         time.sleep(600)
+    if order == "grow":
+        hoard = [b"x" * (1 << 20) for _ in range(300)]
+        time.sleep(len(hoard))
     if order == "bad input":
         raise InputError("/private/list.csv, row 3: jo@example.com is no id.")
     if order == "refuse":

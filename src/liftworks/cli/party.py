@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -45,7 +46,7 @@ def trust(
     fingerprint: Annotated[str, typer.Option(help="Refuse the card unless it has this fingerprint.")] = "",
     replace: Annotated[bool, typer.Option("--replace", help="Accept a new certificate for a known name.")] = False,
 ) -> None:
-    """Pin a peer's certificate. That offers it no table."""
+    """Pin a peer's certificate. That grants it no table."""
     from liftworks.jobs.entries import Card, read
 
     peer = read(Card, card.expanduser())
@@ -57,7 +58,7 @@ def trust(
 
 @app.command()
 def distrust(peer: Annotated[str, typer.Argument(help="The peer's name.")]) -> None:
-    """Forget a peer, and withdraw all that was offered to it. A job that is running goes on."""
+    """Forget a peer, and withdraw all that was granted to it. A job that is running goes on."""
     _party().distrust(peer)
     print(f"{peer} is no longer trusted.")
 
@@ -66,23 +67,48 @@ def distrust(peer: Annotated[str, typer.Argument(help="The peer's name.")]) -> N
 def register(
     name: Annotated[str, typer.Argument(help="The name by which jobs ask for the table.")],
     file: Annotated[Path, typer.Argument(help="It is read where it lies, at each job.")],
-    to: Annotated[list[str] | None, typer.Option(help="A peer whose jobs may use it. Repeat for more.")] = None,
-    uses: Annotated[
-        list[str] | None,
-        typer.Option("--for", help="A kind of job to allow, by default match. Repeat for more."),
-    ] = None,
-    ids: Annotated[
-        Literal["raw", "google", "meta", "uid2"] | None, typer.Option(help="The id profile that jobs must use.")
-    ] = None,
-    protocol: Annotated[
-        Literal["ecdh", "kkrt", "matcher"] | None, typer.Option(help="The protocol that matches must use.")
-    ] = None,
-    min_size: Annotated[int, typer.Option(min=0, help="The least --min-size that a match may have.")] = 100,
 ) -> None:
-    """Enter a file in the catalogue, or change its terms."""
-    kinds = _listed(uses) or ["match"]
-    table = _party().register(name, file, to=_listed(to), uses=kinds, ids=ids, protocol=protocol, min_size=min_size)
-    print(f"Registered {_of_table(table)}")
+    """Enter a file and its columns in the catalogue. That grants it to nobody."""
+    print(f"Registered {_of_table(_party().register(name, file))}")
+
+
+@app.command()
+def grant(
+    table: Annotated[str, typer.Argument(help="The table's name.")],
+    to: Annotated[str, typer.Option(help="The peer whose contracts may use it.")],
+    uses: Annotated[list[str], typer.Option("--for", help="match, train, predict or serve, with commas between.")],
+    columns: Annotated[
+        list[str] | None, typer.Option(help="Only these, with commas between. By default all, now and later.")
+    ] = None,
+) -> None:
+    """Let a peer see a table's metadata and ask for it in a contract. Nothing runs until one is signed."""
+    party = _party()
+    known = party.table(table).columns  # a name may hold a comma
+    named = [part for value in columns or [] for part in ([value] if value in known else _listed([value]))]
+    print(f"Granted {_of_table(party.grant(table, to, _listed(uses), named if columns else None))}")
+
+
+@app.command()
+def withdraw(
+    table: Annotated[str, typer.Argument(help="The table's name.")],
+    peer: Annotated[str, typer.Option("--from", help="The peer that loses its grants.")],
+    uses: Annotated[list[str] | None, typer.Option("--for", help="Only for these uses.")] = None,
+) -> None:
+    """Take back a grant, from the next run on. `liftworks job revoke` also stops a run that is under way."""
+    print(f"Now {_of_table(_party().withdraw(table, peer, _listed(uses)))}")
+
+
+@app.command()
+def catalogue(peer: Annotated[str, typer.Argument(help="A peer that is serving.")]) -> None:
+    """Ask a peer which tables and columns it grants this party."""
+    from liftworks.jobs.handshake import ask_for_catalogue
+
+    if not (tables := ask_for_catalogue(_party(), peer)):
+        print(f"{peer} grants this party no table.")
+    for name, listing in tables.items():
+        print(f"{name}: {_of_columns(listing.columns)}")
+        for use, columns in listing.uses.items():
+            print(f"  for {use}: {_of_grant(columns)}")
 
 
 @app.command()
@@ -137,11 +163,16 @@ def _of_card(card: "Card") -> str:
 
 
 def _of_table(table: "Table") -> str:
-    offer = f"{', '.join(table.offered_to)} for {', '.join(table.uses)}" if table.offered_to else "no peer"
-    terms = [f"--{name} {value}" for name, value in [("ids", table.ids), ("protocol", table.protocol)] if value]
-    return f"{table.name}: {table.path}\n  " + "; ".join(
-        [f"offered to {offer}", *terms, f"--min-size {table.min_size}"]
-    )
+    grants = [f"to {grant.peer} for {grant.use}: {_of_grant(grant.columns)}" for grant in table.grants]
+    return "\n  ".join([f"{table.name}: {table.path}", _of_columns(table.columns), *(grants or ["granted to no peer"])])
+
+
+def _of_columns(columns: Mapping[str, str]) -> str:
+    return ", ".join(f"{name!r} ({kind})" for name, kind in columns.items())
+
+
+def _of_grant(columns: Sequence[str] | None) -> str:
+    return "every column" if columns is None else ", ".join(map(repr, columns))
 
 
 def _log(line: str) -> None:

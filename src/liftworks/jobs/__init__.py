@@ -2,30 +2,32 @@
 
 A `party` has an identity, trusted peers and a catalogue of tables. A job is a typed plan and the parties to it
 (`plans`). One party starts it (`starting`) and the others serve it (`serving`); `local` does both on one machine.
-Each passes the job through `authorise`, and only then runs its own side in a child process (`supervision`, `side`).
-The party holds the keys and the TLS connections, and passes messages to and from its child.
+Each passes the job through `authorise`, which needs a signed contract (`contracts`) whose program (`language`) compiles
+to that very plan, and grants (`catalogue`) for its columns. Only then does it run its own side, in a child process
+(`supervision`, `side`). The party holds the keys and the TLS connections, and passes messages to and from its child.
 
-To add a kind of plan, write a light module and list it in `plans.MODULES`:
+To add a kind of plan, write a light module and list it in `plans.MODULES`. It is then a step of the language:
 
     class Count(Plan):                       # frozen, and all that the peer is told
         kind = "count"
         sides: ClassVar = {PUBLISHER: "some.module:ask", ADVERTISER: "some.module:answer"}  # imported in the child
+        inputs: ClassVar = {"table": ADVERTISER}   # so a program says count(acme.table("t"), ids="google")
 
         table: Name
-        ids: Literal["raw", "google"] = "raw"  # `ids`, `protocol` and `min_size` must meet each table's terms
+        ids: Literal["raw", "google"] = "raw"      # a contract fixes every field, unless it is listed in `free`
 
-        def tables(self, role: str) -> list[str]:
-            return [self.table] if role == ADVERTISER else []
+        def disclosure(self, names):               # for `job explain`
+            return Disclosure("It counts rows.", {PUBLISHER: ["Their number."], ADVERTISER: ["Nothing."]})
 
     PLANS = [Count]
 
     def answer(plan: Count, side: Side) -> dict[str, Any]:   # the result is JSON, and stays with its own party
-        rows = read(side.tables[plan.table])
+        rows = read(side.tables[plan.table])  # by `stream_sheet` or a reader on it, which applies the masks
         side.progress(0.5, "counting")
         side.play(some_role(rows))           # or side.links[PUBLISHER].send(...) and .receive()
         return {"rows": len(rows)}
 
-Then run it, with both sides' files or against a peer's server:
+Then run it, with both sides' files, or against a peer's server under a contract:
 
     run_locally(Count(table="t"), {ADVERTISER: {"t": path}}, out=folder, listener=listener)[PUBLISHER].result
     start(Party.open(), Count(table="t"), ["acme"], out=folder, listener=listener).result

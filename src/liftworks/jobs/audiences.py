@@ -55,6 +55,7 @@ def match_tables(
     non_targeting: str | None,
     out: Path,
     *,
+    contract: str = "",
     listener: Listener | None = None,
     **choices: Any,
 ) -> Report:
@@ -68,7 +69,8 @@ def match_tables(
     if (plan.protocol == "matcher") != any(party.peer(name).role == MATCHER for name in peers):
         raise InputError("--protocol matcher and --matcher, which names a trusted matcher, go together.")
     with _delivered(Path(out), party.home) as folder:
-        return start(party, plan, peers, out=folder, options=dict(preferences), listener=listener).result
+        options = dict(preferences)
+        return start(party, plan, peers, contract=contract, out=folder, options=options, listener=listener).result
 
 
 def checked(choices: Mapping[str, Any]) -> tuple[Match, Preferences]:

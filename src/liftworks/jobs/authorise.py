@@ -1,73 +1,121 @@
 """The one step through which every job passes, on every side, before any data is read."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from liftworks.jobs.entries import Table
+from liftworks.errors import PeerError
+from liftworks.jobs.catalogue import check_grants
+from liftworks.jobs.contracts import Contract, holdings, record
+from liftworks.jobs.language.program import BYTES, SECONDS, Selection, Step, in_words
 from liftworks.jobs.party import Party
-from liftworks.jobs.plans import Job, RefusalError
-from liftworks.privacy.roles import MATCHER
+from liftworks.jobs.plans import Job, Member, Plan, RefusalError
+from liftworks.privacy.roles import PUBLISHER
 
 
-@dataclass(frozen=True)
+class LimitError(PeerError):
+    """A side has passed its contract's limit on memory or time. The peers are told in the same words."""
+
+
+@dataclass
 class Grant:
-    """What a party lets its side of one job use."""
+    """What a party lets its side of one job use, and for how long."""
 
-    tables: Mapping[str, Path]
+    party: Party
+    job: Job
+    contract: Contract
+    files: Mapping[str, tuple[Path, Selection]]  # by the tables' names
+    since: float = field(default_factory=time.monotonic)
+    called_off: bool = False
+
+    @property
+    def tables(self) -> dict[str, Path]:
+        """For a side that runs in this process."""
+        return {name: as_selected(*each, self.party.home) for name, each in self.files.items()}
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """While the parties are called. If one is absent or refuses, nothing has been read, and no run is spent."""
+        self.called_off = True
+        yield
+        self.called_off, self.since = False, time.monotonic()
+
+    def check(self, memory: int = 0) -> None:
+        """Raise if the job must stop now."""
+        holdings.check_standing(self.party, self.contract, self.job.contract)
+        limits, side = self.contract.terms.program.limits, f"The side of {self.party.card.name}"
+        if time.monotonic() - self.since > limits.time:
+            raise LimitError(f"{side} passed the contract's time limit of {in_words(limits.time, SECONDS)}.")
+        if memory > limits.memory:
+            raise LimitError(f"{side} passed the contract's memory limit of {in_words(limits.memory, BYTES)}.")
 
 
 @contextmanager
 def authorise(party: Party, job: Job) -> Iterator[Grant]:
-    """Raise RefusalError unless this party takes part in this job. Its side runs inside the block."""
-    _check_members(party, job)
-    tables = _tables(party, job)
-    if differences := [line for table in tables for line in _differences(job, table)]:
-        raise RefusalError(f"The settings differ: {'; '.join(differences)}.")
-    yield Grant({table.name: table.path for table in tables})
+    """Raise RefusalError unless this party has agreed to this job. Its side runs inside the block.
+
+    The run is on the record, and so counted, before the block begins.
+    """
+    check_members(party, job.plan, job.members)
+    contract = holdings.copy_of(party, job.contract)
+    step = _step(party, job, contract)
+    check_grants(party, contract.terms.program, [step])
+    tables = party.tables()
+    grant = Grant(party, job, contract, {each.table: (tables[each.table].path, each) for each in step.tables})
+    with record.opened(party) as entries:  # one lock over the count and the entry, against two runs at once
+        holdings.check_usable(party, contract, job.step, entries)
+        entries.add("started", job.contract, step=job.step, job=job.id, detail=job.plan.kind)
+    try:
+        yield grant
+    except (LimitError, RefusalError) as error:
+        _note(grant, "stopped", error.reason if isinstance(error, RefusalError) else str(error))
+        raise
+    except BaseException as error:
+        _note(grant, "failed", str(error) if isinstance(error, PeerError) else "")  # our own errors may quote data
+        raise
+    _note(grant, "finished")
 
 
-def _check_members(party: Party, job: Job) -> None:
+def as_selected(path: Path, selection: Selection, home: Path) -> Path:
+    if selection.is_whole:
+        return path
+    from liftworks.jobs.masking import viewed  # it needs pandas, which a server does without
+
+    return viewed(path, selection, home)
+
+
+def check_members(party: Party, plan: Plan, members: Sequence[Member]) -> None:
     """Each member is who we know it to be, in the role on its card: no publisher can stand in as the matcher."""
-    wanted, found = job.plan.roles(), [member.role for member in job.members]
+    wanted, found = plan.roles(), [member.role for member in members]
     if sorted(found) != sorted(wanted):
         raise RefusalError(
-            f"This {job.plan.kind} job needs one party in each of the roles {', '.join(wanted)}, "
-            f"and has {', '.join(map(str, job.members))}."
+            f"This {plan.kind} job needs one party in each of the roles {', '.join(wanted)}, "
+            f"and has {', '.join(map(str, members))}."
         )
-    if party.card.member not in job.members:
+    if party.card.member not in members:
         raise RefusalError(f"The job does not name {party.card.member} with its certificate and role.")
     known = [card.member for card in (party.card, *party.peers().values())]
-    for member in job.members:
+    for member in members:
         if member not in known:
             raise RefusalError(f"{party.card.name} does not trust {member}. It needs that party's present card.")
-    if job.members[0].role == MATCHER:
-        raise RefusalError("A matcher cannot start a job.")
+    if members[0].role != PUBLISHER:
+        raise RefusalError(f"Only the publisher can start a job, and not {members[0]}.")
 
 
-def _tables(party: Party, job: Job) -> list[Table]:
-    """A party may start a job on any of its tables. For a peer's job, one that is not offered does not exist."""
-    own, use = party.card.member, job.plan.use
-    usable = party.tables()
-    if own == job.members[0]:
-        lacks, remedy = "has registered no table", "Run `liftworks party register`"
-    else:
-        peer = job.members[0].name
-        usable = {name: table for name, table in usable.items() if peer in table.offered_to and use in table.uses}
-        lacks = f"offers {peer} no table"
-        remedy = f"It can do so with `liftworks party register --to {peer} --for {use}`"
-    names = job.plan.tables(own.role)
-    if missing := [name for name in names if name not in usable]:
-        others = f" It has: {', '.join(usable)}." if usable else ""
-        raise RefusalError(f"{own.name} {lacks} {missing[0]!r} for {use}. {remedy}.{others}")
-    return [usable[name] for name in names]
+def _step(party: Party, job: Job, contract: Contract) -> Step:
+    """This party's part of the step, provided that it compiles to the job's very plan."""
+    step = contract.terms.program.part(party.card.name).get(job.step)
+    if step is None or not set(job.members) <= set(contract.terms.members):
+        raise RefusalError(f"The {contract} has no step {job.step} between these parties.")
+    if differences := step.differences(job.plan):
+        raise RefusalError(f"The job is not step {job.step} of {contract}: {'; '.join(differences[:5])}.")
+    return step
 
 
-def _differences(job: Job, table: Table) -> Iterator[str]:
-    """The owner's terms bind every plan that has a setting of their name."""
-    for setting, required in {"ids": table.ids, "protocol": table.protocol}.items():
-        if required not in (None, asked := getattr(job.plan, setting, required)):
-            yield f"the job has --{setting} {asked}, and the table {table.name!r} needs --{setting} {required}"
-    if (min_size := getattr(job.plan, "min_size", table.min_size)) < table.min_size:
-        yield f"the job has --min-size {min_size}, and the table {table.name!r} needs at least {table.min_size}"
+def _note(grant: Grant, event: record.Event, detail: str = "") -> None:
+    job, event = grant.job, "called off" if grant.called_off else event
+    # A record that was damaged meanwhile stops the next run. It should not hide how this one ended.
+    with suppress(RefusalError), record.opened(grant.party) as entries:
+        entries.add(event, job.contract, step=job.step, job=job.id, detail=detail[:300])

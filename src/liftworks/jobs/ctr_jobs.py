@@ -40,6 +40,7 @@ class Parties:
     publisher: str | Path
     advertiser: str | Path
     peer: str = ""
+    contract: str = ""  # the id of one with the peer; by default, the latest that covers each job
 
     def tables(self) -> dict[str, Any]:
         if not self.peer:
@@ -62,7 +63,9 @@ class Parties:
     def run(self, plan: OnTwoTables, listener: Listener | None, **more: Any) -> dict[str, Finished]:
         """How each side ended. A remote advertiser keeps that to itself."""
         if self.peer:
-            return {PUBLISHER: start(_publisher(), plan, [self.peer], listener=listener, **more)}
+            return {
+                PUBLISHER: start(_publisher(), plan, [self.peer], contract=self.contract, listener=listener, **more)
+            }
         files = {PUBLISHER: {plan.impressions: Path(self.publisher)}, ADVERTISER: {plan.users: Path(self.advertiser)}}
         sides = run_locally(plan, files, listener=listener, **more)
         for line in sides[ADVERTISER].result["findings"]:

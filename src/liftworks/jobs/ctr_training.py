@@ -16,7 +16,7 @@ from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.training import Setting, train_advertiser, train_publisher
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
-from liftworks.registry import feddnn
+from liftworks.registry import feddnn, versions
 from liftworks.registry.tracking import Run, start_run
 from liftworks.reports.leakage import feature_leakage, run_plot
 from liftworks.tables.clicks import Impressions, fingerprint, read_impressions, read_users
@@ -32,6 +32,7 @@ def publisher(plan: Train, side: Side) -> dict[str, Any]:
         "fingerprint": fingerprint(table.path),
         "last_day": "" if table.days is None else str(table.days.max()),
         "simulated": table.simulated,
+        "masks": side.masks,
         **side.options.get("tags", {}),
     }
     title = f"{plan.model}: the publisher's half{' (simulated)' if table.simulated else ''}"
@@ -63,7 +64,7 @@ def advertiser(plan: Train, side: Side) -> dict[str, Any]:
     with start_run(feddnn.EXPERIMENT, title, params=plan.terms(), tags=tags) as run:
         trained = train_advertiser(table, Terms(**plan.terms()), _setting(plan, side, PUBLISHER, run))
         run.log_metrics({name: value for name, value in trained.figures.items() if math.isfinite(value)})
-        feddnn.register_advertiser(plan.model, run, trained.half, peer.name)
+        versions.tag(feddnn.register_advertiser(plan.model, run, trained.half, peer.name), {"masks": side.masks})
     side.say(feature_leakage(trained.figures))
     side.links[PUBLISHER].send(Message("feddnn.stored"))
     side.expect(PUBLISHER, "feddnn.stored")
@@ -85,4 +86,7 @@ def _setting(plan: Train, side: Side, peer: str, run: Run) -> Setting:
     checkpoints = settings.create_home("checkpoints")
     checkpoints.chmod(0o700)
     observer = Observer(side.say, side.progress, run.log_metrics)
-    return Setting(side.links[peer], side.scratch, checkpoints, (plan.model, side.job.member(peer).name), observer)
+    # A run must not resume from one that saw other columns, or other masks.
+    seen = [repr((each.columns, each.masks)) for each in side.selections.values()]
+    names = (plan.model, side.job.member(peer).name, *seen)
+    return Setting(side.links[peer], side.scratch, checkpoints, names, observer)

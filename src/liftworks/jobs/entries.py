@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError
 
@@ -13,8 +13,12 @@ from liftworks.jobs.plans import Frozen, Member, Name, RoleName
 from liftworks.transport import certificates
 
 FORMAT = 1
+LONGEST_NAME = 200  # of a column
 
-_LARGEST_FILE = 1 << 20
+_LARGEST_FILE = 8 << 20
+
+ColumnName = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+ColumnType = Literal["id", "consent", "number", "text"]
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -43,17 +47,22 @@ class Card(Frozen):
         return Member(role=self.role, name=self.name, fingerprint=certificates.fingerprint(self.certificate))
 
 
+class ColumnGrant(Frozen):
+    """What a peer may ask for in a contract. It allows no run by itself."""
+
+    peer: Name
+    use: Name  # a kind of plan
+    columns: tuple[ColumnName, ...] | None  # None is every column, now and later
+
+
 class Table(Frozen):
-    """A registered file, and its owner's terms."""
+    """A registered file, with its columns as they were then, and its owner's grants."""
 
     format: int = FORMAT
     name: Name
     path: Path
-    ids: str | None = None  # the id profile that jobs must use; None allows any
-    protocol: str | None = None  # likewise, of a match
-    min_size: Annotated[int, Field(ge=0)] = 0  # the least `min_size` that a job may ask for
-    offered_to: tuple[Name, ...] = ()
-    uses: tuple[Name, ...] = ()
+    columns: dict[ColumnName, ColumnType]
+    grants: tuple[ColumnGrant, ...] = ()
 
 
 Stored = TypeVar("Stored", Card, Table)

@@ -1,16 +1,20 @@
-"""What parties say before a job: the caller proposes it whole, and the other accepts it or says what differs."""
+"""What parties say before a job: the caller proposes it whole, and the other accepts it or says what differs.
+
+A caller may ask for the catalogue instead, which is answered from the stored entries, and reads no table.
+"""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from liftworks.errors import InputError, PeerError
+from liftworks.jobs.catalogue import Listing, catalogue
 from liftworks.jobs.entries import host_and_port
 from liftworks.jobs.party import Party
-from liftworks.jobs.plans import Job, Member, RefusalError, plan_class
+from liftworks.jobs.plans import Job, Member, Name, RefusalError, plan_class
 from liftworks.privacy.messages import Message
 from liftworks.transport import patience, tls
 from liftworks.transport.channel import Channel, StoppedError
@@ -18,7 +22,9 @@ from liftworks.transport.channel import Channel, StoppedError
 VERSION = 1  # of the handshake, and of how a job begins and ends
 
 PROPOSAL, ACCEPTANCE = "job.proposal", "job.acceptance"
+CATALOGUE = "party.catalogue"
 _LONGEST_JOB = 1 << 20
+_LISTINGS = TypeAdapter(dict[Name, Listing])
 
 Peers = dict[str, Channel]  # by role
 
@@ -55,12 +61,26 @@ def dismiss(peers: Peers, error: BaseException) -> None:
 def call_the_rest(party: Party, job: Job, peers: Peers) -> None:
     """Propose the job to each member after this party, and add it to `peers`."""
     for member in job.members[job.members.index(party.card.member) + 1 :]:
-        card = party.peer(member.name)
-        wire = tls.connect(*host_and_port(card.address), party.identity, card.certificate, str(member))
-        peers[member.role] = channel = Channel(wire, str(member))
+        peers[member.role] = channel = _call(party, member.name)
         channel.send(proposal(job))
         if channel.receive(2 * patience.for_silence()).kind != ACCEPTANCE:  # it may have a matcher to call first
             raise PeerError(f"The {member.role} {member.name} neither accepted nor refused the job.")
+
+
+def ask_for_catalogue(party: Party, peer: str) -> dict[str, Listing]:
+    """What a serving peer grants this party."""
+    with _call(party, peer) as channel:
+        channel.send(Message(CATALOGUE, {"version": VERSION, "release": metadata.version("liftworks")}))
+        answer = channel.receive(patience.for_silence())
+    try:
+        return _LISTINGS.validate_json(answer.text("tables"))
+    except ValidationError:
+        raise answer.malformed("tables", "a catalogue") from None
+
+
+def catalogue_for(party: Party, caller: Member, question: Message) -> Message:
+    _same_version(question, "version", VERSION, "the handshake")
+    return Message(CATALOGUE, {"tables": _LISTINGS.dump_json(catalogue(party, caller.name)).decode()})
 
 
 def proposal(job: Job) -> Message:
@@ -76,9 +96,8 @@ def proposal(job: Job) -> Message:
     )
 
 
-def hear(channel: Channel, caller: Member) -> Job:
+def hear(message: Message, caller: Member) -> Job:
     """The job that a caller proposes, if this release understands it. It is not yet authorised."""
-    message = channel.receive(patience.for_silence())
     if message.kind != PROPOSAL:
         raise PeerError(f"The {caller.role} {caller.name} did not begin by proposing a job.")
     _same_version(message, "version", VERSION, "the handshake")
@@ -97,6 +116,12 @@ def hear(channel: Channel, caller: Member) -> Job:
     if caller not in job.members:
         raise RefusalError(f"It knows the caller as {caller}, and the job does not.")
     return job
+
+
+def _call(party: Party, peer: str) -> Channel:
+    card = party.peer(peer)
+    wire = tls.connect(*host_and_port(card.address), party.identity, card.certificate, str(card.member))
+    return Channel(wire, str(card.member))
 
 
 def _same_version(message: Message, field: str, ours: int, what: str) -> None:

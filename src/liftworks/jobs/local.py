@@ -1,10 +1,12 @@
 """Every party of a job on one machine, for a user who holds both sides' files. The code and the TLS are the same.
 
-Identities, trust and catalogues are made for the run and deleted after it, so runs cannot collide, and the user's own
-party is left alone. The homes last: the publisher's is the user's, and each other role's is `local/ROLE` under it.
+Identities, trust, catalogues and a contract are made for the run and deleted after it, so runs cannot collide, and the
+user's own party is left alone. The homes last: the publisher's is the user's, and each other role's is `local/ROLE`.
+Each keeps the run's contract and record, with the card that verifies them, in `records`.
 """
 
 import os
+import shutil
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,8 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import psutil
+
 from liftworks import settings
-from liftworks.errors import PeerError
+from liftworks.errors import InputError, PeerError
+from liftworks.jobs.contracts import Contract, agree, record, save
+from liftworks.jobs.language.program import BYTES, SECONDS, Limits
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Plan, RefusalError, RoleName
 from liftworks.jobs.processes import Child, describe, revive, tell
@@ -84,7 +90,7 @@ def run_locally(
 
 @contextmanager
 def local_parties(plan: Plan, files: Files) -> Iterator[LocalParties]:
-    """Parties in the plan's roles, who trust each other and offer their files for its use."""
+    """Parties in the plan's roles, who trust each other and have signed a contract for it, on their whole files."""
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(settings.home()))
         sockets = {role: stack.enter_context(listen("127.0.0.1", 0)) for role in plan.roles()}
@@ -93,7 +99,12 @@ def local_parties(plan: Plan, files: Files) -> Iterator[LocalParties]:
             for other in parties.keys() - {role}:
                 party.trust(parties[other].card)
             for name, path in files.get(role, {}).items():
-                party.register(name, path, to=party.peers(), uses=[plan.use])
+                party.register(name, path, columns={})  # whole tables need no metadata
+                if role != PUBLISHER:
+                    party.grant(name, name_of(PUBLISHER), [plan.kind])
+        contract = agree(plan, list(parties.values()), _no_limits())
+        for party in parties.values():
+            stack.callback(_keep_record, party, contract)
         publisher = parties.pop(PUBLISHER)
         sockets.pop(PUBLISHER).close()  # it only calls
         servers = {role: stack.enter_context(_server(party, sockets[role])) for role, party in parties.items()}
@@ -125,6 +136,20 @@ def serve(parent: Channel, orders: dict[str, Any]) -> None:
     server = Server(party, socket.socket(fileno=orders["listening"]), say=print, ended=ended)
     tell(parent, "ready")
     server.serve()
+
+
+def _no_limits() -> Limits:
+    """One user needs no protection from their own job."""
+    gibibytes = psutil.virtual_memory().total // BYTES["G"] + 1
+    return Limits(memory=gibibytes * BYTES["G"], time=3650 * SECONDS["d"])
+
+
+def _keep_record(party: Party, contract: Contract) -> None:
+    folder = party.home / "records" / f"{contract.terms.proposed:%Y%m%d-%H%M%S}-{contract.terms.name}-{contract.id[:6]}"
+    with suppress(OSError, InputError):  # the job's own ending matters more
+        save(contract, folder / "contract.json")
+        for file in ("card.json", record.FILE):
+            shutil.copy(party.folder / file, folder)
 
 
 def _party(role: str, port: int, folder: Path) -> Party:

@@ -1,8 +1,10 @@
 """The plan of online prediction. Its sides are in `online_sides`, and `online.federation` keeps one running."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from liftworks.jobs.ctr import Predict
+from liftworks.jobs.plans import Disclosure
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 
 
@@ -15,6 +17,17 @@ class Serve(Predict):
 
     kind = "serve"
     sides: ClassVar = {role: f"liftworks.jobs.online_sides:{role}" for role in (PUBLISHER, ADVERTISER)}
+    long_lived = True
+
+    def disclosure(self, names: Mapping[str, str]) -> Disclosure:
+        publisher, advertiser, batch = names[PUBLISHER], names[ADVERTISER], super().disclosure(names)
+        browsing = f"Which shared user {publisher} is choosing an ad for, and when."
+        return Disclosure(
+            f"{publisher} scores ads as its users browse, asking {advertiser} about one user at a time, by any version "
+            f"of the click model {self.model!r}. A run is one connection, with any number of questions.",
+            {**batch.learns, ADVERTISER: [browsing, *batch.learns[ADVERTISER]]},
+            [f"{advertiser} sees who is browsing at {publisher}, as it happens.", *batch.cautions],
+        )
 
 
 PLANS = [Serve]

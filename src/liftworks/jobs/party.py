@@ -1,22 +1,22 @@
-"""A party: who it is, whom it trusts, and which tables it holds and offers.
+"""A party: who it is, whom it trusts, and which tables it holds and grants.
 
 Its folder has `card.json`, `key.pem`, and a file for each peer and each table, so every change is one atomic write.
-They are read at each use, so a running server follows them.
+They are read at each use, so a running server follows them. Its contracts and its record lie there too.
 """
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from liftworks import settings
 from liftworks.errors import InputError
-from liftworks.jobs.entries import Card, Stored, Table, checked_address, read, write
-from liftworks.jobs.plans import RoleName, check_name
+from liftworks.jobs.entries import Card, ColumnGrant, ColumnType, Stored, Table, checked_address, read, write
+from liftworks.jobs.plans import RoleName, check_name, plan_classes
 from liftworks.transport import certificates
 
 DEFAULT_ADDRESS = "127.0.0.1:7431"
@@ -64,7 +64,7 @@ class Party:
         home = home or settings.home()
         folder = folder or home / "party"
         if not (folder / "card.json").exists():
-            raise InputError(f"There is no party in {home}. Run `liftworks party init`, or set LIFTWORKS_HOME.")
+            raise InputError(f"There is no party in {folder}. Run `liftworks party init`, or set LIFTWORKS_HOME.")
         return cls(read(Card, folder / "card.json"), folder, home)
 
     @property
@@ -88,7 +88,7 @@ class Party:
         return peers[name]
 
     def trust(self, card: Card, *, fingerprint: str | None = None, replace: bool = False) -> None:
-        """Pin a peer's certificate, which must have `fingerprint` if that is given. It is offered nothing yet."""
+        """Pin a peer's certificate, which must have `fingerprint` if that is given. It is granted nothing yet."""
         if fingerprint is not None and re.sub(r"[\s:]", "", fingerprint).lower() != card.member.fingerprint:
             raise InputError(
                 f"The card of {card.name} has the fingerprint {card.member.fingerprint}, not {fingerprint}. "
@@ -102,53 +102,72 @@ class Party:
             if known.name.lower() == card.name.lower() and known.member != card.member and not replace:
                 raise InputError(
                     f"{known.name} is trusted already, with another certificate or role. If that has truly changed, "
-                    "add --replace: the new card then inherits all that is offered to the name."
+                    "add --replace: the new card then inherits all that is granted to the name."
                 )
         write(card, self.folder / "peers" / f"{card.name}.json")
 
     def distrust(self, name: str) -> None:
-        """Forget a peer, and all that was offered to it."""
+        """Forget a peer, and all that was granted to it."""
         self.peer(name)
-        for table in self.tables().values():
-            others = tuple(peer for peer in table.offered_to if peer != name)
-            write(table.model_copy(update={"offered_to": others}), self.folder / "tables" / f"{table.name}.json")
+        for table in self.tables():
+            self.withdraw(table, name)
         (self.folder / "peers" / f"{name}.json").unlink()
 
     def tables(self) -> dict[str, Table]:
         return self._all(Table, "tables")
 
-    def register(
-        self,
-        name: str,
-        path: Path,
-        *,
-        to: Collection[str] = (),
-        uses: Collection[str] = ("match",),
-        ids: str | None = None,
-        protocol: str | None = None,
-        min_size: int = 0,
-    ) -> Table:
-        """Enter a file in the catalogue, in place of any table of that name. Only the peers in `to` may ask for it."""
+    def table(self, name: str) -> Table:
+        if name not in (tables := self.tables()):
+            raise InputError(f"No table is registered as {name!r}. `liftworks party show` lists them.")
+        return tables[name]
+
+    def register(self, name: str, path: Path, columns: Mapping[str, ColumnType] | None = None) -> Table:
+        """Enter a file in the catalogue. Without `columns`, they are read from it. A name in use keeps its grants."""
+        check_name(name, "a table")
         if not (path := path.expanduser().absolute()).is_file():
             fault = "is not an ordinary file" if path.exists() else "does not exist"
             raise InputError(f"{path} {fault}. Give the path of a saved table.")
-        table = Table(
-            name=check_name(name, "a table"),
-            path=path,
-            ids=ids,
-            protocol=protocol,
-            min_size=min_size,
-            offered_to=tuple(self.peer(peer).name for peer in to),
-            uses=tuple(check_name(use, "a use") for use in uses),
-        )
-        write(table, self.folder / "tables" / f"{name}.json")
-        return table
+        if columns is None:
+            from liftworks.jobs.columns import columns_of  # it needs pandas, which a server does without
+
+            columns = columns_of(path)
+        grants = earlier.grants if (earlier := self.tables().get(name)) else ()
+        return self._enter(Table(name=name, path=path, columns=dict(columns), grants=grants))
 
     def unregister(self, name: str) -> None:
-        if name not in self.tables():
-            raise InputError(f"No table is registered as {name!r}. `liftworks party show` lists them.")
-        (self.folder / "tables" / f"{name}.json").unlink()
+        (self.folder / "tables" / f"{self.table(name).name}.json").unlink()
+
+    def grant(self, name: str, peer: str, uses: Collection[str], columns: Collection[str] | None = None) -> Table:
+        """Let a peer's contracts use these columns, or all, in place of what it was granted for those uses."""
+        table, granted = self.table(name), None if columns is None else tuple(dict.fromkeys(columns))
+        self.peer(peer)
+        _check_uses(uses)
+        if unknown := [column for column in granted or () if column not in table.columns]:
+            raise InputError(f"{name} has no column {unknown[0]!r}. It has {', '.join(map(repr, table.columns))}.")
+        if granted is not None and not any(table.columns[column] == "id" for column in granted):
+            ids = [repr(column) for column, kind in table.columns.items() if kind == "id"]
+            raise InputError(f"Users are matched by their ids, so the columns must include {' or '.join(ids)}.")
+        others = (grant for grant in table.grants if grant.peer != peer or grant.use not in uses)
+        new = (ColumnGrant(peer=peer, use=use, columns=granted) for use in dict.fromkeys(uses))
+        return self._enter(table.model_copy(update={"grants": (*others, *new)}))
+
+    def withdraw(self, name: str, peer: str, uses: Collection[str] = ()) -> Table:
+        """Take back a peer's grants on a table, for some uses or for all. Its contracts can no longer start on them."""
+        table = self.table(name)
+        self.peer(peer)
+        _check_uses(uses)
+        others = (grant for grant in table.grants if grant.peer != peer or (uses and grant.use not in uses))
+        return self._enter(table.model_copy(update={"grants": tuple(others)}))
+
+    def _enter(self, table: Table) -> Table:
+        write(table, self.folder / "tables" / f"{table.name}.json")
+        return table
 
     def _all(self, kind: type[Stored], part: str) -> dict[str, Stored]:
         entries = [read(kind, file) for file in sorted((self.folder / part).glob("*.json"))]
         return {entry.name: entry for entry in entries}
+
+
+def _check_uses(uses: Collection[str]) -> None:
+    if unknown := [use for use in uses if use not in plan_classes()]:
+        raise InputError(f"{unknown[0]!r} is not a use. Choose among {', '.join(plan_classes())}.")

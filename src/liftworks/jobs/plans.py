@@ -1,20 +1,21 @@
 """Plans and jobs: all that one party can ask of another. The package's docstring says how to add a kind."""
 
 import re
+from collections.abc import Mapping, Sequence
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 
 from liftworks.errors import InputError
 
-# Each has a list, PLANS. They are imported in turn until the kind is found, and must not import torch.
-MODULES = ["liftworks.jobs.match", "liftworks.jobs.ctr"]
+# Each has a list, PLANS, and must not import torch.
+MODULES = ["liftworks.jobs.match", "liftworks.jobs.ctr", "liftworks.jobs.online"]
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 
 Name = Annotated[str, Field(pattern=_NAME)]  # of a party, a table or a use; never a path
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 RoleName = Literal["publisher", "advertiser", "matcher"]
 
 
@@ -33,52 +34,71 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Plan(Frozen):
-    """What the parties do together, with every setting that they must agree on."""
+class Disclosure(NamedTuple):
+    """What `job explain` tells a signer about a step, in whole, plain sentences."""
 
-    kind: ClassVar[str]
+    purpose: str
+    learns: Mapping[str, Sequence[str]]  # by role
+    cautions: Sequence[str] = ()
+
+
+class Plan(Frozen):
+    """What the parties do together, with every setting that they must agree on. Each kind is a step of the language."""
+
+    kind: ClassVar[str]  # also the step's name, and the use that its tables must be granted for
     version: ClassVar[int] = 1  # raised whenever the fields or the messages change
     sides: ClassVar[dict[str, str]]  # each role's `module:function`, which takes the plan and a `Side`
+    inputs: ClassVar[dict[str, str]]  # the fields that name tables, in the order of the step's arguments, with roles
+
+    # Fields that the publisher chooses for each run, unless the program fixes them. The values are stand-ins.
+    free: ClassVar[dict[str, Any]] = {}
+    options: ClassVar[type[BaseModel] | None] = None  # the publisher's own settings, which a program may hold too
+    reads_ids_only: ClassVar[bool] = False  # a drafted program then selects no other column
+    long_lived: ClassVar[bool] = False  # a drafted program then allows weeks a run
+    followed_by: ClassVar[tuple[str, ...]] = ()  # the steps that a drafted program adds, to use this one's model
 
     def roles(self) -> list[str]:
         return list(self.sides)
 
     def tables(self, role: str) -> list[str]:
         """The tables that a role reads, by their names in its own catalogue."""
-        raise NotImplementedError
+        return [table for name, owner in self.inputs.items() if owner == role and (table := getattr(self, name))]
 
-    @property
-    def use(self) -> str:
-        """What a table must be offered for. A plan that reveals more than others of its kind names a use of its own."""
-        return self.kind
+    def disclosure(self, names: Mapping[str, str]) -> Disclosure:
+        """`names` are the parties', by role."""
+        raise NotImplementedError
 
 
 class Member(Frozen):
     role: RoleName
     name: Name
-    fingerprint: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    fingerprint: Digest
 
     def __str__(self) -> str:
         return f"the {self.role} {self.name}"
 
 
 class Job(Frozen):
-    """One run of a plan. The first member starts it, and each calls those after it."""
+    """One run of a contract's step. The first member starts it, and each calls those after it."""
 
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
     plan: SerializeAsAny[Plan]
     members: Annotated[tuple[Member, ...], Field(min_length=2, max_length=3)]
+    contract: Digest
+    step: Annotated[int, Field(ge=1, le=1000)]
 
     def member(self, role: str) -> Member:
         return next(member for member in self.members if member.role == role)
 
 
+def plan_classes() -> dict[str, type[Plan]]:
+    return {plan.kind: plan for module in MODULES for plan in import_module(module).PLANS}
+
+
 def plan_class(kind: str) -> type[Plan]:
-    for module in filter(find_spec, MODULES):
-        for plan in import_module(module).PLANS:
-            if plan.kind == kind:
-                return plan
-    raise RefusalError(f"It knows no job of the kind {kind[:40]!r}. Install the same release of liftworks on both.")
+    if kind not in (known := plan_classes()):
+        raise RefusalError(f"It knows no job of the kind {kind[:40]!r}. Install the same release of liftworks on both.")
+    return known[kind]
 
 
 def check_name(name: str, of: str) -> str:

@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from queue import Empty, SimpleQueue
 
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.authorise import authorise
-from liftworks.jobs.handshake import ACCEPTANCE, Peers, call_the_rest, company, hear
+from liftworks.jobs.handshake import ACCEPTANCE, CATALOGUE, Peers, call_the_rest, catalogue_for, company, hear
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, RefusalError
 from liftworks.jobs.processes import describe
@@ -94,7 +95,10 @@ class Server:
         try:
             with company() as peers:
                 peers[caller.role] = channel
-                job = hear(channel, caller)
+                if (opening := channel.receive(patience.for_silence())).kind == CATALOGUE:
+                    channel.send(catalogue_for(self._party, caller, opening))
+                    return
+                job = hear(opening, caller)
                 with self._meeting(job) as (arrivals, first):
                     if first:
                         self._run(job, peers, arrivals)
@@ -132,20 +136,22 @@ class Server:
                     arrivals.get()[1].stop("That job has ended.")
 
     def _run(self, job: Job, peers: Peers, arrivals: Arrivals) -> None:
-        party = self._party
+        party, own = self._party, self._party.card.member
 
         def say(line: str) -> None:
             self._say(f"Job {job.id}: {line}")
 
+        callers: set[str] = {member.role for member in takewhile(lambda each: each != own, job.members)}
+        if not peers.keys() <= callers:
+            raise RefusalError("The caller is not one that this job has call here.")
+        (channel,) = peers.values()
         with authorise(party, job) as grant:
-            callers: set[str] = {member.role for member in job.members[: job.members.index(party.card.member)]}
-            if not peers.keys() <= callers:
-                raise RefusalError("The caller is not one that this job has call here.")
-            (channel,) = peers.values()
-            say(f"{job.plan.kind} for {job.members[0]}, reading {', '.join(grant.tables) or 'no table'}.")
-            call_the_rest(party, job, peers)
-            channel.send(Message(ACCEPTANCE))
-            _await(callers, peers, arrivals)
+            with grant.gathering():
+                tables = ", ".join(grant.files) or "no table"
+                say(f"{job.plan.kind} for {job.members[0]} under {grant.contract}, reading {tables}.")
+                call_the_rest(party, job, peers)
+                channel.send(Message(ACCEPTANCE))
+                _await(callers, peers, arrivals)
             finished = supervise(party, job, grant, peers, listener=Listener(say), cancelled=self._stopping.is_set)
         say("finished.")
         self._ended(finished)

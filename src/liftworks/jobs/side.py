@@ -1,5 +1,6 @@
 """One party's side of a job, as its child process sees it."""
 
+import hashlib
 import shutil
 import signal
 import socket
@@ -11,6 +12,9 @@ from resource import RUSAGE_SELF, getrusage
 from sys import platform
 from typing import Any, TypeVar
 
+from liftworks import settings
+from liftworks.jobs.authorise import as_selected
+from liftworks.jobs.language.program import Selection
 from liftworks.jobs.plans import Job
 from liftworks.jobs.processes import describe, private_channel, tell
 from liftworks.privacy.messages import Message
@@ -25,11 +29,19 @@ class Side:
     job: Job
     role: str
     links: Mapping[str, Channel]  # to each other role
-    tables: Mapping[str, Path]  # only those that `authorise` granted
+    tables: Mapping[str, Path]  # as the contract selects and masks them, if handed to the readers as they are
+    selections: Mapping[str, Selection]  # how
     scratch: Path  # private, and deleted when the job ends
     out: Path  # for files that outlast the job; it may not exist yet
     options: Mapping[str, Any]  # from this party's own operator, and never sent; empty when serving
     _parent: Channel = field(repr=False)
+
+    @property
+    def masks(self) -> str:
+        """A short name for this side's hashes and buckets, which a model must meet again. Empty if there are none."""
+        masks = [mask for table in self.selections.values() for mask in table.masks if mask.kind != "drop"]
+        spelt = "".join(sorted(mask.model_dump_json() for mask in masks))
+        return hashlib.sha256(spelt.encode()).hexdigest()[:16] if masks else ""
 
     def play(self, role: Role[T]) -> T:
         return play(role, self.links)
@@ -74,9 +86,12 @@ def _side(parent: Channel, orders: dict[str, Any]) -> Side:
         role: private_channel(socket.socket(fileno=descriptor), str(job.member(role)))
         for role, descriptor in orders["links"].items()
     }
-    tables = {name: Path(path) for name, path in orders["tables"].items()}
+    selections = {name: Selection(**seen) for name, (_, seen) in orders["tables"].items()}
+    tables = {
+        name: as_selected(Path(path), selections[name], settings.home()) for name, (path, _) in orders["tables"].items()
+    }
     scratch, out = Path(orders["scratch"]), Path(orders["out"])
-    return Side(job, orders["role"], links, tables, scratch, out, orders["options"], parent)
+    return Side(job, orders["role"], links, tables, selections, scratch, out, orders["options"], parent)
 
 
 def _peak_memory() -> int:

@@ -1,4 +1,4 @@
-"""Runs a party's side of an authorised job in a child process, and watches over it and the peers.
+"""Runs a party's side of an authorised job in a child process, and watches over it, its limits and the peers.
 
 The party keeps the TLS connections and relays their messages. So its heartbeats go on however busy the child is, the
 child can be stopped at any moment, and the peers are told even if the child is killed.
@@ -7,7 +7,7 @@ child can be stopped at any moment, and the peers are told even if the child is 
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,7 @@ from liftworks.transport import patience
 from liftworks.transport.channel import Channel, EndedError
 
 TICK = 0.05  # seconds between looks at the peers and the child
+CENSUS = 1  # seconds between searches for the child's own children, which are slow
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def supervise(
             "plan_class": f"{type(job.plan).__module__}:{type(job.plan).__qualname__}",
             "role": party.card.role,
             "links": {role: theirs.fileno() for role, (_, theirs) in pairs.items()},
-            "tables": dict(grant.tables),
+            "tables": {name: (path, seen.model_dump()) for name, (path, seen) in grant.files.items()},
             "scratch": stack.enter_context(scratch_folder(party.home)),
             "out": out or party.home / "results" / job.id,
             "options": dict(options or {}),
@@ -77,7 +78,7 @@ def supervise(
         for role, peer in peers.items():
             _relay(peer, links[role])
         try:
-            ending = _watch(child, peers, outgoing, listener, cancelled)
+            ending = _watch(child, grant, peers, outgoing, listener, cancelled)
         except BaseException as error:
             dismiss(peers, error)  # now, since stopping the child may take seconds
             raise
@@ -85,10 +86,16 @@ def supervise(
 
 
 def _watch(
-    child: Child, peers: Peers, outgoing: list[threading.Thread], listener: Listener, cancelled: Callable[[], bool]
+    child: Child,
+    grant: Grant,
+    peers: Peers,
+    outgoing: list[threading.Thread],
+    listener: Listener,
+    cancelled: Callable[[], bool],
 ) -> dict[str, Any]:
     ending: dict[str, Any] | None = None
     process, ran = psutil.Process(child.process.pid), time.monotonic()
+    memory = _memory(process)
     while True:
         match child.poll(TICK):
             case "line", news:
@@ -106,10 +113,25 @@ def _watch(
             return ending
         if cancelled():
             raise KeyboardInterrupt
+        grant.check(next(memory))
         if process.status() != psutil.STATUS_STOPPED:
             ran = time.monotonic()
         elif time.monotonic() - ran > (limit := patience.for_silence()):
             raise PeerError(f"The process of {child.name} has been suspended for {limit:.0f} s.")
+
+
+def _memory(process: psutil.Process) -> Iterator[int]:
+    """The resident bytes of a process and all that it has started, at each asking."""
+    family, listed = [process], time.monotonic()
+    while True:
+        if time.monotonic() - listed > CENSUS:
+            with suppress(psutil.Error):
+                family, listed = [process, *process.children(recursive=True)], time.monotonic()
+        total = 0
+        for member in family:
+            with suppress(psutil.Error):
+                total += member.memory_info().rss
+        yield total
 
 
 def _relay(source: Channel, target: Channel) -> threading.Thread:

@@ -17,6 +17,7 @@ from liftworks.tables.clutter import without_clutter
 from liftworks.tables.delimited import Layout, find_layout, note_encoding, read_rows
 from liftworks.tables.formats import opened, opened_parquet, read_sheet, sheet_of
 from liftworks.tables.sheet import Sheet
+from liftworks.tables.views import View
 
 PIECE_BYTES = 1 << 24
 _CELL_BYTES = 16  # roughly, to give pieces of Parquet a like size
@@ -27,6 +28,9 @@ def stream_sheet(path: Path, known: Collection[str], piece_bytes: int = PIECE_BY
 
     Only workbooks and gzipped Parquet are read whole. The caller sets the limit on rows.
     """
+    if isinstance(path, View):
+        yield from map(path.shown, stream_sheet(Path(path), known, piece_bytes))
+        return
     if not path.is_file():  # a pipe can be read only once
         yield read_sheet(path, known)
         return

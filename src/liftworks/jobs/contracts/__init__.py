@@ -1,1 +1,14 @@
-"""Signed agreements to run a program."""
+"""Signed agreements to run a program, and each party's record of what ran. docs/jobs.md is the manual.
+
+    contract = propose(news, read_source(Path("audience.job")), name="audience", days=30, runs=10)
+    contract = sign(acme, contract)   # on acme's machine, from a copy that `save` wrote and `load` read
+    keep(news, contract)              # so that news holds acme's signature too
+
+`contract` is the document, `checks` what each party verifies for itself, `holdings` the copies that it keeps, and
+`agreeing` the acts above. `finding` looks for the contract of a run, and drafts a program when there is none.
+"""
+
+from liftworks.jobs.contracts.agreeing import agree, keep, propose, revoke, sign
+from liftworks.jobs.contracts.contract import Contract, load, save
+
+__all__ = ["Contract", "agree", "keep", "load", "propose", "revoke", "save", "sign"]

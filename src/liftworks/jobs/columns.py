@@ -1,0 +1,45 @@
+"""A table's metadata, for its entry in the catalogue: its columns' names and types, and never a value."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from liftworks.errors import InputError
+from liftworks.jobs.entries import LONGEST_NAME, ColumnType
+from liftworks.tables.features import holds_numbers
+from liftworks.tables.headers import header_key, is_unnamed
+from liftworks.tables.id_columns import _KIND_BY_KEY, ID_KEYS
+from liftworks.tables.sheet import Sheet
+from liftworks.tables.streaming import stream_sheet
+
+_SAMPLE_BYTES = 1 << 20
+
+
+def columns_of(path: Path) -> dict[str, ColumnType]:
+    """The types are judged by the first rows."""
+    sheet = next(stream_sheet(path, ID_KEYS, _SAMPLE_BYTES))
+    headers = published_names(sheet)
+    if not any(key_type(name) == "id" for name in headers):  # and so its first row may be data
+        raise InputError(f"{path} has no column headed 'id', 'email' or 'phone'. Give the users' ids one of those.")
+    if long := [name for name in headers if len(name) > LONGEST_NAME]:
+        raise InputError(f"{path}: the header {long[0][:40]!r}... has over {LONGEST_NAME} characters. Shorten it.")
+    return {name: key_type(name) or _type(sheet, header) for name, header in headers.items()}
+
+
+def published_names(sheet: Sheet) -> dict[str, str]:
+    """Each header, by the name that grants and programs have for it. A lone column's header may be somebody's id."""
+    if len(sheet.headers) == 1 and key_type(sheet.headers[0]) != "id":
+        return {"id": sheet.headers[0]}
+    return {header: header for header in sheet.headers if not is_unnamed(header)}
+
+
+def key_type(header: str) -> ColumnType | None:
+    if (key := header_key(header)) not in ID_KEYS:
+        return None
+    return "id" if key in _KIND_BY_KEY else "consent"
+
+
+def _type(sheet: Sheet, header: str) -> ColumnType:
+    with suppress(InputError):  # numbers with a few slips, which a job will name
+        if not holds_numbers(sheet.column(header)):
+            return "text"
+    return "number"

@@ -1,0 +1,90 @@
+"""Runs a contract's steps, each as its own command would, with the same results in the registry."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks.jobs.audiences import Report, match_tables
+from liftworks.jobs.contracts import holdings
+from liftworks.jobs.contracts.finding import runnable
+from liftworks.jobs.contracts.telling import explanation
+from liftworks.jobs.ctr import PREDICTIONS_FILE
+from liftworks.jobs.ctr_jobs import Parties
+from liftworks.jobs.language.program import Step
+from liftworks.jobs.local import local_parties
+from liftworks.jobs.match import Match
+from liftworks.jobs.party import Party
+from liftworks.models.feddnn.config import Config
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.registry import feddnn, versions
+from liftworks.tasks import audience as audiences
+from liftworks.tasks import ctr, matching, parties, telling
+from liftworks.tasks.telling import Outcome
+
+
+def run_steps(party: Party, reference: str, folder: Path, audience: str = "") -> Outcome:
+    """In order, and not at all unless this party would allow every one. A step that fails leaves the earlier ones'."""
+    contract = runnable(party, reference)
+    paragraphs = [" ".join(part.split()) for part in explanation(contract).replace("\n    - ", "\n\n").split("\n\n")]
+    telling.publish("contract", f"The {contract}", telling.paragraphs(paragraphs))
+    steps, outcomes = contract.terms.program.steps, []
+    for number, step in enumerate(steps, start=1):
+        telling.say(f"Step {number} of {contract}: {step.kind}.")
+        suffix = f"-{number}" if sum(each.kind == step.kind for each in steps) > 1 else ""
+        if step.kind == "match":
+            name, out = (
+                (audience or f"audience-{contract.terms.name}").rstrip("-") + suffix,
+                folder / f"audience{suffix}",
+            )
+            matching.check_registry(name)
+            outcomes.append(matching.register_audience(name, out, _match(party, contract.id, step, out)))
+        elif step.kind == "train":
+            outcomes.append(_train(contract.id, step))
+        elif step.kind == "predict":
+            outcomes.append(_predict(contract.id, step, (folder / PREDICTIONS_FILE).with_stem(f"ctr{suffix}")))
+        else:
+            outcomes.append(Outcome([f"Step {number}, {step.kind}, was passed over: the web app runs it."]))
+    lines, files = (
+        [line for each in outcomes for line in each.lines],
+        [file for each in outcomes for file in each.files],
+    )
+    last = next((each for each in reversed(outcomes) if each.model), outcomes[-1])
+    return Outcome([*lines, f"It ran under {contract}."], files, last.model, last.version)
+
+
+@contextmanager
+def simulated_parties(scratch: Path) -> Iterator[tuple[Party, str]]:
+    """A publisher, and the id of its contract with an advertiser that is serving."""
+    users, wanted, unwanted = map(Path, audiences.sample_lists(scratch))
+    plan = Match(users="users", targeting="wanted", non_targeting="unwanted")
+    files = {PUBLISHER: {"users": users}, ADVERTISER: {"wanted": wanted, "unwanted": unwanted}}
+    with local_parties(plan, files) as local:
+        yield local.publisher, holdings.held(local.publisher)[0].id
+
+
+@task(name="Match the lists", cache_policy=NO_CACHE)
+def _match(party: Party, contract: str, step: Step, out: Path) -> Report:
+    peers, choices = [name for name in step.parties if name != party.card.name], step.settings | step.options
+    return match_tables(party, peers, out=out, contract=contract, listener=parties.listener("Matching"), **choices)
+
+
+def _train(contract: str, step: Step) -> Outcome:
+    name, settings = step.settings["model"], step.settings | step.options
+    config = Config.checked(**{key: value for key, value in settings.items() if key in Config.model_fields})
+    trained = ctr.train_model(_pair(contract, step), name, config)
+    versions.promote(trained.version)
+    return Outcome([*trained.lines, f"It is now models:/{name}@champion."], [], name, trained.version.number)
+
+
+def _predict(contract: str, step: Step, out: Path) -> Outcome:
+    name, pair = step.settings["model"], step.settings.get("pair")
+    version = feddnn.publishers_half(name, pair) if pair else feddnn.champion(name)
+    return ctr.predict_rows(_pair(contract, step), version, out)
+
+
+def _pair(contract: str, step: Step) -> Parties:
+    _, advertiser = step.parties
+    return Parties(step.settings["impressions"], step.settings["users"], advertiser, contract)
