@@ -76,6 +76,10 @@ deployments:
         timezone: UTC
         slug: tuesdays
 
+  - name: run-job
+    entrypoint: liftworks.flows.job.run
+    work_pool: *pool
+
   - name: demo
     entrypoint: liftworks.flows.demo.demo
     work_pool: *pool

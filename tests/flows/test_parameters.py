@@ -29,8 +29,8 @@ def test_every_parameter_is_described_and_has_a_default(name):
 @pytest.mark.parametrize("name", [name for name in FLOWS if not name.endswith("tune")])
 def test_commands_and_flows_have_the_same_parameters_and_defaults(name):
     function = FLOWS[name].fn
-    *group, _ = function.__module__.removeprefix("liftworks.flows.").split(".")
-    command = cli.demo if name == "demo" else getattr(getattr(cli, *group or ["campaigns"]), function.__name__)
+    group = getattr(cli, function.__module__.split(".")[2], cli.campaigns)
+    command = cli.demo if name == "demo" else getattr(group, function.__name__)
     of_flow = defaults(function)
     of_flow |= dict(of_flow.pop("menus", {}))
     assert of_flow.keys() <= inspect.signature(command).parameters.keys()

@@ -7,7 +7,7 @@ from liftworks.errors import InputError
 from liftworks.jobs.entries import LONGEST_NAME, ColumnType
 from liftworks.tables.features import holds_numbers
 from liftworks.tables.headers import header_key, is_unnamed
-from liftworks.tables.id_columns import _KIND_BY_KEY, ID_KEYS
+from liftworks.tables.id_columns import KIND_BY_KEY, ID_KEYS
 from liftworks.tables.sheet import Sheet
 from liftworks.tables.streaming import stream_sheet
 
@@ -35,7 +35,7 @@ def published_names(sheet: Sheet) -> dict[str, str]:
 def key_type(header: str) -> ColumnType | None:
     if (key := header_key(header)) not in ID_KEYS:
         return None
-    return "id" if key in _KIND_BY_KEY else "consent"
+    return "id" if key in KIND_BY_KEY else "consent"
 
 
 def _type(sheet: Sheet, header: str) -> ColumnType:

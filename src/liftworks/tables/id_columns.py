@@ -21,10 +21,10 @@ _NAMES: dict[Kind, list[str]] = {
     "phone": ["phone", "phone_number", "mobile", "mobile_number", "mobile_phone", "telephone", "tel", "msisdn"],
 }
 _HASHED = ("{}", "hashed_{}", "{}_hash", "{}_hashed", "{}_sha256", "sha256_{}")
-_KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name in _NAMES[kind] for form in _HASHED}
+KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name in _NAMES[kind] for form in _HASHED}
 _CONSENTS = ["consent", "consented", "has_consent", "opt_in", "opted_in", "marketing_consent", "ad_user_data"]
 _REFUSALS = ["opt_out", "opted_out", "do_not_sell"]
-ID_KEYS = frozenset({*_KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
+ID_KEYS = frozenset({*KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
 _CONSENT_WORDS = {"granted": "yes", "denied": "no", "unspecified": "", "unknown": ""} | dict.fromkeys(NULL_WORDS, "")
 
 _NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")
@@ -62,7 +62,7 @@ def id_text(column: Column) -> pd.Series:
 
 def kind_named(header: str) -> Kind:
     """The kind that a header promises. Ids of every kind go under `id`, so that one promises nothing."""
-    kind = _KIND_BY_KEY.get(header_key(header), "id")
+    kind = KIND_BY_KEY.get(header_key(header), "id")
     return "unknown" if kind == "id" else kind
 
 
@@ -126,7 +126,7 @@ def id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
     if len(sheet.headers) == 1:
         return sheet.headers[0]
     keys = {header_key(header) for header in sheet.headers}
-    found = [key for kind in wanted for key in _KIND_BY_KEY if key in keys and _KIND_BY_KEY[key] == kind]
+    found = [key for kind in wanted for key in KIND_BY_KEY if key in keys and KIND_BY_KEY[key] == kind]
     if not found or not (header := find_column(sheet, found[0])):
         raise InputError(
             f"{sheet.path} has {len(sheet.headers)} columns, and none is headed 'id', 'email' or 'phone'. "
