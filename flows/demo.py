@@ -18,11 +18,12 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
     folder = checks.output_path(out)
     checks.model_and_seed("", seed)
+    from liftworks.tasks.sellers import shows_real_menus
     from liftworks.tasks.simulation import judge_menus, simulate
 
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
     data = simulate(market, folder / "simulated-market")
-    menus = recommend(str(data), str(folder), seed=seed)
+    menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
     menus.lines.append(judge_menus(market, folder / "menus.csv"))
     say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
     parts = {

@@ -53,6 +53,10 @@ def publish(plan: Plan, prepared: Prepared, version: ModelVersion, model: Path) 
     return lines
 
 
+def shows_real_menus() -> bool:
+    return Store.exists() and (shown := publications.live(Store())) is not None and not shown.simulated
+
+
 def still_shown() -> list[str]:
     shown = publications.live(Store()) if Store.exists() else None
     return [f"Not published, as there was no --publish. Sellers see {publications.describe(shown)}."] if shown else []
