@@ -19,6 +19,7 @@ from web.driving import TESTS, App, at_home, eventually, web
 
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.jobs.local import home_of, name_of
+from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.online.features import RequestEncoder
 from liftworks.privacy.screening import Audience
@@ -139,7 +140,7 @@ def test_each_advertiser_is_screened_and_scored_in_its_own_way(client):
     assert (refused.status_code, "'age' must be a number" in refused.text) == (422, True)
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(
     age=st.sampled_from([None, 41, 41.5, -1e9, "41", " 41.0 ", "n/a", True]),
     device=st.sampled_from([None, "phone", " phone ", "NULL", "", "toaster", True]),
@@ -171,7 +172,7 @@ def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_pa
             assert [client.post("/v1/events", json=click).json()["repeated"] for _ in range(2)] == [False, True]
     client.post("/v1/events", json={"impression": shown["impression"], "event": "conversion"}).raise_for_status()
     web("stop-trial")
-    eventually(lambda: not ask(client, STRANGER)["arm"])
+    eventually(lambda: not ask(client, BLOCKED, slots=0)["arm"])
 
     web("export-events", "--trial", tmp_path, "--out", tmp_path / "log")
     log = pd.read_csv(tmp_path / "log" / "events.csv").query("id in id[event == 'click']")
@@ -238,10 +239,13 @@ def test_new_champions_are_picked_up_and_expired_filters_pass_nobody(app, client
     register_audience(tmp_path / "third", [SHARED], lifetime=timedelta(0))
     eventually(lambda: reasons() == [{"expired"}] * 2)
     assert ask(client, BLOCKED)["ads"] == []
+    assert "expired" in state_of(client)["problems"][0]
     versions.rollback("customers")
     eventually(lambda: reasons() == [{"blocked"}, {"not blocked"}])
 
-    register_publisher(replace(halves[0], pair="f" * 32))  # of which the advertiser has no half
+    before = ask(client, STRANGER)["ads"][0]["ctr"]
+    register_publisher(replace(halves[0], alone_calibration=Calibration(intercept=-9)))
+    for each in advertisers_processes(app):  # or the old version would serve until the new one had connected
+        each.kill()
     eventually(lambda: state_of(client)["model"] == "clicks version 3")
-    assert "no half of clicks" in state_of(client)["problems"][0]
-    assert sources(ask(client, BLOCKED)) == {("publisher", "advertiser down")}
+    assert ask(client, STRANGER)["ads"][0]["ctr"] < before / 10

@@ -2,9 +2,10 @@
 
 import gc
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from liftworks.errors import InputError
 from liftworks.jobs.processes import describe
@@ -50,7 +51,8 @@ class Served:
     filters: Filters | None = None
     model: ClickModel | None = None
     successor: ClickModel | None = None  # takes over once it has connected, or has failed to
-    problems: tuple[str, ...] = ()
+    filter_problem: str = ""
+    model_problem: str = ""
 
     def screen(self, user: str) -> Verdict:
         if not self.entry.audience:
@@ -69,6 +71,18 @@ class Served:
     def simulated(self) -> bool:
         return any(part.version.tags.get("simulated") == "True" for part in (self.filters, self.model) if part)
 
+    @property
+    def problems(self) -> list[str]:
+        found = [self.filter_problem, self.model_problem, self.model.federation.problem if self.model else ""]
+        if self.filters:
+            try:
+                self.filters.audience.rule(self.entry.rule)
+            except InputError as error:
+                found.append(str(error))
+            if self.filters.audience.expired:
+                found.append(f"The filters of {self.entry.audience} have expired, and pass nobody. Match again.")
+        return list(filter(None, found))
+
     def federations(self) -> set["Federation"]:
         return {model.federation for model in (self.model, self.successor) if model}
 
@@ -86,8 +100,11 @@ class Champions:
         self.trial, entries = lineup.trial(self._store), lineup.advertisers(self._store)
         before = self._federations()
         self.served = {entry.name: self.served.get(entry.name, Served(entry)) for entry in entries}
+        # All filters first, since a model can take seconds to load.
         for entry in entries:
-            self.served = self.served | {entry.name: _refreshed(self.served[entry.name], entry)}
+            self._put(_after(_with_filters, _under(self.served[entry.name], entry), "filter_problem"))
+        for entry in entries:
+            self._put(_after(_with_model, self.served[entry.name], "model_problem"))
         for federation in before - self._federations():
             federation.close()
 
@@ -96,25 +113,31 @@ class Champions:
             for federation in self._federations():
                 federation.close(wait)
 
+    def _put(self, served: Served) -> None:
+        self.served = self.served | {served.entry.name: served}
+
     def _federations(self) -> set["Federation"]:
         return {federation for served in self.served.values() for federation in served.federations()}
 
 
-def _refreshed(old: Served, entry: Advertiser) -> Served:
-    new, problems = replace(old, entry=entry), []
-    # Only an earlier version of the same name may stand in.
-    if entry.audience != old.entry.audience:
-        new = replace(new, filters=None)
-    if not entry.model:
-        new = replace(new, model=None, successor=None)
-    for step in (_with_filters, _check_filters, _with_model):
-        try:
-            new = step(new)
-        except Exception as error:
-            problems.append(describe(error)["text"])
-    for problem in set(problems) - set(old.problems):
-        log.warning("%s: %s", entry.name, problem)
-    return replace(new, problems=tuple(problems))
+def _under(served: Served, entry: Advertiser) -> Served:
+    """With new terms. Only an earlier version of the same audience may stand in for one that fails to load."""
+    filters = served.filters if entry.audience == served.entry.audience else None
+    served = replace(served, entry=entry, filters=filters)
+    return served if entry.model else replace(served, model=None, successor=None)
+
+
+def _after(
+    step: Callable[[Served], Served], served: Served, field: Literal["filter_problem", "model_problem"]
+) -> Served:
+    outcome: dict[str, Any] = {field: ""}
+    try:
+        served = step(served)
+    except Exception as error:
+        outcome[field] = describe(error)["text"]
+        if outcome[field] != getattr(served, field):
+            log.warning("%s: %s", served.entry.name, outcome[field])
+    return replace(served, **outcome)
 
 
 def _with_filters(served: Served) -> Served:
@@ -130,20 +153,10 @@ def _with_filters(served: Served) -> Served:
     return replace(served, filters=filters)
 
 
-def _check_filters(served: Served) -> Served:
-    if served.filters:
-        served.filters.audience.rule(served.entry.rule)
-        if served.filters.audience.expired:
-            raise InputError(f"The filters of {served.entry.audience} have expired, and pass nobody. Match again.")
-    return served
-
-
 def _with_model(served: Served) -> Served:
     if not served.entry.model:
         return served
-    from liftworks.registry import feddnn
-
-    wanted = feddnn.champion(served.entry.model), (served.entry, date.today())
+    wanted = lineup.servable_champion(served.entry.model), (served.entry, date.today())
     if served.model and (served.model.version, served.model.opened_for) == wanted:
         return replace(served, successor=None)
     successor = served.successor

@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from liftworks import settings
+from liftworks.errors import InputError
 from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.local import local_parties
 from liftworks.jobs.online import Serve
@@ -29,6 +30,7 @@ from liftworks.transport import patience
 from liftworks.transport.channel import Channel
 
 FIRST_RETRY, LAST_RETRY = 1, 30  # seconds between attempts to connect
+LAST_RETRY_IF_REFUSED = 300  # someone must act first, and each attempt may cost a run of the contract
 TICK = 0.2
 
 log = logging.getLogger("liftworks")
@@ -86,17 +88,19 @@ class Federation:
     def _keep_connected(self) -> None:
         pause = FIRST_RETRY
         while not self._closing.is_set():
-            began = time.monotonic()
+            began, longest = time.monotonic(), LAST_RETRY
             try:
                 self._serve()
             except Exception as error:
                 if (problem := describe(error)["text"]) != self.problem:
                     log.warning("%s: the publisher's model answers alone. %s", self._entry.name, problem)
                 self.problem = problem
+                if isinstance(error, InputError):
+                    longest = LAST_RETRY_IF_REFUSED
             if time.monotonic() - began > 10 * LAST_RETRY:
                 pause = FIRST_RETRY
-            self._closing.wait(pause)
-            pause = min(2 * pause, LAST_RETRY)
+            self._closing.wait(pause := min(pause, longest))
+            pause *= 2
 
     def _serve(self) -> None:
         with self._connected() as (job, grant, links), scratch_folder(settings.home()) as scratch:

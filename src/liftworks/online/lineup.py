@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,6 +11,9 @@ from liftworks.experiments.ab.plan import FILE, TrialPlan
 from liftworks.jobs.plans import check_name
 from liftworks.online.database import Store, timestamp
 from liftworks.privacy.rules import Rule
+
+if TYPE_CHECKING:
+    from liftworks.registry.versions import ModelVersion
 
 Withheld = Literal["screening", "federation", "both", "nothing"]
 
@@ -104,12 +107,22 @@ def trial(store: Store) -> Trial | None:
     return Trial.model_validate_json(record) if (record := store.setting("trial")) else None
 
 
+def servable_champion(model: str) -> "ModelVersion":
+    from liftworks.registry import feddnn
+
+    if (version := feddnn.champion(model)).tags.get("masks"):
+        raise InputError(
+            f"{model} version {version.number} was trained on masked columns of the publisher's, and a request's "
+            "features are not masked. Train it without those masks."
+        )
+    return version
+
+
 def _with_checked_model(entry: Advertiser) -> Advertiser:
     from liftworks.jobs.ctr_jobs import Parties
     from liftworks.jobs.party import Party
-    from liftworks.registry import feddnn
 
-    feddnn.champion(entry.model)
+    servable_champion(entry.model)
     if entry.peer:
         Parties(entry.publisher, entry.advertiser, entry.peer).publishers_file()
         Party.open().peer(entry.peer)

@@ -100,5 +100,5 @@ def _status(served: Served) -> AdvertiserStatus:
         expires=filters.audience.expires if filters else None,
         model=f"{model.version.name} version {model.version.number}" if model else None,
         shared_users=model.federation.shared_users if model else None,
-        problems=[*served.problems, *filter(None, [model.federation.problem if model else ""])],
+        problems=served.problems,
     )

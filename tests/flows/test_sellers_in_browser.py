@@ -1,20 +1,25 @@
-"""A seller's whole visit, between two runs of the real flow."""
+"""A seller's whole visit, on a running `liftworks up`, between two recommendations."""
 
 import shutil
 
 import pandas as pd
 import pytest
+from flows.driving import campaigns
 from playwright.sync_api import expect, sync_playwright
-from web.driving import MARKUP, MODEL, SLASH, App, at_home, web
+from web.driving import MARKUP, web
 
-from liftworks.flows.recommend import recommend
-from liftworks.models.dmcnet.model import DMCNet
 from liftworks.online import publications
 from liftworks.online.database import Store
-from liftworks.registry import dmcnet, tracking, versions
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
+
+
+@pytest.fixture
+def store(platform):
+    yield (store := Store())
+    for table in ("adoptions", "publication"):  # the other tests' runs on this home must not meet them
+        store.execute(f"DELETE FROM {table}")
 
 
 def try_menu(tab, *tiers):
@@ -24,12 +29,12 @@ def try_menu(tab, *tiers):
     tab.get_by_role("button", name="See what it would bring").click()
 
 
-def visit(browser, app, shop, width):
+def visit(browser, url, shop, width):
     tab, asked = browser.new_page(viewport={"width": width, "height": 800}, java_script_enabled=False), []
     tab.set_default_timeout(120_000)
     tab.on("request", lambda request: asked.append(request.url))
     tab.goto(web("link", shop))
-    assert tab.url == f"{app.url}/shop"
+    assert tab.url == f"{url}/shop"
     assert tab.locator("h1").inner_text() == f"Offers for {shop}"
     assert tab.locator("#menus article").count() == 3
     assert "not from real sales" in tab.locator(".simulated").inner_text()
@@ -51,28 +56,24 @@ def visit(browser, app, shop, width):
     assert all(box["x"] >= 0 and box["x"] + box["width"] <= width for box in boxes)
     tab.locator("#own").get_by_role("button", name="Adopt this menu").click()
     assert tab.locator("#now li").all_inner_texts() == ["Spend 43, get 4 off", "Spend 71, get 9 off"]
-    assert all(url.startswith(f"{app.url}/") for url in asked)
+    assert all(each.startswith(f"{url}/") for each in asked)
 
 
-def test_a_menu_adopted_on_a_desktop_or_a_phone_is_in_the_next_run(prefect_api, market, tmp_path):
-    with at_home(tmp_path / "home") as home, App.started(home) as app:
-        with tracking.start_run("campaigns", "tiny") as run:
-            versions.promote(dmcnet.register("tiny", run, DMCNet.load(MODEL), {}))
-        first = recommend(str(market), str(tmp_path / "first"), "tiny", publish=True)
-        assert "the sellers of 4 shops now see these menus" in str(first)
-        live = publications.live(Store())
+def test_a_menu_adopted_on_a_desktop_or_a_phone_is_in_the_next_run(platform, store, data, champion, tmp_path):
+    assert "the sellers of 6 shops now see" in campaigns("recommend", data, "--out", tmp_path, "--publish")
+    live, widths = publications.live(store), {MARKUP: 1280, "shop-002": 360}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        for shop, width in widths.items():
+            visit(browser, platform.web, shop, width)
 
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM)
-            visit(browser, app, MARKUP, 1280)
-            visit(browser, app, SLASH, 360)
-
-        # A locked shop's only row is its current menu.
-        (tmp_path / "locks.csv").write_text(f"shop_id\n{MARKUP}\n{SLASH}\n")
-        second = recommend(str(market), str(tmp_path / "second"), "tiny", locks=str(tmp_path / "locks.csv"))
-        assert "Shops whose current menu is one that their seller adopted: 2." in second.lines
-        menus = pd.read_csv(tmp_path / "second" / "menus.csv").set_index("shop_id")
-        for shop in (MARKUP, SLASH):
-            assert menus.loc[shop, ["threshold", "discount"]].values.tolist() == [[43, 4], [71, 9]]
-        assert "Not published" in str(second)
-        assert publications.live(Store()) == live
+    # A locked shop's only rows are its current menu.
+    (tmp_path / "locks.csv").write_text("\n".join(["shop_id", *widths]))
+    said = campaigns("recommend", data, "--out", tmp_path, "--locks", tmp_path / "locks.csv")
+    assert "Shops whose current menu is one that their seller adopted: 2." in said
+    menus = pd.read_csv(tmp_path / "menus.csv").set_index("shop_id")
+    for shop in widths:
+        assert menus.loc[shop, ["threshold", "discount"]].values.tolist() == [[43, 4], [71, 9]]
+    assert f"Model: {live.model}," in said  # the log is the same, so its model is too
+    assert "Not published" in said
+    assert publications.live(store) == live
