@@ -34,12 +34,12 @@ def _show_version(wanted: bool) -> None:
 def liftworks(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Learn how customers respond to "spend X, get Y off", and give every shop its best menus."""
+    """Give every shop its best campaign menus, advertise without sharing data, and test whether it worked."""
 
 
 @app.command()
 def demo(out: Annotated[str, option(p.OutFolder)] = "liftworks-demo", seed: Annotated[int, option(p.Seed)] = 0) -> None:
-    """Run the whole product on a simulated market."""
+    """Run the whole product on simulated data."""
     run_flow("demo:demo", locals())
 
 
