@@ -23,7 +23,7 @@ class Prepared:
 
     folder: Path
     source: str  # the name of the file or folder that they came from
-    adopted: Mapping[str, Menu] = field(default_factory=dict)  # sellers' choices since the log's last day
+    adopted: Mapping[str, Menu] = field(default_factory=dict, hash=False)  # sellers' choices since the log's last day
     adoptions: tuple[str, ...] = ()  # what became of sellers' adoptions, a line each
 
     def open(self) -> Dataset:

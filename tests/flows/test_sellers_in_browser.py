@@ -47,7 +47,7 @@ def visit(browser, url, shop, width):
     assert tab.locator("#now .tiers").inner_text() == before
 
     try_menu(tab, ("40", "20"))
-    assert "at most 30% of the spend, which is 12 here" in tab.get_by_role("alert").inner_text()
+    assert "at most 30% of the spend, so up to 12 here" in tab.get_by_role("alert").inner_text()
     assert tab.locator("#own").get_by_role("button", name="Adopt").count() == 0
 
     try_menu(tab, ("71", "9"), ("43", "4"))

@@ -68,7 +68,7 @@ def broken_rules(rules: Rules, menu: Menu) -> Iterator[str]:
         elif off > rules.max_rate * spend + SLACK:
             yield (
                 f"{money(off)} off {money(spend)} is too much. A discount can be at most {100 * rules.max_rate:g}% "
-                f"of the spend, which is {money(rules.largest_discount(spend))} here."
+                f"of the spend, so up to {money(rules.largest_discount(spend))} here."
             )
     for (low, low_off), (high, high_off) in pairwise(menu):
         if high == low:
