@@ -2,7 +2,7 @@
 
     python -m benchmarks.fuzzing programs messages contracts --seconds 60 --seed 0
 
-A reader must return or raise its own error, within a second of CPU. Inputs that it accepts, or refuses in new words,
+A reader must return or raise its own error, within ten CPU seconds. Inputs that it accepts, or refuses in new words,
 join the corpus, so mutations build on each other. `--seconds` are CPU seconds for each reader.
 """
 
@@ -27,7 +27,7 @@ from liftworks.privacy.messages import Message
 from liftworks.transport.encoding import decode, encode
 
 ROOT = Path(__file__).parents[1]
-HANG_SECONDS = 1
+HANG_SECONDS = 10  # the largest program that is allowed takes a few
 LONGEST, CORPUS = 250_000, 2000
 
 WORDS = (

@@ -121,11 +121,10 @@ def names_in(features):
     return {feature["name"] for feature in (*stored["numbers"], *stored["categories"])}
 
 
-def test_the_flows_defaults_run_a_simulated_match(prefect_api, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path / "home"))
-    outcome = run()
+def test_the_flows_defaults_run_a_simulated_match(parties):
+    with home_of("news"):  # whose registry is there already
+        outcome = run()
     assert (outcome.lines[0], outcome.model) == ("These results are SIMULATED.", "audience-simulated")
     assert all(file.exists() for file in outcome.files)
-    (kept,) = (tmp_path / "home" / "records").iterdir()
+    (kept,) = Path("news/records").iterdir()
     assert "finished" in command("job", "record", "--folder", kept).out

@@ -92,6 +92,8 @@ def test_a_step_that_uses_a_model_takes_over_its_settings():
         pytest.param("x = " + "[" * 5000 + "]" * 5000, "nested more than 8", id="brackets"),
         pytest.param("x = " + "-" * 50_000 + "1", "too long", id="signs"),
         pytest.param("x = ours" + ".drop('a')" * 200, "too long", id="chain"),
+        pytest.param("x = '" + "\\'" * 90_000, "an open quote", id="quotes"),
+        pytest.param("x = [" + "publisher('news')," * 300 + "]", "300 calls", id="calls"),
         pytest.param("#" * 200_001, "at most 200,000 characters", id="size"),
     ],
 )

@@ -9,6 +9,7 @@ from liftworks.errors import InputError
 from liftworks.jobs.columns import columns_of
 from liftworks.jobs.language import compile_program
 from liftworks.jobs.masking import KEY_FILE, viewed
+from liftworks.jobs.side import Side
 from liftworks.tables.clicks import read_users
 from liftworks.tables.ids import read_ids
 
@@ -21,13 +22,17 @@ u4,d@example.com,70,,40,yes
 """
 
 
+def selection(narrowing):
+    source = f"match(publisher('news').table('users'), advertiser('acme').table('t'){narrowing})"
+    return compile_program(source).steps[0].tables[1]
+
+
 @pytest.fixture
 def view(tmp_path):
     def view(narrowing, text=TABLE, home=tmp_path, file=tmp_path / "t.csv"):
         if text:
             file.write_text(text)
-        source = f"match(publisher('news').table('users'), advertiser('acme').table('t'){narrowing})"
-        return viewed(file, compile_program(source).steps[0].tables[1], home)
+        return viewed(file, selection(narrowing), home)
 
     return view
 
@@ -59,6 +64,18 @@ def test_codes_depend_on_a_private_key(view, tmp_path):
     )
     assert (len(ours), ours & theirs) == (2, set())
     assert stat.S_IMODE((tmp_path / KEY_FILE).stat().st_mode) == 0o600
+
+
+def side_with(narrowing):
+    return Side(None, "advertiser", {}, {}, {"t": selection(narrowing)}, None, None, {}, None)
+
+
+def test_a_model_must_meet_the_masks_that_it_was_trained_with():
+    trained_with = side_with(".hash('postcode').bucket('age', 30)").masks
+    side_with(".drop('income').bucket('age', 30.0).hash('postcode')").check_masks("clicks", trained_with)
+    for other in ("", ".hash('postcode')", ".hash('postcode').bucket('age', 31)"):
+        with pytest.raises(InputError, match="clicks was trained with other hashes or buckets"):
+            side_with(other).check_masks("clicks", trained_with)
 
 
 def test_a_dropped_column_is_not_seen(view):

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 from pathlib import Path
 
 import httpx
@@ -22,6 +23,7 @@ from liftworks.jobs.match import Match, Preferences
 from liftworks.privacy import screening
 from liftworks.registry import audiences, versions
 from liftworks.registry.tracking import client
+from liftworks.tasks import matching
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +96,11 @@ def test_mistakes_exit_2(prefect_api, tmp_path, monkeypatch, arguments, complain
     ended = command("audience", "match", "--publisher", "users.csv", "--out", "out", *arguments.split())
     assert (ended.code, complaint in ended.err) == (2, True), ended.err
     assert not Path("out").exists()
+
+
+def test_a_report_of_format_1_is_still_understood():
+    report = json.loads(Path(__file__).with_name("report_1.json").read_bytes())
+    assert matching._summary(report)[0] == "Matched 120 of the targeting list's 220 ids (54.5%)."
 
 
 def defaults(function):

@@ -7,7 +7,7 @@ from liftworks.errors import InputError
 from liftworks.jobs.entries import LONGEST_NAME, ColumnType
 from liftworks.tables.features import holds_numbers
 from liftworks.tables.headers import header_key, is_unnamed
-from liftworks.tables.id_columns import KIND_BY_KEY, ID_KEYS
+from liftworks.tables.id_columns import ID_KEYS, KIND_BY_KEY
 from liftworks.tables.sheet import Sheet
 from liftworks.tables.streaming import stream_sheet
 

@@ -26,7 +26,7 @@ MOST_THREADS = 4
 def publisher(plan: Predict, side: Side) -> dict[str, Any]:
     share_the_cores()
     version = feddnn.publishers_half(plan.model, plan.pair)
-    check_masks(version, side)
+    side.check_masks(plan.model, version.tags.get("masks", ""))
     half = PublisherHalf.load(versions.fetch(version))
     config, path, after = half.config, side.tables[plan.impressions], side.options.get("after")
     table = read_impressions(
@@ -74,21 +74,12 @@ def advertisers_half(plan: Predict, side: Side) -> tuple[AdvertiserHalf, ModelVe
             "publisher's, and halves of different runs cannot work together. Use the advertiser that the model was "
             "trained with, or train again."
         )
-    check_masks(version, side)
+    side.check_masks(plan.model, version.tags.get("masks", ""))
     half = AdvertiserHalf.load(versions.fetch(version))
     terms = half.terms
     if (plan.ids, plan.encryption) != (terms.ids, terms.encryption):
         raise RefusalError(f"{plan.model} was trained with --ids {terms.ids} and --encryption {terms.encryption}.")
     return half, version
-
-
-def check_masks(version: versions.ModelVersion, side: Side) -> None:
-    """Columns under other masks would give wrong chances without a sign."""
-    if version.tags.get("masks", "") != side.masks:
-        raise RefusalError(
-            f"{version.name} was trained with other hashes or buckets on the {side.role}'s columns. "
-            "Agree on a program with the masks of its training, or train again."
-        )
 
 
 def share_the_cores() -> None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from liftworks import settings
 from liftworks.jobs.authorise import as_selected
 from liftworks.jobs.language.program import Selection
-from liftworks.jobs.plans import Job
+from liftworks.jobs.plans import Job, RefusalError
 from liftworks.jobs.processes import describe, private_channel, tell
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import Receive, Role, play
@@ -42,6 +42,14 @@ class Side:
         masks = [mask for table in self.selections.values() for mask in table.masks if mask.kind != "drop"]
         spelt = "".join(sorted(mask.model_dump_json() for mask in masks))
         return hashlib.sha256(spelt.encode()).hexdigest()[:16] if masks else ""
+
+    def check_masks(self, model: str, trained_with: str) -> None:
+        """Columns under other masks would give wrong chances without a sign."""
+        if trained_with != self.masks:
+            raise RefusalError(
+                f"{model} was trained with other hashes or buckets on the {self.role}'s columns. "
+                "Agree on a program with the masks of its training, or train again."
+            )
 
     def play(self, role: Role[T]) -> T:
         return play(role, self.links)

@@ -13,7 +13,8 @@ from liftworks.jobs.language.syntax import ProgramError, parse
 from liftworks.jobs.plans import RoleName, check_name, plan_classes
 
 MAX_STEPS = 20
-MAX_ITEMS = 10_000  # in the lists of one call
+MAX_CALLS = 300
+MAX_ITEMS = 4000  # in the lists of one call
 
 _LIMITS = {"memory": (BYTES, '"512M" or "4G"'), "time": (SECONDS, '"90s", "30m", "6h" or "2d"')}
 
@@ -40,6 +41,7 @@ class _Compiler:
         self.parties: dict[RoleName, _Party] = {}
         self.limits: Limits | None = None
         self.steps: list[Step] = []
+        self.calls = 0
 
     def statement(self, node: ast.Assign | ast.Expr) -> None:
         value = self._value(node.value)
@@ -80,6 +82,9 @@ class _Compiler:
         return literal
 
     def _arguments(self, call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+        self.calls += 1
+        if self.calls > MAX_CALLS:  # a name for a long list makes a short call costly
+            raise ProgramError(call.lineno, f"a program has at most {MAX_CALLS} calls.")
         arguments = [self._value(each) for each in call.args]
         return arguments, {str(each.arg): self._value(each.value) for each in call.keywords}
 

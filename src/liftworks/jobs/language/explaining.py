@@ -56,7 +56,7 @@ def _step(number: int, step: Step, program: Program) -> Iterator[str]:
     yield from (wrapped(f"TAKE CARE: {caution}", "  ", "  ") for caution in told.cautions)
     settings = [f"{name}={value!r}" for name, value in step.settings.items() if name not in plan.inputs]
     left_open = [name for name in plan.free if name not in step.settings]
-    chosen = f" {program.parties['publisher']} chooses {listed(left_open)} for each run." if left_open else ""
+    chosen = f" Left for {program.parties['publisher']} to choose: {', '.join(left_open)}." if left_open else ""
     yield wrapped(f"Fixed settings: {', '.join(settings) or 'none'}.{chosen}", "  ", "  ")
 
 

@@ -13,7 +13,8 @@ MAX_EDGES = 100
 
 def select(table: Selection, arguments: Sequence[Any], line: int) -> Selection:
     columns = _columns(table, arguments, line)
-    masks = tuple(mask for mask in table.masks if mask.column in columns)
+    kept = set(columns)
+    masks = tuple(mask for mask in table.masks if mask.column in kept)
     return table.model_copy(update={"columns": columns, "masks": masks, "line": line})
 
 
@@ -21,7 +22,8 @@ def drop(table: Selection, arguments: Sequence[Any], line: int) -> Selection:
     columns = _columns(table, arguments, line)
     if table.columns is None:
         return _masked(table, [Mask(column=column, kind="drop") for column in columns], line)
-    if not (rest := [column for column in table.columns if column not in columns]):
+    dropped = set(columns)
+    if not (rest := [column for column in table.columns if column not in dropped]):
         raise ProgramError(line, "this drops every column that is selected.")
     return select(table, rest, line)
 

@@ -82,8 +82,8 @@ def _check_characters(source: str) -> None:
     if len(source) > MAX_CHARACTERS:
         line = source.count("\n", 0, MAX_CHARACTERS) + 1
         raise ProgramError(line, f"a program has at most {MAX_CHARACTERS:,} characters.")
-    for number, line in enumerate(source.split("\n"), start=1):
-        if hidden := next((each for each in line if each != "\t" and not each.isprintable()), None):
+    for number, text in enumerate(source.split("\n"), start=1):
+        if hidden := next((each for each in text if each != "\t" and not each.isprintable()), None):
             raise ProgramError(number, f"it holds the invisible character U+{ord(hidden):04X}. Delete it.")
 
 
@@ -92,6 +92,8 @@ def _check_size(source: str) -> None:
     brackets = symbols = 0
     with suppress(tokenize.TokenError, SyntaxError):  # the parser names these better
         for token in tokenize.generate_tokens(io.StringIO(source).readline):
+            if token.type == tokenize.ERRORTOKEN:  # going on would search the rest of the line again at each one
+                raise ProgramError(token.start[0], "this cannot be read. Look for an open quote or a stray character.")
             if token.type == tokenize.NEWLINE:
                 symbols = 0
             elif token.type in (tokenize.OP, tokenize.NAME) and token.string != ",":
