@@ -4,7 +4,6 @@ Each trial is a whole training between the parties, and the winner's own halves 
 would show the peer more. The noise is never tuned: less of it would always win.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from optuna.distributions import FloatDistribution
 
 from liftworks.experiments.study import Report, Space, Study, TrialResult
-from liftworks.models.feddnn.config import MOST_GRADIENT_NOISE, Config
+from liftworks.models.feddnn.config import Config
 
 # Trains with some settings, and returns each epoch's figures and whatever the caller needs to find the model again.
 Fit = Callable[[Config], tuple[Sequence[Mapping[str, float]], Any]]
@@ -20,12 +19,6 @@ Fit = Callable[[Config], tuple[Sequence[Mapping[str, float]], Any]]
 
 def study_in(journal: Path) -> Study:
     return Study("feddnn", journal, prunes=False)
-
-
-def spread_over(config: Config, trials: int) -> Config:
-    """With so much more gradient noise that all the trials together show as much of the labels as one training."""
-    noise = min(config.gradient_noise * math.sqrt(trials), MOST_GRADIENT_NOISE)
-    return config.model_copy(update={"gradient_noise": noise})
 
 
 def run_trial(journal: Path, defaults: Config, number: int, fit: Fit) -> TrialResult:

@@ -29,7 +29,7 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
         raise InputError(
             f"Another run is tuning {name} on this data. Wait for it, or choose another --model."
         ) from None
-    config, study = click_tuning.spread_over(defaults, trials), click_tuning.study_in(journal)
+    config, study = defaults.model_copy(update={"repeats": trials}), click_tuning.study_in(journal)
     params, title = {"trials": trials, "study": journal.name}, f"{name}: tuning"
     with lock, start_run(feddnn.EXPERIMENT, title, params=params, tags={"model": name}) as run:
 
@@ -47,8 +47,8 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
     version = feddnn.publishers_half(name, best.outcome["pair"])
 
     lines = [f"Trial {best.number} was the best of {len(results)} (trial 0 has the default settings)."]
-    if config.gradient_noise > defaults.gradient_noise:
-        lines.append(f"Leakage adds up over trials, so the gradient noise was raised to {config.gradient_noise:.1f}.")
+    if trials > 1:
+        lines.append("Leakage adds up over trials, which the gradient noise allows for. Below is the best trial's own.")
     title = telling.labelled(title, version.tags["simulated"] == "True")
     link, rows = telling.link("Open the study in MLflow", run.url), map(_row, results.values())
     telling.publish("ctr-tuning", title, telling.paragraphs(lines), link, telling.table(rows))

@@ -23,7 +23,7 @@ def visits_of(market: AdMarket, count: int, candidates: int = 4) -> pd.DataFrame
 def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Collection[str]) -> pd.DataFrame:
     """Spend each arm's displays on the visits and ads of highest `ctr`, and return the log of ad events.
 
-    An ad whose `ctr` is NaN may not be shown. `blocked` holds the users whom the publisher's non-targeting filter holds.
+    An ad whose `ctr` is NaN may not be shown. `blocked` is the users in the publisher's non-targeting filter.
     """
     rows = visits.assign(ctr=ctr)
     best = rows.dropna(subset="ctr").sort_values("ctr", ascending=False, kind="stable").drop_duplicates("visit")

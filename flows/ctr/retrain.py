@@ -47,6 +47,6 @@ def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) 
     news = ctr_retraining.look_for_new_days(parties, champion, holdout_days)
     if news.reason_to_skip:
         return [f"Skipped. {news.reason_to_skip}"]
-    config, tags = feddnn.config_of(champion), {"role": "challenger"}
+    config, tags = feddnn.config_of(champion).model_copy(update={"repeats": 1}), {"role": "challenger"}
     challenger = ctr.train_model(parties, champion.name, config, until=news.last_day_to_train, tags=tags)
     return [*challenger.lines, *ctr_retraining.judge(parties, champion, challenger.version, news)]

@@ -6,8 +6,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from liftworks.errors import InputError
 
-USUAL_EPOCHS = 6
-MOST_GRADIENT_NOISE = 100
 MOST_WIDTH = 128  # of the encrypted layer, whose cost grows with the square
 
 
@@ -33,8 +31,8 @@ class Terms(BaseModel):
     categorical: Annotated[tuple[Header, ...], Field(max_length=2000)] = ()  # of either party, though numbers
     encryption: Literal["seal", "paillier", "none"] = "seal"
     embedding_noise: Annotated[float, Field(ge=0, le=10)] = 0.1  # in each output, as a share of the clipped length
-    gradient_noise: Annotated[float, Field(ge=0, le=MOST_GRADIENT_NOISE)] = 4.0  # times the gap between the classes
-    epochs: Annotated[int, Field(ge=1, le=200)] = USUAL_EPOCHS  # at most
+    gradient_noise: Annotated[float, Field(ge=0, le=100)] = 4.0  # times the gap between the classes
+    epochs: Annotated[int, Field(ge=1, le=200)] = 4  # at most
     batch_size: Annotated[int, Field(ge=16, le=16384)] = 4096  # rows in one exchange, at most
     bottom: Annotated[Widths, AfterValidator(_narrow_at_the_end)] = (512, 256, 64)  # on each side
     advertiser_learning_rate: Rate = 3e-4
@@ -75,4 +73,5 @@ class Config(Terms):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     averaging: Annotated[float, Field(ge=0, le=10)] = 1.0  # the epochs over which weights are averaged
     patience: Annotated[int, Field(ge=1)] = 2  # epochs without a better validation loss
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1  # trainings on these rows, which the gradient noise must last for
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

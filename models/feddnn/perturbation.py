@@ -11,9 +11,10 @@ from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr, ndtri
 from torch import Tensor, nn
 
-from liftworks.models.feddnn.config import USUAL_EPOCHS, Terms
+from liftworks.models.feddnn.config import Config
 
 DELTA = 1e-5
+SAFE_EPOCHS = 6  # for which the default gradient noise holds the attack on a whole run under an AUC of 0.70
 ACROSS = 1 / 16  # the gradient's noise in each coordinate, as a share of that along the gap between the classes
 MOST_ACROSS = 0.4  # a gradient's length across that gap, as a share of the gap's
 
@@ -63,16 +64,16 @@ class GradientNoise(nn.Module):
     """Hides labels in d. Clicked and unclicked rows' gradients point opposite ways, so most noise goes along that gap.
 
     What lies across the gap is clipped, or the rarer class would stand out there from the weaker noise.
-    Averaging over epochs wears noise down, so a run that may go on longer than usual gets more.
+    Averaging over epochs wears noise down, so training that may go on past SAFE_EPOCHS in all gets more.
     """
 
     gap: Tensor
 
-    def __init__(self, terms: Terms, click_rate: float) -> None:
+    def __init__(self, config: Config, click_rate: float) -> None:
         super().__init__()
-        self.strength = terms.gradient_noise * math.sqrt(max(1, terms.epochs / USUAL_EPOCHS))
+        self.strength = config.gradient_noise * math.sqrt(max(1, config.repeats * config.epochs / SAFE_EPOCHS))
         self.click_rate = click_rate
-        self.register_buffer("gap", torch.zeros(terms.width))
+        self.register_buffer("gap", torch.zeros(config.width))
 
     def forward(self, d: Tensor, clicked: Tensor) -> Tensor:
         gap = self._follow(d, clicked)

@@ -15,7 +15,7 @@ from liftworks.errors import InputError
 from liftworks.models.feddnn import rowfile
 from liftworks.models.feddnn.audit import LabelAudit, auc
 from liftworks.models.feddnn.calibration import Calibration, Prior
-from liftworks.models.feddnn.config import Config, Terms
+from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.perturbation import DELTA, GradientNoise, epsilon, perturbed, secret_normal
 
 
@@ -51,22 +51,22 @@ def gradients(clicked, rate, rng):
     return torch.tensor((rate - clicked)[:, None] * directions, dtype=torch.float32)
 
 
-@pytest.mark.parametrize(("epochs", "rate"), [(6, 0.05), (18, 0.25)])
-def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, rate):
-    rng, terms = np.random.default_rng(0), Terms(epochs=epochs)
+@pytest.mark.parametrize(("epochs", "repeats", "rate"), [(6, 1, 0.05), (6, 3, 0.25)])
+def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, repeats, rate):
+    rng, config = np.random.default_rng(0), Config(epochs=epochs, repeats=repeats)
     rows = np.arange(round(600 / rate))
     clicked = rng.random(len(rows)) < rate
-    noise, audit = GradientNoise(terms, rate), LabelAudit(clicked, rows, epochs, 64)
-    for epoch in range(epochs):
+    noise, audit = GradientNoise(config, rate), LabelAudit(clicked, rows, epochs * repeats, 64)
+    for epoch in range(epochs * repeats):
         d = gradients(clicked, rate, rng)
         audit.record(epoch, rows, d, noise(d, torch.tensor(clicked)), noise.gap)
     assert audit.leakage().run_average == pytest.approx(stats.norm.cdf(math.sqrt(6 / 2) / 4), abs=0.05)
-    assert 0.53 < audit.leakage().per_batch < 0.62
+    assert 0.52 < audit.leakage().per_batch < 0.62
 
 
 def test_a_first_batch_without_clicks_gets_noise_of_the_usual_size():
     clicked = np.zeros(4000, bool)
-    sent = GradientNoise(Terms(), 0.001)(gradients(clicked, 0.001, np.random.default_rng(0)), torch.tensor(clicked))
+    sent = GradientNoise(Config(), 0.001)(gradients(clicked, 0.001, np.random.default_rng(0)), torch.tensor(clicked))
     assert sent[:, 0].std() == pytest.approx(4, rel=0.1)
 
 

@@ -104,9 +104,9 @@ def test_tuning_keeps_its_best_trial_and_resumes(tiny_files):
     tune(*tables, trials=1, epochs=1, **SMALL)
     tune(*tables, trials=2, epochs=1, **SMALL)
     runs = trials()
-    assert sorted((run.tags["trial"], round(float(run.params["gradient_noise"]) ** 2)) for run in runs.values()) == [
-        ("0", 16),
-        ("1", 32),
+    assert sorted((run.tags["trial"], run.params["repeats"]) for run in runs.values()) == [
+        ("0", "1"),
+        ("1", "2"),
     ]
     assert feddnn.champion("tuned-clicks").run_id == min(
         runs, key=lambda run: runs[run].metrics["epoch/validation_loss"]

@@ -32,7 +32,7 @@ def train(
     ids: Annotated[Literal["raw", "google", "meta", "uid2"], option(Ids)] = "raw",
     region: Annotated[str, option(Region)] = "",
     categorical: Annotated[list[str] | None, option(p.Categorical)] = None,
-    epochs: Annotated[int, option(p.Epochs)] = 6,
+    epochs: Annotated[int, option(p.Epochs)] = 4,
     trials: Annotated[int, option(p.Trials)] = 0,
     batch_size: Annotated[int, option(p.BatchSize)] = 4096,
     embedding_noise: Annotated[float, option(p.EmbeddingNoise)] = 0.1,
