@@ -35,7 +35,7 @@ def in_threads(monkeypatch, tmp_path):
         )
 
         def play(role, peer, link):
-            side = Side(job, role, {peer: link}, files, tmp_path, out, options or {}, parent)
+            side = Side(job, role, {peer: link}, files, {}, tmp_path, out, options or {}, parent)
             result = resolve_name(plan.sides[role])(plan, side)
             return Finished(json.loads(json.dumps(result, default=lambda value: value.tolist())), 0, 0)
 
