@@ -41,10 +41,10 @@ def covering(party: Party, plan: Plan, members: Sequence[Member], only: str = ""
                 except RefusalError as obstacle:
                     obstacles.append((contract, obstacle))
     if obstacles:
-        contract, obstacle = obstacles[0]
+        contract, cause = obstacles[0]
         if only or contract.unsigned:
-            raise obstacle
-        raise RefusalError(f"{obstacle} {_how_to_agree(party, contract.terms.name, contract.text, members)}")
+            raise cause
+        raise RefusalError(f"{cause} {_how_to_agree(party, contract.terms.name, contract.text, members)}")
 
     near = ""
     if steps:
