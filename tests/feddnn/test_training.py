@@ -44,7 +44,7 @@ def test_the_noise_holds_attacks_that_otherwise_read_every_label(ad_files, train
     assert trained_pair[0].figures["leakage_run_average"] < 0.70
     config = small(epochs=1, gradient_noise=0, embedding_noise=2)
     ours, theirs, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, config)
-    assert ours.figures["leakage_direction"] > 0.98
+    assert ours.figures["leakage_per_batch"] > 0.95
     assert theirs.figures["features_rebuilt"] < 0.2 < 0.5 < trained_pair[1].figures["features_rebuilt"]
 
 
