@@ -4,6 +4,7 @@ A choice holds from the next day, so that no day of the campaign history has two
 """
 
 import json
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -137,8 +138,8 @@ def export(store: Store, out: Path) -> int:
             held.add(spell.adoption.id)
             days = spell.start, None if spell.end == date.max else spell.end
             about = spell.adoption.rank or "own", spell.adoption.adopted_at, int(publication.simulated)
-            tiers = [(threshold / 100, discount / 100) for threshold, discount in spell.adoption.menu]
-            rows += [(shop_id, *days, *tier, *about) for tier in tiers or [(None, None)]]
+            for threshold, discount in spell.adoption.menu or [(math.nan, math.nan)]:
+                rows.append((shop_id, *days, threshold / 100, discount / 100, *about))
     columns = ["shop_id", "start", "end", "threshold", "discount", "choice", "adopted_at", "simulated"]
     with staged(out.parent) as scratch:
         write_csv(pd.DataFrame(rows, columns=columns), scratch / out.name)
