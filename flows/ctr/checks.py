@@ -23,6 +23,8 @@ def model_name(publisher: str, advertiser: str, peer: str, model: str) -> str:
 def config_of(parameters: Mapping[str, Any]) -> Config:
     """The checked settings among a flow's parameters."""
     settings = {name: value for name, value in parameters.items() if name in Config.model_fields}
+    if "categorical" in settings:
+        settings["categorical"] = ",".join(settings["categorical"] or [])
     for name in settings.keys() & {"categorical", "bottom", "top"}:
         settings[name] = [part.strip() for part in settings[name].split(",") if part.strip()]
     if "region" in settings:

@@ -29,7 +29,7 @@ Encryption = Annotated[
     described("How the interactive layer is encrypted. paillier is far slower than seal, and none hides nothing."),
 ]
 Categorical = Annotated[
-    str, described("Columns of either party whose numbers are names of categories, with commas between them.")
+    list[str] | None, described("Columns of either party whose numbers name categories. Commas may stand between them.")
 ]
 Epochs = Annotated[int, described("The most passes over the rows. Training stops sooner once it no longer gains.")]
 BatchSize = Annotated[int, described("The most rows in one exchange between the parties.")]

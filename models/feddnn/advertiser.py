@@ -14,10 +14,10 @@ from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.perturbation import perturbed, secret_normal
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
-from liftworks.models.feddnn.stepwise import Stepwise, receive
+from liftworks.models.feddnn.stepwise import Stepwise
 from liftworks.privacy.encryption import AdvertiserLayer
 from liftworks.privacy.messages import Message
-from liftworks.privacy.roles import PUBLISHER, Link, play
+from liftworks.privacy.roles import PUBLISHER, Link, play, receive
 
 SPREAD = 0.5  # of categories at the start. Noisy gradients teach slowly, so they must show in the embedding at once
 

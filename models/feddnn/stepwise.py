@@ -8,9 +8,6 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
-from liftworks.privacy.messages import Message
-from liftworks.privacy.roles import Link, Receive, Role, play
-
 for name in ("lightning.pytorch", "lightning.fabric"):
     logging.getLogger(name).setLevel(logging.ERROR)
 
@@ -79,12 +76,3 @@ class Stepwise(lightning.LightningModule):
         self.batch.zero_()
         self.ended.fill_(stop or int(self.epoch) == self.epochs)
         self.trainer.should_stop = bool(self.ended)
-
-
-def receive(link: Link, peer: str, kind: str) -> Message:
-    """The next message, which must be of this kind."""
-
-    def role() -> Role[Message]:
-        return (yield Receive(peer, kind))
-
-    return play(role(), {peer: link})

@@ -27,10 +27,9 @@ from liftworks.models.feddnn.perturbation import epsilon, perturbed, secret_norm
 from liftworks.models.feddnn.publisher import PublisherTraining
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Split, require_both_classes
-from liftworks.models.feddnn.stepwise import receive
 from liftworks.models.feddnn.supervised import AloneTraining
 from liftworks.privacy.messages import Message
-from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Link, play
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Link, play, receive
 from liftworks.tables.clicks import Impressions, Keyed, fingerprint
 from liftworks.tables.digest import Digests
 

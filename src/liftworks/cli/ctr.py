@@ -44,7 +44,7 @@ def train(
     seed: Annotated[int, option(p.Seed)] = 0,
 ) -> None:
     """Train FedDNN, tuned if --trials is given, audit its leakage, and make it its name's champion."""
-    parameters = locals() | {"categorical": ",".join(categorical or [])}
+    parameters = dict(locals())
     if not trials:
         del parameters["trials"]
     _run("train:tune" if trials else "train:train", parameters)

@@ -18,7 +18,7 @@ from liftworks.jobs.language.program import Selection
 from liftworks.jobs.plans import Job, RefusalError
 from liftworks.jobs.processes import describe, private_channel, tell
 from liftworks.privacy.messages import Message
-from liftworks.privacy.roles import Receive, Role, play
+from liftworks.privacy.roles import Role, play, receive
 from liftworks.transport.channel import Channel
 
 T = TypeVar("T")
@@ -56,11 +56,7 @@ class Side:
 
     def expect(self, role: str, kind: str) -> Message:
         """The next message from a role, which must be of this kind."""
-
-        def hear() -> Role[Message]:
-            return (yield Receive(role, kind))
-
-        return self.play(hear())
+        return receive(self.links[role], role, kind)
 
     def say(self, line: str) -> None:
         """A line for this party's log. It must hold no id."""

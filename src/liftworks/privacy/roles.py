@@ -51,9 +51,14 @@ def play(role: Role[T], links: Mapping[str, Link]) -> T:
                     links[step.to].send(step.message)
                     step = role.send(step.message)
                 else:
-                    step = role.send(_expected(step, links[step.source].receive()))
+                    step = role.send(receive(links[step.source], *step))
         except StopIteration as end:
             return end.value
+
+
+def receive(link: Link, source: str, kind: str) -> Message:
+    """Outside a role: the next message, which must be of this kind."""
+    return _expected(Receive(source, kind), link.receive())
 
 
 def play_together(
