@@ -63,7 +63,7 @@ class Learner(nn.Module):
         network, rate = self.network, self.config.learning_rate
         bottom_rate = rate * (TRAINED_BOTTOM_PACE if bottom_is_trained else 1)
         shrinkage = self.config.shrinkage / self.rows
-        groups = [
+        groups: list[dict[str, object]] = [
             {"params": [*network.top.parameters(), *network.heads.parameters()]},
             {"params": [*network.bottom.hidden.parameters(), *network.bottom.output.parameters()], "lr": bottom_rate},
             {"params": [*network.bottom.tables.parameters()], "lr": bottom_rate, "weight_decay": shrinkage},

@@ -69,7 +69,7 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
 
     torch.manual_seed(config.seed)
     alone, joint = Alone(encoder, config), Joint(encoder, config)
-    checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(split.clicked).digest())
+    checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(split.clicked.tobytes()).digest())
     theirs = receive(link, ADVERTISER, "feddnn.checkpoints").text("tokens").split()
     resumed = next((token for token in checkpoints.tokens() if token in theirs), "")
     module = PublisherTraining(joint, alone, config, matrix, split, link, checkpoints, observer)
@@ -118,7 +118,7 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
 
     half = AdvertiserHalf(token_in(start, "pair"), terms, encoder, module.best_share.numpy(), module.best.eval())
     # The publisher is taken to average a typical user's embeddings over the run, as though the network stood still.
-    noise = secret_normal(len(sample), terms.width) / math.sqrt(max(1, module.releases.median()))
+    noise = secret_normal(len(sample), terms.width) / math.sqrt(max(1.0, float(module.releases.median())))
     seen = perturbed(module.best(torch.from_numpy(sample)), terms.embedding_noise, noise)
     rebuilt = rebuilding.rebuilt(encoder, sample, seen.numpy())
     figures = {
