@@ -25,7 +25,8 @@ settings.load_profile("liftworks")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each folder stays on one worker, so that its servers and models are made once."""
+    """Each folder stays on one worker, so that its servers and models are made once. The slowest go first."""
+    items.sort(key=lambda item: item.path.parent.name not in ("flows", "launcher"))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 

@@ -1,17 +1,10 @@
 import os
-import time
 
 import pytest
+from flows.toy_work import square
 
 from liftworks.errors import InputError
 from liftworks.tasks.runners import cores, on_all_cores
-
-
-def square(number):
-    time.sleep(0.01)  # so that the next call finds this process busy
-    if number < 0:
-        raise InputError(f"{number} is negative.")
-    return number**2, os.getpid()
 
 
 @pytest.mark.skipif(cores() < 2, reason="needs a second core")
