@@ -31,6 +31,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the tests' names, and packed files hold the time at which they were made."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_unconfigure():
     shutil.rmtree(HOME, ignore_errors=True)
 
