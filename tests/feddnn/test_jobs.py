@@ -31,6 +31,7 @@ def kill_the_side_of(role):
                 child.kill()
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_and_its_halves_predict(tiny_files, tmp_path):
     tables = "--publisher", tiny_files.publisher, "--advertiser", tiny_files.advertiser, "--model", "killed"
 

@@ -45,6 +45,7 @@ def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path)
     assert set(proposed.groupby(["shop_id", "rank"]).size()) == {1}
 
 
+@pytest.mark.slow
 def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, model, tmp_path):
     deployment = platform.deployment("retrain/retrain-weekly")
     parameters = {"data": str(with_larger_baskets(tmp_path, weeks_ago=range(4))), "model": model}

@@ -11,6 +11,7 @@ from liftworks.tables import read_dataset
 pytestmark = pytest.mark.usefixtures("platform")
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_and_its_winner_is_registered(platform, data):
     def journal():
         return next((platform.home / "storage" / "studies").glob("tuned-*.log"), None)

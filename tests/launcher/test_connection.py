@@ -44,6 +44,7 @@ assert (os.environ["DO_NOT_TRACK"], os.environ["MLFLOW_DISABLE_TELEMETRY"]) == (
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_new_home_survives_a_kill_and_then_keeps_the_work_of_two_commands(tmp_path):
     home = tmp_path / "a new home"
     with start(home, COMMAND) as victim:
