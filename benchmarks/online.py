@@ -1,21 +1,26 @@
 """The web app's latency, on simulated data, with the app, the advertiser and the load all on this machine.
 
-    python -m benchmarks.online [--seconds 30] [--rate 200] [--ctr-rate 20]
+    python -m benchmarks.online [--seconds 15] [--rate 200] [--ctr-rate 25 200] [--keep DIR]
 
 Requests go out on a fixed schedule, and each is timed from when it was due, so a stall counts against every request
 that it holds up. The peer is `/health`, which passes the same server and guard and then does nothing.
+
+The advertiser has the longest deadline that there is. Under the default, a late answer would be replaced by the
+publisher's own, and no request could be slow.
 """
 
 import argparse
 import asyncio
+import gc
 import itertools
 import json
+import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +43,7 @@ from liftworks.registry import audiences, versions
 from liftworks.tables import read_dataset
 
 ADS = 10
+LEAST_REQUESTS = 1000  # ten of them lie beyond the 99th percentile
 
 
 @dataclass
@@ -50,7 +56,7 @@ class App:
         return sum(sum(each.cpu_times()[:2]) for each in (self.process, *self.process.children(recursive=True)))
 
 
-def publish_menus(folder: Path) -> list[str]:
+def publish_menus(folder: Path) -> None:
     Market(shops=20, weeks=10).write(folder / "market")
     dataset = read_dataset(folder / "market")
     split = Split.of(dataset)
@@ -59,11 +65,10 @@ def publish_menus(folder: Path) -> list[str]:
     model.save(folder / "model")
     about = {"source": "market", "model_name": "benchmark"}
     publications.publish(Store(), recommend(model, dataset), dataset, folder / "model", **about, simulated=True)
-    return dataset.shop_ids
 
 
-def add_advertiser(folder: Path) -> pd.DataFrame:
-    """The default networks under `seal`. Returns ten rows a request, for shared users, with their batch `ctr`."""
+def add_advertiser(folder: Path) -> None:
+    """The default networks under `seal`. `rows.csv` gets ten rows a request, and `ctr.csv` their batch prediction."""
     market = AdMarket(days=3)
     files = market.write(folder / "ads")
     report = match_files(files.publisher_ids, files.targeting, files.non_targeting, folder / "match")
@@ -72,13 +77,13 @@ def add_advertiser(folder: Path) -> pd.DataFrame:
     version = ctr_jobs.train(parties, "clicks", Config(epochs=1, embedding_noise=0)).version
     versions.promote(version)
     tables = {"publisher": str(files.publisher_ids), "advertiser": str(files.advertiser)}
-    lineup.add(Store(), lineup.Advertiser(name="acme", audience="audience", model="clicks", **tables))
+    terms = {"audience": "audience", "model": "clicks", "deadline_ms": lineup.MOST_DEADLINE_MS}
+    lineup.add(Store(), lineup.Advertiser(name="acme", **terms, **tables))
 
     rows = market.requests(500, ADS)
     rows = rows[rows["id"].isin(market.targeting)].reset_index(drop=True)
     rows.to_csv(folder / "rows.csv", index=False)
     ctr_jobs.predict(replace(parties, publisher=folder / "rows.csv"), version, folder / "ctr.csv")
-    return rows.assign(ctr=pd.read_csv(folder / "ctr.csv")["ctr"])
 
 
 @contextmanager
@@ -144,54 +149,70 @@ async def load(port: int, requests: Sequence[bytes], rate: float, seconds: float
 def measure(app: App, requests: Sequence[bytes], rate: float, seconds: float) -> tuple[dict[str, float], list[Any]]:
     asyncio.run(load(app.port, requests, rate, 1))
     before = app.cpu_seconds()
-    delays, answers = zip(*asyncio.run(load(app.port, requests, rate, seconds)), strict=True)
+    timed = asyncio.run(load(app.port, requests, rate, max(seconds, LEAST_REQUESTS / rate)))
+    delays, answers = zip(*timed, strict=True)
     median, p99, longest = 1000 * np.quantile(delays, [0.5, 0.99, 1])
     cpu = 1000 * (app.cpu_seconds() - before) / len(delays)
-    return {"a second": rate, "median ms": median, "p99 ms": p99, "longest ms": longest, "CPU ms": cpu}, list(answers)
+    figures = {"requests": len(delays), "median ms": median, "p99 ms": p99, "longest ms": longest, "CPU ms": cpu}
+    return figures, list(answers)
+
+
+def wait_for_link(app: App, token: str) -> None:
+    for _ in range(300):
+        ((_, (acme,)),) = asyncio.run(load(app.port, [request("/v1/advertisers", token)], 1, 1))
+        if acme["shared_users"]:
+            return
+        time.sleep(1)
+    sys.exit(f"The advertiser did not connect: {acme['problems']}")
+
+
+def time_look_ups(app: App, users: Sequence[str], token: str, rate: float, seconds: float) -> None:
+    for_menus, shops = tokens.issue(Store(), "menus"), publications.shop_ids(Store())
+    kinds = {
+        "/health": [request("/health")],
+        "menu look-up": [request(f"/v1/menus?shop_id={shop}", for_menus) for shop in shops],
+        "screening": [request("/v1/screenings", token, {"user": user}) for user in users],
+    }
+    show({f"{name}, {rate:g} a second": measure(app, each, rate, seconds)[0] for name, each in kinds.items()})
+
+
+def time_ads(app: App, rows: pd.DataFrame, token: str, rates: Sequence[float], seconds: float) -> None:
+    visits = [visit for _, visit in rows.groupby(rows.index // ADS)]
+    asked, results = [request("/v1/ads", token, ad_request(visit)) for visit in visits], {}
+    batch = [dict(zip(visit["ad_id"], visit["ctr"], strict=True)) for visit in visits]
+    for rate in rates:
+        figures, answers = measure(app, asked, rate, seconds)
+        errors = [
+            abs(ad["ctr"] - expected[ad["ad_id"]])
+            for answer, expected in zip(answers, itertools.cycle(batch))
+            for ad in answer["ads"]
+            if ad["source"] == "federated"
+        ]
+        figures["share federated"] = len(errors) / ADS / len(answers)
+        figures["most off the batch, millionths"] = 1e6 * max(errors, default=np.nan)
+        results[f"ten ads, {rate:g} a second"] = figures
+    show(results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=30, help="of each kind of request")
+    parser.add_argument("--seconds", type=float, default=15, help=f"of each kind, or {LEAST_REQUESTS} requests if more")
     parser.add_argument("--rate", type=float, default=200, help="look-ups or screenings a second")
-    parser.add_argument("--ctr-rate", type=float, nargs="+", default=[20], help="ad requests a second")
+    parser.add_argument("--ctr-rate", type=float, nargs="*", default=[25, 200], help="ad requests a second")
+    parser.add_argument("--keep", type=Path, help="a folder for the models, which a second run then need not train")
     options = parser.parse_args()
-    with scratch_home() as folder:
-        shops, rows = publish_menus(folder), add_advertiser(folder)
-        for_menus, for_ads = tokens.issue(Store(), "menus"), tokens.issue(Store(), "ads")
-        visits = [visit for _, visit in rows.groupby(rows.index // ADS)]
-        quick = {
-            "/health": [request("/health")],
-            "menu look-up": [request(f"/v1/menus?shop_id={shop}", for_menus) for shop in shops],
-            "screening": [request("/v1/screenings", for_ads, {"user": user}) for user in rows["id"].unique()],
-        }
+    with nullcontext(options.keep.absolute()) if options.keep else scratch_home() as folder:
+        os.environ["LIFTWORKS_HOME"] = str(folder / "home")
+        if not (folder / "ctr.csv").exists():
+            publish_menus(folder)
+            add_advertiser(folder)
+        rows = pd.read_csv(folder / "rows.csv").assign(ctr=pd.read_csv(folder / "ctr.csv")["ctr"])
+        token = tokens.issue(Store(), "ads")
+        gc.disable()  # a pause in this process would be taken for the app's
         with served() as app:
-            status = [request("/v1/advertisers", for_ads)]
-            for _ in range(600):
-                if asyncio.run(load(app.port, status, 1, 1))[0][1][0]["shared_users"]:
-                    break
-                time.sleep(1)
-            else:
-                sys.exit("The advertiser did not connect.")
-            results = {name: measure(app, each, options.rate, options.seconds)[0] for name, each in quick.items()}
-            for figures in results.values():
-                figures["p99 over /health's"] = figures["p99 ms"] / results["/health"]["p99 ms"]
-            show(results)
-
-            asked, results = [request("/v1/ads", for_ads, ad_request(visit)) for visit in visits], {}
-            batch = [dict(zip(visit["ad_id"], visit["ctr"], strict=True)) for visit in visits]
-            for rate in options.ctr_rate:
-                figures, answers = measure(app, asked, rate, options.seconds)
-                errors = [
-                    abs(ad["ctr"] - expected[ad["ad_id"]])
-                    for answer, expected in zip(answers, itertools.cycle(batch))
-                    for ad in answer["ads"]
-                    if ad["source"] == "federated"
-                ]
-                figures["share federated"] = len(errors) / ADS / len(answers)
-                figures["most off the batch, millionths"] = 1e6 * max(errors, default=np.nan)
-                results[f"ten ads, {rate:g} a second"] = figures
-            show(results)
+            wait_for_link(app, token)
+            time_look_ups(app, rows["id"].unique(), token, options.rate, options.seconds)
+            time_ads(app, rows, token, options.ctr_rate, options.seconds)
 
 
 if __name__ == "__main__":
