@@ -43,6 +43,7 @@ from liftworks.registry import audiences, versions
 from liftworks.tables import read_dataset
 
 ADS = 10
+IDLE_SECONDS = 2  # an older connection is not used again, or the server might close it as a request goes out
 LEAST_REQUESTS = 1000  # ten of them lie beyond the 99th percentile
 
 
@@ -121,18 +122,18 @@ def ad_request(rows: pd.DataFrame) -> dict[str, Any]:
 
 async def load(port: int, requests: Sequence[bytes], rate: float, seconds: float) -> list[tuple[float, Any]]:
     """Each request's delay and answer. Plain sockets, since an HTTP client would cost more than the app does."""
-    idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
+    idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter, float]] = []
 
     async def send(data: bytes, due: float) -> tuple[float, bytes]:
-        while idle and idle[-1][0].at_eof():
+        while idle and time.monotonic() - idle[-1][2] > IDLE_SECONDS:
             idle.pop()[1].close()
-        reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", port)
+        reader, writer = idle.pop()[:2] if idle else await asyncio.open_connection("127.0.0.1", port)
         writer.write(data)
         head = await reader.readuntil(b"\r\n\r\n")
         body = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
         if not head.startswith(b"HTTP/1.1 200"):
             sys.exit(f"A request failed: {body!r}")
-        idle.append((reader, writer))
+        idle.append((reader, writer, time.monotonic()))
         return time.monotonic() - due, body
 
     start, sent = time.monotonic(), []
@@ -141,7 +142,7 @@ async def load(port: int, requests: Sequence[bytes], rate: float, seconds: float
         await asyncio.sleep(due - time.monotonic())
         sent.append(asyncio.create_task(send(data, due)))
     answers = await asyncio.gather(*sent)
-    for _, writer in idle:
+    for _, writer, _ in idle:
         writer.close()
     return [(delay, json.loads(body)) for delay, body in answers]
 
