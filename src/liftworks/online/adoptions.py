@@ -63,7 +63,7 @@ def adopt(store: Store, shop: LiveShop, menu: Menu, today: date | None = None) -
     """Record a menu that has been checked. It is on the disk when this returns, and a repeat changes nothing."""
     publication, listing = shop
     with store.transaction():
-        _require_live(store, publication)
+        require_live(store, publication.id)
         if (last := standing(store, shop)) and last.menu == menu:
             return last
         (row,) = store.rows(
@@ -83,7 +83,7 @@ def adopt(store: Store, shop: LiveShop, menu: Menu, today: date | None = None) -
 def undo(store: Store, shop: LiveShop, adoption_id: int, today: date | None = None) -> None:
     """Go back to what the shop had before its latest adoption, which must be this one. A repeat changes nothing."""
     with store.transaction():
-        _require_live(store, shop.publication)
+        require_live(store, shop.publication.id)
         if any(each.id == adoption_id and each.undone_at for each in of_shop(store, shop)):
             return
         last = standing(store, shop)
@@ -91,6 +91,11 @@ def undo(store: Store, shop: LiveShop, adoption_id: int, today: date | None = No
             raise OutdatedError("Your menu has changed since that page was shown, so nothing was undone.")
         until = _first_day(shop.publication, today)
         store.execute("UPDATE adoptions SET undone_at = ?, undone_from = ? WHERE id = ?", timestamp(), until, last.id)
+
+
+def require_live(store: Store, publication_id: str) -> None:
+    if (shown := publications.live(store)) is None or shown.id != publication_id:
+        raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")
 
 
 def of_shop(store: Store, shop: LiveShop) -> list[Adoption]:
@@ -149,8 +154,3 @@ def export(store: Store, out: Path) -> int:
 def _first_day(publication: Publication, today: date | None) -> str:
     """Never a day of the log that the menus were made from."""
     return (max(today or date.today(), publication.last_day) + DAY).isoformat()
-
-
-def _require_live(store: Store, publication: Publication) -> None:
-    if (shown := publications.live(store)) is None or shown.id != publication.id:
-        raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")

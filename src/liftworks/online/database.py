@@ -16,6 +16,18 @@ from liftworks.files import check_format
 
 BUSY_SECONDS = 20
 
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "Free some space, and try again.",
+    sqlite3.SQLITE_IOERR: "Check that its disk is not full, and try again.",
+    sqlite3.SQLITE_CANTOPEN: "Check its permissions, and that its disk is not full.",
+    sqlite3.SQLITE_READONLY: "Check its permissions.",
+    sqlite3.SQLITE_BUSY: "Another program is writing to it. Try again when that has finished.",
+}
+
+
+class StorageError(OSError):
+    """A database could not be read or written, as on a full disk. It holds what it held before."""
+
 
 class Database:
     """A file with its schema's version in `user_version`. Each thread has a connection of its own."""
@@ -31,7 +43,7 @@ class Database:
         self.path = self.folder / self.name
         self._thread = threading.local()
         try:
-            with FileLock(self.path.with_suffix(".lock")):
+            with FileLock(self.path.with_suffix(".lock")), self._explained():
                 if not self.rows("SELECT 1 FROM sqlite_schema"):
                     self._connection.executescript(
                         f"PRAGMA journal_mode=WAL; BEGIN; {self.schema} PRAGMA user_version={self.version}; COMMIT;"
@@ -45,13 +57,16 @@ class Database:
         return Path(settings.home(), "online", cls.name).exists()
 
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:
-        return self._connection.execute(query, values)
+        with self._explained():
+            return self._connection.execute(query, values)
 
     def execute_many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
-        self._connection.executemany(query, rows)
+        with self._explained():
+            self._connection.executemany(query, rows)
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
-        return self.execute(query, *values).fetchall()
+        with self._explained():
+            return self._connection.execute(query, values).fetchall()
 
     def row(self, query: str, *values: object) -> sqlite3.Row | None:
         return next(iter(self.rows(query, *values)), None)
@@ -59,9 +74,18 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Nobody else writes from the block's first read to its end."""
-        with self._connection:
+        with self._explained(), self._connection:
             self.execute("BEGIN IMMEDIATE")
             yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if (remedy := _REMEDIES.get(error.sqlite_errorcode & 0xFF)) is None:  # the high bits only refine it
+                raise
+            raise StorageError(f"Cannot use {self.path}: {error}. {remedy}") from None
 
     @property
     def _connection(self) -> sqlite3.Connection:

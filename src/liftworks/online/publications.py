@@ -2,6 +2,8 @@
 
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -91,7 +93,6 @@ def publish(
             store.execute_many(
                 "INSERT INTO listings VALUES (?, ?)", [(each.shop_id, each.model_dump_json()) for each in listings]
             )
-        _sweep(store, keep=name)
     return publication
 
 
@@ -101,12 +102,17 @@ def withdraw(store: Store) -> Publication:
         publication = require_live(store)
         with store.transaction():
             _clear(store)
-        _sweep(store)
     return publication
 
 
-def _alone(store: Store) -> FileLock:
-    return FileLock(store.folder / "publishing.lock")
+@contextmanager
+def _alone(store: Store) -> Iterator[None]:
+    """However the block ends, only the live menus' files are left."""
+    with FileLock(store.folder / "publishing.lock"):
+        try:
+            yield
+        finally:
+            _sweep(store)
 
 
 def _clear(store: Store) -> None:
@@ -114,9 +120,10 @@ def _clear(store: Store) -> None:
     store.execute("DELETE FROM listings")
 
 
-def _sweep(store: Store, keep: str = "") -> None:
+def _sweep(store: Store) -> None:
+    shown = live(store)
     for folder in (store.folder / "published").glob("*"):
-        if folder.name != keep:
+        if shown is None or folder.name != shown.id:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -36,7 +36,7 @@ class Valuer:
         self._publication, self._last_used = "", 0.0
 
     def value(self, shop: LiveShop, menu: Menu) -> Offer:
-        """Raises PeerError if the model cannot answer."""
+        """Raises PeerError or OSError if the model cannot answer."""
         publication, listing = shop
         if rank := listing.rank_of(menu):
             return listing.offers[rank - 1]
@@ -46,7 +46,7 @@ class Valuer:
                 line = self._line_for(publication)
                 tell(line, "value", listing=listing.model_dump_json(), menu=menu)
                 return Offer.model_validate_json(json.loads(line.receive(ANSWER_SECONDS).text("json"))["offer"])
-            except PeerError:
+            except (PeerError, OSError):
                 self._stop()
                 raise
 

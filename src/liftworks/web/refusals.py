@@ -1,5 +1,6 @@
 """Every error has one form: JSON under /v1, and elsewhere a page. None repeats a value that was sent."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from liftworks.errors import InputError
 from liftworks.online.adoptions import OutdatedError
+from liftworks.online.database import StorageError
 from liftworks.web.rendering import page
 
 API = "/v1"
@@ -24,7 +26,10 @@ _MEANINGS = {
     413: "The body is too large.",
     414: "The address is too long.",
     422: "A field is missing, unknown or wrong.",
+    503: "It could not be saved, as on a full disk. Send it again later.",
 }
+
+log = logging.getLogger("liftworks")
 
 
 class Refusal(BaseModel):
@@ -55,6 +60,12 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def unusable(request: Request, error: InputError) -> Response:
         return refusal(request.scope["path"], 409 if isinstance(error, OutdatedError) else 422, str(error))
+
+    @app.exception_handler(StorageError)
+    async def unsaved(request: Request, error: StorageError) -> Response:
+        log.error("%s", error)
+        detail = "We could not save that, so nothing was changed. Our disk may be full. Please try again later."
+        return refusal(request.scope["path"], 503, detail)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -1,5 +1,6 @@
 """The seller's page. No address names a shop: the shop is the one whose link was opened."""
 
+import logging
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Annotated
@@ -10,7 +11,6 @@ from starlette.responses import RedirectResponse, Response
 from liftworks.errors import InputError, PeerError
 from liftworks.menus.request import MOST_TIERS
 from liftworks.online import adoptions, own_menus
-from liftworks.online.adoptions import OutdatedError
 from liftworks.online.listings import LiveShop, Offer
 from liftworks.tables import Menu
 from liftworks.web import access
@@ -21,6 +21,7 @@ SIGNED_IN_SECONDS = 30 * 24 * 3600
 MOST_LINES = 2 * MOST_TIERS
 
 router = APIRouter(include_in_schema=False)
+log = logging.getLogger("liftworks")
 
 Typed = Annotated[list[str], Query(default_factory=list, max_length=MOST_LINES)]
 Posted = Annotated[list[str], Form(default_factory=list, max_length=MOST_LINES)]
@@ -37,7 +38,12 @@ class Tried:
 
 @router.get("/")
 def home(request: Request) -> Response:
-    return _to("/shop") if access.COOKIE in request.cookies else page("home.html")
+    """Every refusal leads back here, so a seller is sent on only to a page that will open."""
+    try:
+        _own_shop(request)
+    except HTTPException:
+        return page("home.html")
+    return _to("/shop")
 
 
 @router.get("/enter")
@@ -75,8 +81,7 @@ def shop_page(request: Request, spend: Typed, off: Typed, undone: bool = False) 
 def adopt(request: Request, publication: Hidden, spend: Posted, off: Posted, key: Hidden = "") -> Response:
     services, shop = Services.of(request), _own_shop(request)
     access.check_form(request, key)
-    if publication != shop.publication.id:
-        raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")
+    adoptions.require_live(services.store, publication)
     menu = own_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
     objections = own_menus.objections(shop, menu)
     if not objections and shop.listing.most_cost is not None:
@@ -123,7 +128,8 @@ def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> Tr
 def _value(services: Services, shop: LiveShop, menu: Menu) -> Offer:
     try:
         return services.valuer.value(shop, menu)
-    except PeerError:
+    except (PeerError, OSError) as error:
+        log.error("A seller's menu could not be valued. %s", error)
         raise HTTPException(503, "We cannot work out that menu just now. Please try again in a moment.") from None
 
 
