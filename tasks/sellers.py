@@ -27,6 +27,15 @@ def _take_in_adoptions(prepared: Prepared) -> Prepared:
     return Prepared(folder, prepared.source, adopted.current, tuple(adopted.lines))
 
 
+def adoptions_left_out(prepared: Prepared) -> list[str]:
+    """For `prepare`. Written into its tables, an adoption would pass for the user's own row, and outlive an undo."""
+    if not Store.exists():
+        return []
+    adopted = with_adoptions(Store(), prepared.open())
+    line = "Sellers' adoptions are not in these tables. `recommend` and `train` add them, as they stand at the time."
+    return [line] if adopted.current or adopted.dataset is not prepared.open() else []
+
+
 def check_publishable(prepared: Prepared, version: ModelVersion | None) -> None:
     """Before any training. It is checked again as the menus are published."""
     publications.check_publishable(Store(), prepared.open(), _is_simulated(prepared, version))

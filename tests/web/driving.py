@@ -21,7 +21,7 @@ from liftworks.tables import read_dataset
 
 TESTS = Path(__file__).parent.parent
 MODEL = TESTS / "models" / "stored" / "intent-1"
-SHOP, MARKUP, SLASH, ZEROS = "shop-001", "<b>x</b>", "a/b", "007"
+SHOPS = SHOP, MARKUP, SLASH, ZEROS, FORMULA, FOREIGN = "shop-001", "<b>x</b>", "a/b", "007", "=1+1", "Café 北 & 50% #1"
 
 
 @contextmanager
@@ -32,10 +32,10 @@ def at_home(home):
 
 
 def write_market(folder, **settings):
-    Market(shops=4, weeks=9, visits_per_week=60, **settings).write(folder)
+    Market(shops=len(SHOPS), weeks=9, visits_per_week=60, **settings).write(folder)
     for table in folder.glob("*.csv"):
-        text = table.read_text()
-        table.write_text(text.replace("shop-002", MARKUP).replace("shop-003", SLASH).replace("shop-004", ZEROS))
+        text = re.sub(r"shop-(\d+)", lambda found: SHOPS[int(found[1]) - 1], table.read_text(encoding="utf-8"))
+        table.write_text(text, encoding="utf-8")
     return folder
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from web.driving import MARKUP, SHOP, TESTS, ZEROS, as_real, dataset_in, publish, web, write_market
+from web.driving import MARKUP, SHOP, SHOPS, TESTS, ZEROS, as_real, dataset_in, publish, web, write_market
 
 from liftworks.errors import InputError
 from liftworks.online import adoptions, events, lineup, publications, tokens
@@ -154,6 +154,23 @@ def test_repeats_change_nothing_and_old_pages_are_refused(store, dataset, plan):
     publish(dataset, plan)
     with pytest.raises(OutdatedError):
         adoptions.adopt(store, shop, TWO)
+
+
+def test_an_export_reads_back_with_every_shops_name(store, market, dataset, plan, tmp_path):
+    publish(dataset, plan)
+    for shop in SHOPS:
+        adoptions.adopt(store, publications.live_shop(store, shop), ONE)
+    shutil.copy(market / "visits.csv", tmp_path)
+    web("export-adoptions", "--out", tmp_path / "campaigns.csv")
+    assert sorted(read_dataset(tmp_path).campaigns["shop_id"]) == sorted(SHOPS)
+
+
+def test_a_publication_that_fails_leaves_the_live_menus_and_none_of_its_files(store, dataset, plan, tmp_path):
+    live = publish(dataset, plan)
+    with pytest.raises(FileNotFoundError):
+        publications.publish(store, plan, dataset, tmp_path / "gone", source="", model_name="", simulated=True)
+    assert publications.live(store) == live
+    assert [folder.name for folder in (store.folder / "published").iterdir()] == [live.id]
 
 
 def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 """Ads, from the app's own process and a local advertiser's, under real encryption."""
 
 import json
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -15,10 +17,12 @@ from feddnn.pairs import predict_pair
 from flows.driving import command
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jobs.organisations import Organisation
 from web.driving import TESTS, App, at_home, eventually, web
 
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.jobs.local import home_of, name_of
+from liftworks.jobs.party import Party
 from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.online.features import RequestEncoder
@@ -53,7 +57,8 @@ def register_audience(folder, blocked, **settings):
 
 def register_publisher(half):
     with tracking.start_run("clicks", "tiny") as run:
-        versions.promote(feddnn.register_publisher("clicks", run, half, {"simulated": True}))
+        versions.promote(version := feddnn.register_publisher("clicks", run, half, {"simulated": True}))
+    return version
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +93,8 @@ def client(app):
         yield client
 
 
-def state_of(client):
-    return next(iter(client.get("/v1/advertisers").json()), {})
+def state_of(client, name="acme"):
+    return next((each for each in client.get("/v1/advertisers").json() if each["name"] == name), {})
 
 
 def is_linked(client):
@@ -187,6 +192,48 @@ def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_pa
     assert not any(b"@example.com" in file.read_bytes() for file in logs)
 
 
+def test_a_remote_advertiser_answers_only_while_a_contract_allows_it(app, client, halves, tmp_path):
+    def at_acme(*arguments):
+        with at_home(acme.party.home):
+            assert command(*arguments).code == 0
+
+    def answer():
+        return ask(client, SHARED, ads=[ad | {"advertiser": "remote"} for ad in request_for(SHARED)["ads"]])
+
+    def problems():
+        return " ".join(state_of(client, "remote").get("problems", ()))
+
+    news, acme = Party.create("news", "publisher"), Organisation("sports", "advertiser", tmp_path)
+    news.trust(acme.party.card)
+    news.register("visitors", STORED / "publisher.csv")
+    acme.party.trust(news.card)
+    acme.holds("members", (STORED / "advertiser.csv").read_text(), to="news", uses=["serve"])
+    with tracking.start_run("clicks", "tiny") as run:
+        feddnn.register_advertiser("clicks", run, halves[1], "news")
+    (acme.party.home / "mlflow").symlink_to(news.home / "mlflow")
+    add = "add-advertiser", "remote", "--model=clicks", "--peer=sports", "--publisher=visitors", "--advertiser=members"
+    with ExitStack() as stack:
+        acme.serve(stack)
+        stack.callback(web, "remove-advertiser", "remote")
+        (program,) = re.findall(r"job propose (\S+)", web(*add))
+        eventually(lambda: "No contract covers" in problems())
+        assert sources(answer()) == {("publisher", "advertiser down")}
+
+        contract = tmp_path / "contract.json"
+        assert command("job", "propose", program, "--out", contract).code == 0
+        at_acme("job", "sign", contract, "--yes")
+        assert command("job", "sign", contract, "--yes").code == 0
+        assert "contract" not in web(*add, "--deadline-ms=2000")
+        eventually(lambda: sources(answer()) == {("federated", None)})
+        local = [ad["ctr"] for ad in ask(client, SHARED)["ads"]]
+        assert [ad["ctr"] for ad in answer()["ads"]] == pytest.approx(local, abs=1e-6)
+
+        at_acme("job", "revoke", contract)
+        eventually(lambda: "revoked" in problems())
+        assert sources(answer()) == {("publisher", "advertiser down")}
+    eventually(lambda: not state_of(client, "remote"))
+
+
 def test_a_frozen_advertiser_is_waited_for_once(app, client):
     frozen = advertisers_processes(app)
     for each in frozen:
@@ -244,8 +291,8 @@ def test_new_champions_are_picked_up_and_expired_filters_pass_nobody(app, client
     eventually(lambda: reasons() == [{"blocked"}, {"not blocked"}])
 
     before = ask(client, STRANGER)["ads"][0]["ctr"]
-    register_publisher(replace(halves[0], alone_calibration=Calibration(intercept=-9)))
+    version = register_publisher(replace(halves[0], alone_calibration=Calibration(intercept=-9)))
     for each in advertisers_processes(app):  # or the old version would serve until the new one had connected
         each.kill()
-    eventually(lambda: state_of(client)["model"] == "clicks version 3")
+    eventually(lambda: state_of(client)["model"] == f"clicks version {version.number}")
     assert ask(client, STRANGER)["ads"][0]["ctr"] < before / 10

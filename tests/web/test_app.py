@@ -1,18 +1,22 @@
 """The app's own process: who may ask what, and what it answers to nonsense."""
 
 import copy
+import csv
+import html
 import json
 import re
+import resource
 
 import jsonschema
 import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from web.driving import MARKUP, SHOP, SLASH, ZEROS, App, at_home, bearer, hidden_fields, publish, web
+from web.driving import MARKUP, SHOP, SHOPS, SLASH, ZEROS, App, at_home, bearer, eventually, hidden_fields, publish, web
 
 from liftworks.online import publications, tokens
 from liftworks.online.database import Store
+from liftworks.online.lineup import Advertiser
 from liftworks.online.valuer import Valuer
 from liftworks.web.guard import MOST_BYTES
 
@@ -71,7 +75,7 @@ def places(value, path=()):
             yield from places(value[key], (*path, key))
 
 
-@pytest.mark.parametrize("shop", [SHOP, MARKUP, SLASH, ZEROS])
+@pytest.mark.parametrize("shop", SHOPS)
 def test_a_shops_menus_are_those_of_menus_csv(client, keys, status, plan, shop):
     answer = client.get("/v1/menus", params={"shop_id": shop}, headers=bearer(keys["menus"]))
     assert status(answer) == 200
@@ -166,6 +170,7 @@ def test_forms_from_elsewhere_and_illegal_menus_change_nothing(app, client, keys
         assert seller.post("/shop/undo", data=form | {"adoption": 10**30}).status_code == 409
         web("revoke", "--shop", ZEROS)
         assert seller.post("/shop/adopt", data=form).status_code == 401
+        assert seller.get("/", follow_redirects=True).status_code == 200  # where that refusal's link leads
     assert client.get("/v1/menus", params={"shop_id": ZEROS}, headers=bearer(keys["menus"])).json()["adopted"] is None
 
 
@@ -186,6 +191,55 @@ def test_an_own_menu_is_valued_as_the_recommendation_would(app):
     assert tried.menu == offer.menu
     figures = {"net_gmv", "discount_cost", "gain", "current_value"}
     assert tried.model_dump(include=figures) == pytest.approx(offer.model_dump(include=figures), rel=1e-3)
+
+
+def test_shops_names_stay_text_in_links_pages_and_exports(app, tmp_path):
+    web("links", "--out", tmp_path / "links.csv")
+    links = dict(list(csv.reader((tmp_path / "links.csv").read_text(encoding="utf-8").splitlines()))[1:])
+    as_written = {shop: f"'{shop}" if shop.startswith("=") else shop for shop in SHOPS}
+    for shop in SHOPS:
+        with app.client() as seller:
+            page = seller.get(links[as_written[shop]], follow_redirects=True).text
+            assert f"<h1>Offers for <bdi>{html.escape(shop)}</bdi></h1>" in page
+            assert MARKUP not in page
+            form = hidden_fields(page, "/shop/adopt")[0] | {"spend": "50", "off": "5"}
+            assert seller.post("/shop/adopt", data=form).status_code == 303
+
+    web("export-adoptions", "--out", tmp_path / "data" / "campaigns.csv")
+    rows = csv.DictReader((tmp_path / "data" / "campaigns.csv").read_text(encoding="utf-8").splitlines())
+    assert {row["shop_id"] for row in rows} == set(as_written.values())
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="only Linux can limit another process's files")
+def test_a_disk_that_takes_no_more_is_named_and_loses_nothing_confirmed(app, client, keys, status):
+    def adopted():
+        return client.get("/v1/menus", params={"shop_id": SHOP}, headers=bearer(keys["menus"])).json()["adopted"]
+
+    def adopt(spend):
+        return seller.post("/shop/adopt", data=form | {"spend": spend, "off": "6"})
+
+    process, ads = psutil.Process(app.process.pid), bearer(keys["ads"])
+    Store().execute("REPLACE INTO advertisers VALUES ('acme', ?)", Advertiser(name="acme").model_dump_json())
+    (shown,) = eventually(lambda: client.post("/v1/ads", json=BODIES["/v1/ads"], headers=ads).json()["ads"])
+    click = {"impression": shown["impression"], "event": "click"}
+    assert status(client.post("/v1/events", json=click | {"event": "conversion"}, headers=ads)) == 200
+    with app.client() as seller:
+        form = hidden_fields(seller.get(web("link", SHOP), follow_redirects=True).text, "/shop/adopt")[0]
+        assert adopt("60").status_code == 303
+        usual = process.rlimit(resource.RLIMIT_FSIZE)
+        process.rlimit(resource.RLIMIT_FSIZE, (1, usual[1]))
+        try:
+            refused = adopt("70")
+            assert (refused.status_code, "nothing was changed" in refused.text) == (503, True)
+            assert adopted()["tiers"] == [{"threshold": 60, "discount": 6}]
+            assert status(client.post("/v1/ads", json=BODIES["/v1/ads"], headers=ads)) == 200
+            assert status(client.post("/v1/events", json=click, headers=ads)) == 503
+            assert "not logged since the app started: 1." in client.get("/v1/advertisers", headers=ads).text
+        finally:
+            process.rlimit(resource.RLIMIT_FSIZE, usual)
+        assert adopt("70").status_code == 303
+    assert adopted()["tiers"] == [{"threshold": 70, "discount": 6}]
+    assert client.post("/v1/events", json=click, headers=ads).json() == {"repeated": False}
 
 
 def test_a_confirmed_adoption_survives_a_kill(app, keys):

@@ -81,6 +81,10 @@ class Served:
                 found.append(str(error))
             if self.filters.audience.expired:
                 found.append(f"The filters of {self.entry.audience} have expired, and pass nobody. Match again.")
+        elif self.entry.audience:
+            found.append(f"The filters of {self.entry.audience} have yet to load, so nobody passes.")
+        if self.entry.model and not self.model:
+            found.append(f"The model {self.entry.model} has yet to load, so only ads with their own ctr are ranked.")
         return list(filter(None, found))
 
     def federations(self) -> set["Federation"]:
@@ -118,6 +122,10 @@ class Champions:
 
     def _federations(self) -> set["Federation"]:
         return {federation for served in self.served.values() for federation in served.federations()}
+
+
+def label(version: "ModelVersion") -> str:
+    return f"{version.name} version {version.number}"
 
 
 def _under(served: Served, entry: Advertiser) -> Served:
@@ -189,9 +197,10 @@ def _click_model(served: Served, version: "ModelVersion", opened_for: tuple[Adve
     encoder = RequestEncoder(half.encoder)
     half.score(encoder.encode([{}])[0])  # the first call is slow
     _loaded(served, version)
-    return ClickModel(version, half, encoder, Federation(served.entry, half), opened_for)
+    federation = Federation(served.entry, lineup.serving_plan(served.entry, version), half)
+    return ClickModel(version, half, encoder, federation, opened_for)
 
 
 def _loaded(served: Served, version: "ModelVersion") -> None:
-    log.info("%s: loaded %s version %d.", served.entry.name, version.name, version.number)
+    log.info("%s: loaded %s.", served.entry.name, label(version))
     gc.freeze()  # or a request now and then waits while the libraries' objects are searched for garbage

@@ -5,9 +5,10 @@ import json
 import logging
 import secrets
 import shutil
-import sqlite3
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,12 +17,14 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.files import staged
+from liftworks.jobs.processes import describe
 from liftworks.online.database import Database, Store, timestamp
 from liftworks.tables import write_csv
 from liftworks.tables.layout import SIMULATED
 
 FILE = "events.csv"
 ROWS_AT_ONCE = 100_000
+PRUNED_AT_ONCE = 2000
 _MARKER = "These ads were chosen by a model or an audience made from simulated data.\n"
 
 log = logging.getLogger("liftworks")
@@ -49,6 +52,11 @@ class Display(NamedTuple):
     non_target: bool | None
 
 
+def new_impression() -> str:
+    """It begins with the time, so that the log's index grows at one end and stays quick however large it is."""
+    return f"{int(time.time()):08x}{secrets.token_hex(12)}"
+
+
 class EventLog:
     """Writes in one thread of its own and in order, so no ad waits for the disk, and no click overtakes its display."""
 
@@ -56,6 +64,12 @@ class EventLog:
         store.execute("INSERT OR IGNORE INTO settings VALUES ('pseudonym key', ?)", secrets.token_hex(32))
         self._key = bytes.fromhex(store.setting("pseudonym key"))
         self._events, self._writer = Events(), ThreadPoolExecutor(1, "events")
+        self._lost, self._cause = 0, ""
+
+    @property
+    def problems(self) -> list[str]:
+        lost = f"Ad requests served but not logged since the app started: {self._lost:,}. {self._cause}"
+        return [lost] if self._lost else []
 
     def served(
         self, user: str, trial: TrialPlan | None, arm: str | None, ads: Sequence[Display], simulated: bool
@@ -76,8 +90,10 @@ class EventLog:
         try:
             with self._events.transaction():
                 self._events.execute_many(f"INSERT INTO events VALUES ({'?, ' * len(rows[0])}NULL)", rows)
-        except sqlite3.Error as error:
-            log.error("A served ad could not be logged in %s: %s.", self._events.path, error)
+        except Exception as error:
+            self._lost, self._cause = self._lost + 1, describe(error)["text"]
+            if self._lost.bit_count() == 1:  # ever more rarely, since these lines may go to the same full disk
+                log.error("%s", *self.problems)
 
     def _report(self, impression: str, event: str, cost: float | None) -> bool | None:
         shown = self._events.row("SELECT * FROM events WHERE impression = ? AND event = 'display'", impression)
@@ -112,6 +128,22 @@ def export(out: Path, trial: TrialPlan | None = None) -> int:
             (scratch / SIMULATED).write_text(_MARKER, encoding="utf-8")
     if not simulated and (out / SIMULATED).is_file() and (out / SIMULATED).read_text(encoding="utf-8") == _MARKER:
         (out / SIMULATED).unlink()
+    return count
+
+
+def prune(before: date, keeping: TrialPlan | None = None) -> int:
+    """Delete the requests and displays from before a UTC day, with their clicks and conversions. Returns how many rows.
+
+    It goes in short transactions, so that a running app can log between them.
+    """
+    events, count, last = Events(), 0, 0
+    old = "SELECT rowid, impression FROM events WHERE rowid > ? AND date < ? AND trial IS NOT ? ORDER BY rowid LIMIT ?"
+    while rows := events.rows(old, last, before.isoformat(), _key_of(keeping) if keeping else "", PRUNED_AT_ONCE):
+        with events.transaction():
+            count += sum(
+                events.execute("DELETE FROM events WHERE rowid = ? OR impression = ?", *row).rowcount for row in rows
+            )
+        last = rows[-1][0]
     return count
 
 

@@ -12,7 +12,6 @@ from queue import Empty, SimpleQueue
 
 from liftworks import settings
 from liftworks.errors import InputError
-from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.local import local_parties
 from liftworks.jobs.online import Serve
 from liftworks.jobs.party import Party
@@ -54,8 +53,8 @@ class _Impatient:
 class Federation:
     """Connects in the background, and again whenever the link is lost. `ask` never waits for either."""
 
-    def __init__(self, entry: Advertiser, half: PublisherHalf) -> None:
-        self._entry, self._half = entry, half
+    def __init__(self, entry: Advertiser, plan: Serve, half: PublisherHalf) -> None:
+        self._entry, self._plan, self._half = entry, plan, half
         self._open: tuple[Asker, SimpleQueue[tuple[int, Answer]]] | None = None
         self._asked_at: float | None = None  # of the question that is on its way
         self._closing = threading.Event()
@@ -103,9 +102,8 @@ class Federation:
             pause *= 2
 
     def _serve(self) -> None:
-        with self._connected() as (job, grant, links), scratch_folder(settings.home()) as scratch:
-            (users,) = job.plan.tables(PUBLISHER)
-            asker = play(Asker.open(self._half, grant.tables[users], scratch), links)
+        with self._connected() as (_, grant, links), scratch_folder(settings.home()) as scratch:
+            asker = play(Asker.open(self._half, grant.tables[self._plan.impressions], scratch), links)
             log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(asker.shared):,}")
             waiting: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
             self._open, self.problem = (asker, waiting), ""
@@ -134,9 +132,7 @@ class Federation:
 
     @contextmanager
     def _connected(self) -> Iterator[Connected]:
-        entry, config = self._entry, self._half.config
-        tables = Parties(entry.publisher, entry.advertiser, entry.peer).tables()
-        plan = Serve(model=entry.model, **tables, pair=self._half.pair, ids=config.ids, encryption=config.encryption)
+        entry, plan = self._entry, self._plan
         with ExitStack() as stack:
             if entry.peer:
                 party, peers = Party.open(), [entry.peer]

@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import FILE, TrialPlan
-from liftworks.jobs.plans import check_name
+from liftworks.jobs.plans import RefusalError, check_name
 from liftworks.online.database import Store, timestamp
 from liftworks.privacy.rules import Rule
 
 if TYPE_CHECKING:
+    from liftworks.jobs.online import Serve
     from liftworks.registry.versions import ModelVersion
 
 Withheld = Literal["screening", "federation", "both", "nothing"]
@@ -116,6 +117,30 @@ def servable_champion(model: str) -> "ModelVersion":
             "features are not masked. Train it without those masks."
         )
     return version
+
+
+def serving_plan(entry: Advertiser, version: "ModelVersion") -> "Serve":
+    from liftworks.jobs.ctr_jobs import Parties
+    from liftworks.jobs.online import Serve
+    from liftworks.registry import feddnn
+
+    tables, config = Parties(entry.publisher, entry.advertiser, entry.peer).tables(), feddnn.config_of(version)
+    return Serve(model=entry.model, **tables, pair=version.tags["pair"], ids=config.ids, encryption=config.encryption)
+
+
+def missing_contract(entry: Advertiser) -> str:
+    """Why no contract lets the app link to this advertiser, and how to agree on one. Empty if it can."""
+    if not entry.peer:
+        return ""
+    from liftworks.jobs.contracts.finding import covering
+    from liftworks.jobs.party import Party
+
+    party, plan = Party.open(), serving_plan(entry, servable_champion(entry.model))
+    try:
+        covering(party, plan, (party.card.member, party.peer(entry.peer).member))
+    except RefusalError as obstacle:
+        return str(obstacle)
+    return ""
 
 
 def _with_checked_model(entry: Advertiser) -> Advertiser:

@@ -1,7 +1,6 @@
 """Answers an ad request: screening for each advertiser, then CTR, then a ranking by bid times CTR."""
 
 import asyncio
-import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -9,8 +8,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from liftworks.online import reasons
-from liftworks.online.champions import Champions, ClickModel, Served
-from liftworks.online.events import Display, EventLog
+from liftworks.online.champions import Champions, ClickModel, Served, label
+from liftworks.online.events import Display, EventLog, new_impression
 from liftworks.online.reasons import Fallback
 from liftworks.privacy.rules import Verdict
 from liftworks.tables.labels import INVISIBLE
@@ -35,7 +34,7 @@ class Candidate(Asked):
     bid: Money = Field(description="For a click.")
     features: Features = Field({}, description="The ad's columns in the publisher's table.")
     ctr: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        None, description="Your own estimate, used only if the advertiser has no model."
+        None, description="Your own estimate, used only while the advertiser has no model loaded."
     )
 
 
@@ -94,7 +93,7 @@ async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranki
 
     displays = []
     for best in ranked[: request.slots]:
-        best.impression, blocked = secrets.token_hex(16), served[best.advertiser].blocks(user)
+        best.impression, blocked = new_impression(), served[best.advertiser].blocks(user)
         displays.append(Display(best.impression, best.ad_id, best.advertiser, best.bid, best.ctr, best.source, blocked))
     simulated = any(served[name].simulated for name in candidates if name in served)
     log.served(user, trial.plan if trial and arm else None, arm, displays, simulated)
@@ -123,7 +122,7 @@ async def _predicted(
     about = {
         "source": "publisher" if fallback else "federated",
         "fallback": fallback,
-        "model": f"{model.version.name} version {model.version.number}",
+        "model": label(model.version),
         "missing_features": missing,
     }
     ctrs = await asyncio.to_thread(model.half.score, rows, z)

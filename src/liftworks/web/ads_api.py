@@ -8,7 +8,7 @@ from fastapi import Body, HTTPException, Request
 from pydantic import BaseModel, Field
 
 from liftworks.online import ranking
-from liftworks.online.champions import Served
+from liftworks.online.champions import Served, label
 from liftworks.online.ranking import MOST_ADS, AdRequest, Asked, Money, Name, Ranking, Text
 from liftworks.web.access import api_router
 from liftworks.web.refusals import documented
@@ -77,7 +77,7 @@ async def screenings(request: Request, asked: ScreeningRequest) -> Screening:
     return Screening(verdicts=verdicts, simulated=any(served[name].simulated for name in names if name in served))
 
 
-@router.post("/events", summary="Report a click or a conversion", responses=documented(404))
+@router.post("/events", summary="Report a click or a conversion", responses=documented(404, 503))
 async def events(request: Request, event: Event) -> Receipt:
     """It is in the log when this answers, and it is safe to send again."""
     is_new = await asyncio.wrap_future(Services.of(request).events.report(event.impression, event.event, event.cost))
@@ -89,16 +89,17 @@ async def events(request: Request, event: Event) -> Receipt:
 @router.get("/advertisers", summary="What is loaded for each advertiser")
 async def advertisers(request: Request) -> list[AdvertiserStatus]:
     """For monitoring. `problems` is empty when all is well."""
-    return [_status(served) for served in Services.of(request).champions.served.values()]
+    services = Services.of(request)
+    return [_status(served, services.events.problems) for served in services.champions.served.values()]
 
 
-def _status(served: Served) -> AdvertiserStatus:
+def _status(served: Served, log_problems: list[str]) -> AdvertiserStatus:
     filters, model = served.filters, served.model
     return AdvertiserStatus(
         name=served.entry.name,
-        audience=f"{filters.version.name} version {filters.version.number}" if filters else None,
+        audience=label(filters.version) if filters else None,
         expires=filters.audience.expires if filters else None,
-        model=f"{model.version.name} version {model.version.number}" if model else None,
+        model=label(model.version) if model else None,
         shared_users=model.federation.shared_users if model else None,
-        problems=served.problems,
+        problems=served.problems + log_problems,
     )

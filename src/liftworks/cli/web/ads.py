@@ -1,0 +1,96 @@
+"""The `web` commands for advertisers, trials and the log of served ads."""
+
+import shlex
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from liftworks.online.database import Store
+
+app = typer.Typer()
+
+
+@app.command()
+def add_advertiser(
+    name: Annotated[str, typer.Argument(help="What ad requests call it.")],
+    audience: Annotated[str, typer.Option(help="The registered audience whose champion screens.")] = "",
+    rule: Annotated[
+        Literal["targeted", "unblocked", "paper"] | None, typer.Option(help="By default, the audience's own.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="The registered click model whose champion predicts.")] = "",
+    publisher: Annotated[str, typer.Option(help="A table with the ids of the publisher's users.")] = "",
+    advertiser: Annotated[str, typer.Option(help="The advertiser's table of users.")] = "",
+    peer: Annotated[str, typer.Option(help="A trusted party. Tables then go by their registered names.")] = "",
+    deadline_ms: Annotated[int, typer.Option(help="How long a request waits for the advertiser.")] = 80,
+) -> None:
+    """Serve an advertiser's ads, or change how they are served."""
+    terms = dict(locals())
+    from liftworks.online import lineup
+
+    entry = lineup.add(Store(), lineup.Advertiser(**terms))
+    print(f"Added {name}. A running app takes it up within seconds, and GET /v1/advertisers says how that went.")
+    if obstacle := lineup.missing_contract(entry):
+        print(f"The publisher's model will answer alone for now. {obstacle}")
+
+
+@app.command()
+def remove_advertiser(name: str) -> None:
+    """Stop serving an advertiser's ads."""
+    from liftworks.online import lineup
+
+    lineup.remove(Store(), name)
+    print(f"Removed {name}.")
+
+
+@app.command()
+def start_trial(
+    folder: Annotated[Path, typer.Argument(help="What `liftworks ab design --traffic` wrote.")],
+    control_without: Annotated[
+        Literal["screening", "federation", "both", "nothing"], typer.Option(help="What the control arm goes without.")
+    ],
+) -> None:
+    """Place each user in an arm on the trial's days, in place of any other trial."""
+    from liftworks.online import lineup
+
+    plan = lineup.start_trial(Store(), folder, control_without).plan
+    print(f"Users are split among {', '.join(plan.split)} from {plan.start} to {plan.end}.")
+
+
+@app.command()
+def stop_trial() -> None:
+    """Serve all users alike again. The trial's events are kept."""
+    from liftworks.online import lineup
+
+    lineup.stop_trial(Store())
+    print("No trial is set.")
+
+
+@app.command()
+def export_events(
+    out: Annotated[Path, typer.Option(help="The folder for events.csv.")],
+    trial: Annotated[Path | None, typer.Option(help="A trial's folder: only its events, with their arms.")] = None,
+) -> None:
+    """Write the log of served ads, as `liftworks ab evaluate` reads it."""
+    from liftworks.online import events, lineup
+
+    plan = lineup.traffic_plan(trial) if trial else None
+    print(f"Wrote {out / events.FILE}. Events: {events.export(out, plan):,}.")
+    if plan:
+        split = ",".join(f"{arm}={share:g}" for arm, share in plan.split.items())
+        options = ["--control", plan.control, "--split", split, "--out", str(out)]
+        print("Next: liftworks ab evaluate", shlex.join([str(out / events.FILE), *options]))
+
+
+@app.command()
+def prune_events(
+    keep_days: Annotated[int, typer.Option(min=0, max=36500, help="Whole UTC days to keep, besides today.")],
+) -> None:
+    """Delete old events from the log of served ads, except those of the trial that is set. Export them first."""
+    from liftworks.online import events, lineup
+
+    before, trial = datetime.now(UTC).date() - timedelta(keep_days), lineup.trial(Store())
+    print(f"Events deleted, from before {before}: {events.prune(before, trial.plan if trial else None):,}.")
+    if trial:
+        print("The trial's events are kept until `liftworks web stop-trial`.")
