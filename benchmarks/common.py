@@ -1,21 +1,21 @@
 """What the benchmarks share: running the real command, and scoring its menus against a truth."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import psutil
 
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float  # the peak of the largest process
+    gigabytes: float  # the peak of all its processes together, servers included
 
 
 @contextmanager
@@ -29,13 +29,15 @@ def scratch_home() -> Iterator[Path]:
 def campaigns(*arguments: object) -> Cost:
     """Run `liftworks campaigns ...` as a user would, start-up included."""
     started = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], stdout=sys.stderr
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process = psutil.Popen([sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], stdout=sys.stderr)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):  # a process has just ended
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.2)
+    if process.returncode:
         sys.exit(f"liftworks campaigns {arguments[0]} failed.")
-    return Cost(round(time.monotonic() - started, 1), round(usage.ru_maxrss / 2**20, 2))
+    return Cost(round(time.monotonic() - started, 1), round(peak / 1e9, 2))
 
 
 def against_the_truth(menus: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pandas as pd
 
@@ -18,16 +19,16 @@ def load(path: Path) -> ModuleType:
     return module
 
 
-def measure(judge: ModuleType, shops: int, seed: int, folder: Path, timing_only: bool) -> dict[str, object]:
-    market, data, out = judge.Market(shops, seed), folder / f"logs-{shops}-{seed}", folder / "menus"
-    data.mkdir()
+def write_logs(market: Any, folder: Path) -> None:
+    folder.mkdir()
     for name, table in market.tables().items():
-        table.to_csv(data / f"{name}.csv", index=False)
-    costs = {"train": campaigns("train", data), "recommend": campaigns("recommend", data, "--out", out)}
-    figures = {f"{job} {unit}": value for job, cost in costs.items() for unit, value in cost._asdict().items()}
-    if timing_only:
-        return figures
+        table.to_csv(folder / f"{name}.csv", index=False)
 
+
+def measure(judge: ModuleType, shops: int, seed: int, folder: Path) -> dict[str, object]:
+    market, data, out = judge.Market(shops, seed), folder / f"logs-{shops}-{seed}", folder / "menus"
+    write_logs(market, data)
+    campaigns("recommend", data, "--out", out)
     chosen = judge.read_menus(out / "menus.csv")
     truth = pd.DataFrame(
         [
@@ -38,7 +39,7 @@ def measure(judge: ModuleType, shops: int, seed: int, folder: Path, timing_only:
         columns=["current", "chosen"],
     ).assign(best=market.best_values())
     verdict = against_the_truth(pd.read_csv(out / "menus.csv", dtype={"shop_id": str}), truth)
-    return verdict | {"illegal": market.score(chosen)["missing_or_illegal"]} | figures
+    return verdict | {"illegal": market.score(chosen)["missing_or_illegal"]}
 
 
 if __name__ == "__main__":
@@ -46,9 +47,8 @@ if __name__ == "__main__":
     parser.add_argument("market", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--shops", type=int, nargs="+", default=[100])
-    parser.add_argument("--timing-only", action="store_true", help="skip the slow search for the truly best menus")
     options = parser.parse_args()
     with scratch_home() as folder:
         judge = load(options.market)
         runs = [(shops, seed) for shops in options.shops for seed in options.seeds]
-        show({f"{n} shops, seed {s} (simulated)": measure(judge, n, s, folder, options.timing_only) for n, s in runs})
+        show({f"{n} shops, seed {s} (simulated)": measure(judge, n, s, folder) for n, s in runs})
