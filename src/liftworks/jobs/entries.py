@@ -1,21 +1,18 @@
 """What a party stores: its own card, its peers' cards, and its tables' entries. Each is a small JSON file."""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from liftworks.errors import InputError
-from liftworks.files import check_format, staged
+from liftworks.jobs import documents
 from liftworks.jobs.plans import Frozen, Member, Name, RoleName
 from liftworks.transport import certificates
 
 FORMAT = 1
 LONGEST_NAME = 200  # of a column
-
-_LARGEST_FILE = 8 << 20
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 ColumnType = Literal["id", "consent", "number", "text"]
@@ -71,22 +68,4 @@ Stored = TypeVar("Stored", Card, Table)
 def read(kind: type[Stored], file: Path) -> Stored:
     """A card or a table's entry."""
     remedy = "Get it again from `liftworks party card`." if kind is Card else "Delete it, and register the table again."
-    try:
-        with file.open("rb") as handle:
-            stored = json.loads(handle.read(_LARGEST_FILE))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. {remedy}") from None
-    except (ValueError, RecursionError):
-        stored = None
-    if not isinstance(stored, dict):
-        raise InputError(f"{file} is not a party's {kind.__name__.lower()}. {remedy}")
-    check_format(file, stored.get("format"), FORMAT)
-    try:
-        return kind.model_validate(stored)
-    except ValidationError as error:
-        raise InputError(f"{file} has no valid {error.errors()[0]['loc'][0]!r}. {remedy}") from None
-
-
-def write(entry: Card | Table, file: Path) -> None:
-    with staged(file.parent) as scratch:
-        (scratch / file.name).write_text(entry.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return documents.read(kind, file, f"a party's {kind.__name__.lower()}", remedy)

@@ -15,7 +15,8 @@ from typing import Self
 
 from liftworks import settings
 from liftworks.errors import InputError
-from liftworks.jobs.entries import Card, ColumnGrant, ColumnType, Stored, Table, checked_address, read, write
+from liftworks.jobs.documents import write
+from liftworks.jobs.entries import Card, ColumnGrant, ColumnType, Stored, Table, checked_address, read
 from liftworks.jobs.plans import RoleName, check_name, plan_classes
 from liftworks.transport import certificates
 

@@ -1,15 +1,13 @@
 """The document that parties sign. It is a JSON file that holds no secret, and goes between them by any route."""
 
 import hashlib
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field
 
-from liftworks.errors import InputError
-from liftworks.files import check_format, staged
+from liftworks.jobs import documents
 from liftworks.jobs.contracts.signatures import digest
 from liftworks.jobs.language.program import Program
 from liftworks.jobs.plans import Digest, Frozen, Member, Name
@@ -18,8 +16,6 @@ FORMAT = 1
 MAX_DAYS = 3650
 MAX_RUNS = 1_000_000
 SHORT = 12  # digits of an id that people see
-
-_LARGEST_FILE = 16 << 20
 
 Moment = Annotated[AwareDatetime, Field(gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
 
@@ -66,27 +62,8 @@ def program_hash(text: str) -> str:
 def load(file: Path) -> Contract:
     """Nothing is verified yet but its form."""
     remedy = "Get it again from the party that sent it, or from `liftworks job propose`."
-    try:
-        with file.open("rb") as handle:
-            stored = json.loads(handle.read(_LARGEST_FILE))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError):
-        stored = None
-    if not isinstance(stored, dict):
-        raise InputError(f"{file} is not a contract. {remedy}")
-    check_format(file, stored.get("format"), FORMAT)
-    try:
-        contract = Contract.model_validate(stored)
-        contract.model_dump_json()  # fails on text and nesting that JSON can spell, and we cannot store
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"]))[:80]
-        raise InputError(f"{file} is not a contract: it has no valid {place!r}. {remedy}") from None
-    except ValueError:
-        raise InputError(f"{file} is not a contract. {remedy}") from None
-    return contract
+    return documents.read(Contract, file, "a contract", remedy)
 
 
 def save(contract: Contract, file: Path) -> None:
-    with staged(file.parent) as scratch:
-        (scratch / file.name).write_text(contract.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    documents.write(contract, file)
