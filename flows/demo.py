@@ -1,5 +1,12 @@
 """The flow behind `liftworks demo`: the whole product on simulated data."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
 from prefect import flow
 
 from liftworks.flows import checks
@@ -10,7 +17,9 @@ from liftworks.flows.ctr.demo import demo_clicks
 from liftworks.flows.recommend import recommend
 from liftworks.tasks.telling import Outcome, say
 
-SHOPS, WEEKS = 24, 16
+SHOPS, WEEKS, USERS = 24, 16, 16_000
+
+Parts = dict[str, Outcome]  # by title
 
 
 @flow(name="demo")
@@ -26,12 +35,28 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
     menus.lines.append(judge_menus(market, folder / "menus.csv"))
     say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
-    parts = {
-        "Menus": menus,
-        "A trial of the menus": try_the_menus(market, data, folder, menus.model or "", seed),
-        "A private audience": demo_audience(folder, seed),
-        "A private click model, and its trial": demo_clicks(folder, seed),
-    }
+    advertising = _alongside(lambda: _advertise({"users": USERS, "seed": seed}, folder))
+    trial = try_the_menus(market, data, folder, menus.model or "", seed)
+    parts = {"Menus": menus, "A trial of the menus": trial, **advertising.result()}
     lines = [line for title, part in parts.items() for line in (title, *(f"  {said}" for said in part.lines), "")]
     reports = [file for part in parts.values() for file in part.files if file.stem in ("menus", "report")]
     return Outcome(lines, reports, menus.model, menus.version)
+
+
+def _advertise(market: dict[str, Any], folder: Path) -> Parts:
+    audience = demo_audience(market, folder)
+    return {"A private audience": audience, "A private click model, and its trial": demo_clicks(market, folder)}
+
+
+def _alongside(work: Callable[[], Parts]) -> Future[Parts]:
+    """Retraining leaves a core free. Unlike a task runner's thread, this one does not hold up Ctrl-C."""
+    future: Future[Parts] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return future

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from prefect import task
@@ -33,11 +33,11 @@ def screen_users(folder: Path, users: Path, out: Path, rule: Rule | Literal["aut
 
 
 @task(name="Simulate a publisher and an advertiser", cache_policy=NO_CACHE)
-def sample_lists(folder: Path, seed: int = 0) -> tuple[str, str, str]:
-    """The publisher's users, the targeting list and the non-targeting list."""
+def sample_lists(folder: Path, market: dict[str, Any] | None = None) -> tuple[str, str, str]:
+    """The publisher's users, the targeting list and the non-targeting list. `market` holds an AdMarket's settings."""
     from liftworks.experiments.ads import AdMarket
 
-    files = AdMarket(seed=seed).write(folder)
+    files = AdMarket(**market or {}).write(folder)
     return str(files.publisher_ids), str(files.targeting), str(files.non_targeting)
 
 
@@ -50,11 +50,11 @@ def sample_audience(scratch: Path) -> tuple[Path, Path]:
 
 
 @task(name="Judge the screening by the truth", cache_policy=NO_CACHE)
-def judge_screening(verdicts: Path, seed: int) -> str:
+def judge_screening(verdicts: Path, market: dict[str, Any]) -> str:
     from liftworks.experiments.ads import AdMarket
 
-    market, screened = AdMarket(seed=seed), pd.read_csv(verdicts)
-    wanted = screened["id"].isin(market.targeting) & ~screened["id"].isin(market.non_targeting)
+    truth, screened = AdMarket(**market), pd.read_csv(verdicts)
+    wanted = screened["id"].isin(truth.targeting) & ~screened["id"].isin(truth.non_targeting)
     right = (wanted == screened["passed"]).sum()
     return f"Against the simulator's lists in the clear, {right:,} of {len(screened):,} verdicts are right."
 

@@ -13,7 +13,7 @@ from liftworks.privacy.screening import Audience
 from liftworks.registry import feddnn, versions
 from liftworks.tables import write_csv
 
-VISITS = 40_000
+VISITS = 100_000
 
 
 @task(name="Simulate a log of impressions", cache_policy=NO_CACHE)
@@ -23,9 +23,9 @@ def simulate_log(market: AdMarket, folder: Path) -> AdFiles:
 
 @task(name="Screen the next day's visits", cache_policy=NO_CACHE)
 def screen_visits(market: AdMarket, audience: Path, folder: Path) -> Path:
-    """Write the ads that could be shown to users who are in the treated arm and pass the filters."""
+    """Write the ads that could be shown to the users of the treated arm that are not blocked."""
     visits, screen = serving.visits_of(market, VISITS), Audience.load(audience).screen
-    passed = [user for user in market.publisher_ids if screen(user).passed]
+    passed = [user for user in market.publisher_ids if screen(user, "unblocked").passed]
     with staged(folder) as scratch:
         write_csv(visits[(visits["arm"] == serving.TREATMENT) & visits["id"].isin(passed)], scratch / "requests.csv")
     return folder / "requests.csv"

@@ -1,19 +1,20 @@
 """The part of `liftworks demo` that matches and screens an audience."""
 
 from pathlib import Path
+from typing import Any
 
 from liftworks.flows.audience.match import match
 from liftworks.flows.audience.screen import screen
 from liftworks.tasks.telling import Outcome
 
 
-def demo_audience(folder: Path, seed: int = 0) -> Outcome:
+def demo_audience(market: dict[str, Any], folder: Path) -> Outcome:
     """Match a simulated publisher and advertiser over TLS, screen the publisher's users, and check the verdicts."""
     from liftworks.tasks.audience import judge_screening, sample_lists
 
     data, audience = folder / "simulated-ads", folder / "audience"
-    users, targeting, non_targeting = sample_lists(data, seed)
+    users, targeting, non_targeting = sample_lists(data, market)
     matched = match(users, targeting, non_targeting, str(audience), name="audience-simulated")
     screened = screen(str(audience), users, str(audience / "passed.csv"))
-    lines = [*dict.fromkeys([*matched.lines, *screened.lines]), judge_screening(audience / "passed.csv", seed)]
+    lines = [*dict.fromkeys([*matched.lines, *screened.lines]), judge_screening(audience / "passed.csv", market)]
     return Outcome(lines, [data, *matched.files, *screened.files], matched.model, matched.version)

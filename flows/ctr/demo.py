@@ -1,6 +1,7 @@
 """The part of `liftworks demo` that trains a click model, serves simulated ads with it, and evaluates them."""
 
 from pathlib import Path
+from typing import Any
 
 from liftworks.flows.ab.evaluate import evaluate
 from liftworks.flows.ctr.predict import predict
@@ -11,15 +12,15 @@ MODEL = "feddnn-simulated"
 DAYS, EPOCHS = 4, 2  # few, since every row is encrypted
 
 
-def demo_clicks(folder: Path, seed: int = 0) -> Outcome:
-    """Call it within a flow, after `demo_audience` with the same folder and seed, whose filters it screens by."""
+def demo_clicks(settings: dict[str, Any], folder: Path) -> Outcome:
+    """Call it within a flow, after `demo_audience` with the same market and folder, whose filters it screens by."""
     from liftworks.experiments.ads import AdMarket
     from liftworks.experiments.ads.serving import CONTROL
     from liftworks.tasks.ctr_simulation import screen_visits, serve_ads, simulate_log
 
-    market, audience, out = AdMarket(days=DAYS, seed=seed), folder / "audience", folder / "clicks"
+    market, audience, out = AdMarket(days=DAYS, **settings), folder / "audience", folder / "clicks"
     files = simulate_log(market, out)
-    trained = train(str(files.publisher), str(files.advertiser), MODEL, epochs=EPOCHS, seed=seed)
+    trained = train(str(files.publisher), str(files.advertiser), MODEL, epochs=EPOCHS, seed=market.seed)
     requests = screen_visits(market, audience, out)
     predicted = predict(str(requests), str(files.advertiser), MODEL, str(out / "ctr.csv"))
     events = serve_ads(market, audience, MODEL, requests, out / "ctr.csv")

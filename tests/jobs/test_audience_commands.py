@@ -29,7 +29,7 @@ from liftworks.tasks import matching
 @pytest.fixture(scope="module")
 def demo(prefect_api, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    return folder, flow(demo_audience)(folder)
+    return folder, flow(demo_audience)({"users": 4000}, folder)
 
 
 def test_the_demo_screens_every_simulated_user_rightly(demo):
