@@ -9,6 +9,7 @@ import struct
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
 from pybloom_live import BloomFilter
 
@@ -17,6 +18,9 @@ from liftworks.tables.digest import DIGEST, Digests
 # pybloom-live's formula holds only for large filters with evenly spread hashes. This much room makes up for both.
 _LEAST_CAPACITY, _HEADROOM = 1000, 1.05
 _BATCH = 1 << 15
+_MOST_PROCESSES = 4  # each holds a whole filter
+
+KEYS_A_PROCESS = 1_000_000  # fewer would not pay for its start
 
 
 def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
@@ -24,14 +28,12 @@ def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
 
 
 def filled_filter(keyed: Digests, false_positive_rate: float) -> BloomFilter:
+    """Hashing short keys holds Python's lock, so a long list is shared out among processes."""
     bloom = empty_filter(len(keyed), false_positive_rate)
-    bits = bits_of(bloom)
-    for start in range(0, len(keyed), _BATCH):
-        keys = _keys(keyed[start : start + _BATCH])
-        for salt in range(_salts(bloom)):
-            # A slice at a time, which stays in the cache even when the whole filter does not.
-            for places, masks in zip(*(each.T.copy() for each in _bits(bloom, keys, salt)), strict=True):
-                _set(bits, places, masks)
+    parts = np.array_split(keyed, max(1, min(len(keyed) // KEYS_A_PROCESS, cpu_count(), _MOST_PROCESSES)))
+    in_parallel = Parallel(len(parts), max_nbytes=None)  # or it would put the keys in a file
+    for bits in in_parallel(delayed(_bits_set_by)(part, len(keyed), false_positive_rate) for part in parts):
+        bits_of(bloom)[:] |= bits
     bloom.count = len(keyed)
     return bloom
 
@@ -52,6 +54,18 @@ def holds(bloom: BloomFilter, keyed: Digests) -> NDArray[np.bool_]:
 def bits_of(bloom: BloomFilter) -> NDArray[np.uint8]:
     """The filter's own memory, eight bits to a byte."""
     return np.frombuffer(bloom.bitarray, np.uint8)
+
+
+def _bits_set_by(keyed: Digests, ids: int, false_positive_rate: float) -> NDArray[np.uint8]:
+    bloom = empty_filter(ids, false_positive_rate)
+    bits = bits_of(bloom)
+    for start in range(0, len(keyed), _BATCH):
+        keys = _keys(keyed[start : start + _BATCH])
+        for salt in range(_salts(bloom)):
+            # A slice at a time, which stays in the cache even when the whole filter does not.
+            for places, masks in zip(*(each.T.copy() for each in _bits(bloom, keys, salt)), strict=True):
+                _set(bits, places, masks)
+    return bits
 
 
 def _set(bits: NDArray[np.uint8], places: NDArray[np.intp], masks: NDArray[np.uint8]) -> None:
