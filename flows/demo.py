@@ -27,16 +27,18 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
     folder = checks.output_path(out)
     checks.model_and_seed("", seed)
+    from liftworks.models.dmcnet.recommendation import one_thread
     from liftworks.tasks.sellers import shows_real_menus
     from liftworks.tasks.simulation import judge_menus, simulate
 
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
     data = simulate(market, folder / "simulated-market")
-    menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
-    menus.lines.append(judge_menus(market, folder / "menus.csv"))
-    say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
-    advertising = _alongside(lambda: _advertise({"users": USERS, "seed": seed}, folder))
-    trial = try_the_menus(market, data, folder, menus.model or "", seed)
+    with one_thread():  # so few shops gain nothing from more, and the advertising takes another core
+        menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
+        menus.lines.append(judge_menus(market, folder / "menus.csv"))
+        say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
+        advertising = _alongside(lambda: _advertise({"users": USERS, "seed": seed}, folder))
+        trial = try_the_menus(market, data, folder, menus.model or "", seed)
     parts = {"Menus": menus, "A trial of the menus": trial, **advertising.result()}
     lines = [line for title, part in parts.items() for line in (title, *(f"  {said}" for said in part.lines), "")]
     reports = [file for part in parts.values() for file in part.files if file.stem in ("menus", "report")]
@@ -49,7 +51,7 @@ def _advertise(market: dict[str, Any], folder: Path) -> Parts:
 
 
 def _alongside(work: Callable[[], Parts]) -> Future[Parts]:
-    """Retraining leaves a core free. Unlike a task runner's thread, this one does not hold up Ctrl-C."""
+    """Unlike a task runner's thread, this one does not hold up Ctrl-C."""
     future: Future[Parts] = Future()
 
     def run() -> None:

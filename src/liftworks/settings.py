@@ -32,6 +32,8 @@ _DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # Otherwise a uv project in the working directory is copied into every registered model.
     "MLFLOW_UV_AUTO_DETECT": "false",
+    # torch's threads spin while they wait for each other, and so crawl when another run holds a core.
+    "GOMP_SPINCOUNT": "3000",
 }
 
 
