@@ -12,10 +12,10 @@ from liftworks.tables.digest import DIGEST
 TWO_PARTY = ("ecdh", "kkrt")
 DEFAULT_MEGABITS = 1000.0
 
-# CPU seconds on a 2 GHz server core, as `benchmarks/psi.py` shows them.
+# CPU seconds on a server core, with TLS, as `benchmarks/audiences.py` shows them.
 _HASH_TO_POINT, _MULTIPLY = 40e-6, 95e-6
 _BASE_TRANSFERS = 0.25
-_KKRT_BIN, _KKRT_ID = 1.2e-6, 0.8e-6
+_KKRT_BIN, _KKRT_ID = 1.5e-6, 1.2e-6
 _MATCHER_ID = 0.5e-6
 _PROCESS_BYTES = 280e6  # Python, its libraries, and the piece of a list that is being read
 
