@@ -1,5 +1,6 @@
 """Keeps the tests out of the user's home and servers, and gives them one Prefect server to share."""
 
+import gc
 import os
 import shutil
 import socket
@@ -21,6 +22,17 @@ settings.register_profile(
     "liftworks", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("liftworks")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries' objects last, and searching them for garbage again and again is time lost."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)

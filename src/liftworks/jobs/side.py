@@ -1,5 +1,6 @@
 """One party's side of a job, as its child process sees it."""
 
+import gc
 import hashlib
 import shutil
 import signal
@@ -71,7 +72,11 @@ def run(parent: Channel, orders: dict[str, Any]) -> None:
     scratch = Path(orders["scratch"])
     try:
         side = _side(parent, orders)
-        result = resolve_name(side.job.plan.sides[side.role])(side.job.plan, side)
+        gc.disable()  # imports make a million objects and no garbage
+        work = resolve_name(side.job.plan.sides[side.role])
+        gc.freeze()
+        gc.enable()
+        result = work(side.job.plan, side)
         tell(parent, "result", result=result or {}, peak_memory=_peak_memory())
         for link in side.links.values():
             link.end()
