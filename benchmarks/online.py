@@ -24,6 +24,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -171,7 +172,7 @@ def time_look_ups(app: App, users: Sequence[str], token: str, rate: float, secon
     for_menus, shops = tokens.issue(Store(), "menus"), publications.shop_ids(Store())
     kinds = {
         "/health": [request("/health")],
-        "menu look-up": [request(f"/v1/menus?shop_id={shop}", for_menus) for shop in shops],
+        "menu look-up": [request(f"/v1/menus?shop_id={quote(shop)}", for_menus) for shop in shops],
         "screening": [request("/v1/screenings", token, {"user": user}) for user in users],
     }
     show({f"{name}, {rate:g} a second": measure(app, each, rate, seconds)[0] for name, each in kinds.items()})

@@ -148,6 +148,12 @@ def test_what_the_schema_forbids_is_refused_and_nothing_fails(client, keys, sche
     assert code == 422 or jsonschema.Draft202012Validator(schema | wanted).is_valid(body[0])
 
 
+def test_slots_are_whole_however_they_are_written(client, keys):
+    for slots, code in [(2.0, 200), (2.5, 422), (101.0, 422), (True, 422), ("2", 422)]:
+        answer = client.post("/v1/ads", json=BODIES["/v1/ads"] | {"slots": slots}, headers=bearer(keys["ads"]))
+        assert answer.status_code == code
+
+
 def test_forms_from_elsewhere_and_illegal_menus_change_nothing(app, client, keys):
     with app.client() as seller, app.client() as rival:
         form, theirs = (

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from liftworks.online import reasons
 from liftworks.online.champions import Champions, ClickModel, Served, label
@@ -22,6 +22,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Money = Annotated[float, Field(ge=0, le=LARGEST)]
 Number = Annotated[int, Field(ge=-LARGEST, le=LARGEST)] | float
 Features = Annotated[dict[Text, bool | Number | Text | None], Field(max_length=MOST_FEATURES)]
+# In JSON, 2.0 is an integer too.
+Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 class Asked(BaseModel):
@@ -42,7 +44,9 @@ class AdRequest(Asked):
     user: Text = Field(description="The user's id, plain or hashed.")
     features: Features = Field({}, description="The user's columns in the publisher's table.")
     ads: list[Candidate] = Field(min_length=1, max_length=MOST_ADS)
-    slots: int = Field(1, ge=0, le=MOST_ADS, description="How many of the best ads you show. They are logged.")
+    slots: Annotated[int, Field(ge=0, le=MOST_ADS), Whole] = Field(
+        1, description="How many of the best ads you show. They are logged."
+    )
 
 
 class RankedAd(BaseModel):
@@ -61,7 +65,10 @@ class RankedAd(BaseModel):
 class RejectedAd(BaseModel):
     ad_id: str
     advertiser: str
-    reason: str
+    reason: str = Field(
+        description="The audience's verdict, such as `blocked`, `not targeted` or `expired`. Or else `no filter` while "
+        "its filters have yet to load, `no ctr` if there is neither a model nor a `ctr`, or `unknown advertiser`."
+    )
 
 
 class Ranking(BaseModel):
