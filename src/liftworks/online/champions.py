@@ -13,6 +13,7 @@ from liftworks.online import lineup
 from liftworks.online.database import Store
 from liftworks.online.lineup import Advertiser, Trial
 from liftworks.online.reasons import NO_FILTER, NOT_SCREENED
+from liftworks.online.reigning import Reigning
 from liftworks.privacy import rules
 from liftworks.privacy.rules import Verdict
 from liftworks.privacy.screening import Audience
@@ -95,7 +96,7 @@ class Champions:
     """One thread calls `refresh`, and any may read `served` and `trial`."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._reigning = store, Reigning()
         self.served = {entry.name: Served(entry) for entry in lineup.advertisers(store)}
         self.trial: Trial | None = lineup.trial(store)
 
@@ -104,11 +105,13 @@ class Champions:
         self.trial, entries = lineup.trial(self._store), lineup.advertisers(self._store)
         before = self._federations()
         self.served = {entry.name: self.served.get(entry.name, Served(entry)) for entry in entries}
+        if entries:
+            self._reigning.look()
         # All filters first, since a model can take seconds to load.
         for entry in entries:
-            self._put(_after(_with_filters, _under(self.served[entry.name], entry), "filter_problem"))
+            self._put(_after(_with_filters, _under(self.served[entry.name], entry), self._reigning, "filter_problem"))
         for entry in entries:
-            self._put(_after(_with_model, self.served[entry.name], "model_problem"))
+            self._put(_after(_with_model, self.served[entry.name], self._reigning, "model_problem"))
         for federation in before - self._federations():
             federation.close()
 
@@ -136,11 +139,14 @@ def _under(served: Served, entry: Advertiser) -> Served:
 
 
 def _after(
-    step: Callable[[Served], Served], served: Served, field: Literal["filter_problem", "model_problem"]
+    step: Callable[[Served, Reigning], Served],
+    served: Served,
+    reigning: Reigning,
+    field: Literal["filter_problem", "model_problem"],
 ) -> Served:
     outcome: dict[str, Any] = {field: ""}
     try:
-        served = step(served)
+        served = step(served, reigning)
     except Exception as error:
         outcome[field] = describe(error)["text"]
         if outcome[field] != getattr(served, field):
@@ -148,12 +154,12 @@ def _after(
     return replace(served, **outcome)
 
 
-def _with_filters(served: Served) -> Served:
+def _with_filters(served: Served, reigning: Reigning) -> Served:
     if not served.entry.audience:
         return served
-    from liftworks.registry import audiences, versions
+    from liftworks.registry import audiences
 
-    version = versions.champion(served.entry.audience)
+    version = reigning.audience(served.entry.audience)
     if served.filters and served.filters.version == version:
         return served
     filters = Filters(version, audiences.load(version))
@@ -161,10 +167,10 @@ def _with_filters(served: Served) -> Served:
     return replace(served, filters=filters)
 
 
-def _with_model(served: Served) -> Served:
+def _with_model(served: Served, reigning: Reigning) -> Served:
     if not served.entry.model:
         return served
-    wanted = lineup.servable_champion(served.entry.model), (served.entry, date.today())
+    wanted = reigning.model(served.entry.model), (served.entry, date.today())
     if served.model and (served.model.version, served.model.opened_for) == wanted:
         return replace(served, successor=None)
     successor = served.successor

@@ -132,7 +132,7 @@ async def _predicted(
         "model": label(model.version),
         "missing_features": missing,
     }
-    ctrs = await asyncio.to_thread(model.half.score, rows, z)
+    ctrs = model.half.score(rows, z)  # in a thread, each of torch's small steps would queue for the interpreter
     return [_ranked(ad, ctr, **about) for ad, ctr in zip(ads, ctrs.tolist(), strict=True)]
 
 
