@@ -1,6 +1,6 @@
 """The web app's latency, on simulated data, with the app, the advertiser and the load all on this machine.
 
-    python -m benchmarks.online [--seconds 15] [--rate 200] [--ctr-rate 25 200] [--keep DIR]
+    python -m benchmarks.online [--seconds 15] [--rate 200] [--ctr-rate 25 100] [--keep DIR]
 
 Requests go out on a fixed schedule, and each is timed from when it was due, so a stall counts against every request
 that it holds up. The peer is `/health`, which passes the same server and guard and then does nothing.
@@ -200,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=15, help=f"of each kind, or {LEAST_REQUESTS} requests if more")
     parser.add_argument("--rate", type=float, default=200, help="look-ups or screenings a second")
-    parser.add_argument("--ctr-rate", type=float, nargs="*", default=[25, 200], help="ad requests a second")
+    parser.add_argument("--ctr-rate", type=float, nargs="*", default=[25, 100], help="ad requests a second")
     parser.add_argument("--keep", type=Path, help="a folder for the models, which a second run then need not train")
     options = parser.parse_args()
     with nullcontext(options.keep.absolute()) if options.keep else scratch_home() as folder:

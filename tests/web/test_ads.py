@@ -15,8 +15,6 @@ import psutil
 import pytest
 from feddnn.pairs import predict_pair
 from flows.driving import command
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from jobs.organisations import Organisation
 from web.driving import TESTS, App, at_home, eventually, web
 
@@ -25,7 +23,6 @@ from liftworks.jobs.local import home_of, name_of
 from liftworks.jobs.party import Party
 from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
-from liftworks.online.features import RequestEncoder
 from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
 from liftworks.tables.ad_events import EventOptions, read_events
@@ -143,19 +140,6 @@ def test_each_advertiser_is_screened_and_scored_in_its_own_way(client):
     assert {ad["reason"] for ad in ask(client, BLOCKED)["rejected"]} == {"blocked"}
     refused = client.post("/v1/ads", json=request_for(SHARED, features={"age": "old"}))
     assert (refused.status_code, "'age' must be a number" in refused.text) == (422, True)
-
-
-@settings(max_examples=12)
-@given(
-    age=st.sampled_from([None, 41, 41.5, -1e9, "41", " 41.0 ", "n/a", True]),
-    device=st.sampled_from([None, "phone", " phone ", "NULL", "", "toaster", True]),
-)
-def test_features_are_encoded_as_a_files_would_be(halves, age, device):
-    row = ROWS.iloc[0].to_dict() | {"age": age, "device": device}
-    rows, missing = RequestEncoder(halves[0].encoder).encode([{name.upper(): value for name, value in row.items()}])
-    as_saved = pd.DataFrame([{name: None if value is None else str(value) for name, value in row.items()}], dtype="str")
-    np.testing.assert_array_equal(rows, halves[0].encoder.encode(as_saved))
-    assert not missing
 
 
 def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_path):

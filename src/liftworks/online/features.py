@@ -1,6 +1,8 @@
 """A request's features as a model's rows. They equal those of `Encoder.encode`, which is too slow for one user."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,12 +14,17 @@ from liftworks.errors import InputError
 from liftworks.models.feddnn.features import Encoder, Floats
 from liftworks.tables.features import categories_in, numbers_in
 from liftworks.tables.headers import header_key
-from liftworks.tables.sheet import Column, Sheet
+from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
 
 Value = bool | int | float | str | None
 Features = Mapping[str, Value]
 
 _REMEMBERED = 1 << 14
+
+# The reader takes milliseconds over one cell, and requests keep bringing new ones. It would leave these as they are.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_PLAIN_WORD = re.compile(r"(?!.*\.0+$)\w(.*\w)?")
+_SPECIAL_WORDS = NULL_WORDS | {"true", "false"}
 
 _key = lru_cache(_REMEMBERED)(header_key)
 
@@ -39,10 +46,7 @@ class RequestEncoder:
             cells = np.array([_number(value, number.name) for value in values(number.name)])
             columns.append(np.where(np.isnan(cells), np.nan, np.interp(cells, number.knots, number.ranks)))
         for category, slots in zip(self._encoder.categories, self._slots, strict=True):
-            words = (
-                value if isinstance(value, str) and value in slots else _word(value) for value in values(category.name)
-            )
-            columns.append(np.array([slots.get(word, 0) for word in words]))
+            columns.append(np.array([slots.get(_word(value), 0) for value in values(category.name)]))
         missing = [each.name for each in self._encoder.features if any(_key(each.name) not in ad for ad in given)]
         return np.column_stack(columns).astype(np.float32), missing
 
@@ -50,6 +54,8 @@ class RequestEncoder:
 def _number(value: Value, name: str) -> float:
     if not isinstance(value, str):
         return math.nan if value is None else float(value)
+    if _PLAIN_NUMBER.fullmatch(value):
+        return float(value)
     try:
         return _spelled_number(value)
     except InputError:
@@ -63,7 +69,11 @@ def _spelled_number(text: str) -> float:
 
 @lru_cache(_REMEMBERED, typed=True)
 def _word(value: Value) -> str:
-    return "" if value is None else categories_in(_cell(str(value))).fillna("").iloc[0]
+    if value is None:
+        return ""
+    if _PLAIN_WORD.fullmatch(text := str(value)) and text.lower() not in _SPECIAL_WORDS:
+        return unicodedata.normalize("NFC", text)
+    return categories_in(_cell(text)).fillna("").iloc[0]
 
 
 def _cell(text: str) -> Column:

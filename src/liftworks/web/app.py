@@ -17,7 +17,7 @@ from liftworks.web.rendering import stylesheet
 from liftworks.web.services import Services
 
 REFRESH_SECONDS = 5
-SWITCH_SECONDS = 0.001  # the longest that a background thread keeps a request from the interpreter
+SWITCH_SECONDS = 0.0005  # the longest that a background thread keeps a request from the interpreter
 
 
 def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
