@@ -17,6 +17,16 @@ Offers = Annotated[str, described("A table of offers to score. In the UI, empty 
 Columns = Annotated[
     list[str] | None, described("Headers that are not recognised, each as OUR_NAME=YOUR_HEADER, such as basket=Total.")
 ]
+Dates = Annotated[
+    Literal["auto", "dmy", "mdy", "ymd"], described("The order in dates such as 01/02/26, where no row settles it.")
+]
+DecimalMark = Annotated[
+    Literal["auto", "point", "comma"], described("The decimal mark in amounts such as 1.234, where no row settles it.")
+]
+TimeZone = Annotated[
+    str,
+    described("The shops' zone, such as Europe/Berlin, for times in UTC or with an offset. Empty keeps their days."),
+]
 OutFolder = Annotated[str, described("The folder for the results. From the UI, a relative one is under HOME/results.")]
 OutFile = Annotated[str, described("The file for the scores. From the UI, a relative one is under HOME/results.")]
 Seed = Annotated[int, described("The same seed and data give the same result.")]

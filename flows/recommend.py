@@ -11,6 +11,7 @@ from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.train import model_of
 from liftworks.menus.request import Request
+from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
@@ -37,6 +38,9 @@ def recommend(
     seed: p.Seed = 0,
     columns: p.Columns = None,
     publish: p.Publish = False,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Give every shop its three best menus, as menus.csv and report.html."""
     request, folder = request_of(locals()), checks.output_path(out)
@@ -47,7 +51,8 @@ def recommend(
 
     champion = versions.champion(model) if model else None
     with workspace() as scratch:
-        prepared = sellers.take_in_adoptions(prepare_data(data, columns or [], scratch))
+        prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
+        prepared = sellers.take_in_adoptions(prepared)
         request, rules = menus.check_request(prepared, request, current, locks, folder)
         if publish:
             sellers.check_publishable(prepared, champion)
@@ -67,7 +72,7 @@ def request_of(parameters: dict[str, Any]) -> Request:
 
 def _options() -> dict[str, Any]:
     parameters = inspect.signature(recommend.fn).parameters.values()
-    own = {"data", "out", "model", "seed", "columns"}
+    own = {"data", "out", "model", "seed", "columns", "dates", "decimal", "time_zone"}
     return {each.name: (each.annotation, each.default) for each in parameters if each.name not in own}
 
 

@@ -7,6 +7,7 @@ from prefect import flow
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.recommend import MenuOptions, recommend, request_of
+from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome, paragraphs, publish, say
 from liftworks.tasks.workspace import workspace
 
@@ -25,6 +26,9 @@ def retrain(
     menus: Annotated[MenuOptions, p.MENU_OPTIONS] = DEFAULT_OPTIONS,  # type: ignore[valid-type]
     seed: p.Seed = 0,
     columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
     options: dict[str, Any] = dict(menus)
@@ -37,14 +41,24 @@ def retrain(
     from liftworks.tasks.sellers import take_in_adoptions
 
     with workspace() as scratch:
-        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch))
+        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone)))
         name = model or prepared.model_name("dmcnet")
         adoptions = () if folder else prepared.adoptions  # else the recommendation tells of them
         lines = [describe(prepared.open()), *adoptions, *_challenge(prepared, name, holdout_days, seed)]
     publish("retraining", f"Retraining {name}", paragraphs(lines))
     if folder is None:
         return Outcome(lines, [], name, versions.champion(name).number)
-    weekly = recommend(data, str(folder), name, seed=seed, columns=columns, **options)
+    weekly = recommend(
+        data,
+        str(folder),
+        name,
+        seed=seed,
+        columns=columns,
+        dates=dates,
+        decimal=decimal,
+        time_zone=time_zone,
+        **options,
+    )
     return Outcome(lines + weekly.lines, weekly.files, name, weekly.version)
 
 

@@ -8,12 +8,21 @@ from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.train import model_of
+from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
 
 @flow(name="score")
-def score(offers: p.Offers = "", model: p.ScoringModel = "", out: p.OutFile = "scores.csv") -> Outcome:
+def score(
+    offers: p.Offers = "",
+    model: p.ScoringModel = "",
+    out: p.OutFile = "scores.csv",
+    columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
+) -> Outcome:
     """Give each offer the chance that it is triggered."""
     file = checks.output_path(out)
     if offers and not model:
@@ -28,4 +37,5 @@ def score(offers: p.Offers = "", model: p.ScoringModel = "", out: p.OutFile = "s
         else:
             sample = prepare_data("", [], scratch)
             table, version = sample_offers(sample), versions.champion(model) if model else model_of(sample, seed=0)
-        return Outcome(score_offers(table, version, file), [file], version.name, version.number)
+        lines = score_offers(table, version, file, columns or [], Conventions(dates, decimal, time_zone))
+        return Outcome(lines, [file], version.name, version.number)

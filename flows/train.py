@@ -6,6 +6,7 @@ from prefect import flow
 
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome, say
 from liftworks.tasks.workspace import workspace
 
@@ -18,10 +19,17 @@ MOST_TRIALS = 1000
 
 @flow(name="train")
 def train(
-    data: p.Data = "", model: p.NewModel = "", variant: p.Variant = "auto", seed: p.Seed = 0, columns: p.Columns = None
+    data: p.Data = "",
+    model: p.NewModel = "",
+    variant: p.Variant = "auto",
+    seed: p.Seed = 0,
+    columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Train DMCNet, compare it with boosted trees, and register it as its name's champion."""
-    return _train(data, model, variant, 0, seed, columns)
+    return _train(data, model, variant, 0, seed, columns, Conventions(dates, decimal, time_zone))
 
 
 @flow(name="tune")
@@ -32,10 +40,13 @@ def tune(
     variant: p.Variant = "auto",
     seed: p.Seed = 0,
     columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Search DMCNet's hyperparameters with Optuna, then train the winner and register it as its name's champion."""
     checks.whole_number("trials", trials, 1, MOST_TRIALS)
-    return _train(data, model, variant, trials, seed, columns)
+    return _train(data, model, variant, trials, seed, columns, Conventions(dates, decimal, time_zone))
 
 
 def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
@@ -55,13 +66,21 @@ def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
     return trained.version
 
 
-def _train(data: str, model: str, variant: p.Variant, trials: int, seed: int, columns: list[str] | None) -> Outcome:
+def _train(
+    data: str,
+    model: str,
+    variant: p.Variant,
+    trials: int,
+    seed: int,
+    columns: list[str] | None,
+    conventions: Conventions,
+) -> Outcome:
     checks.model_and_seed(model, seed)
     from liftworks.tasks.data import describe, prepare_data
     from liftworks.tasks.sellers import take_in_adoptions
 
     with workspace() as scratch:
-        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch))
+        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch, conventions))
         from liftworks.registry import versions
         from liftworks.tasks import training
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from liftworks.errors import InputError
 from liftworks.experiments.market import Market
-from liftworks.tables import Dataset, Menu, read_dataset, write_dataset
+from liftworks.tables import Conventions, Dataset, Finding, Menu, read_dataset, write_dataset
+from liftworks.tables.headers import parse_mapping
+from liftworks.tables.prepared import FINDINGS, FINDINGS_BY_ROW
 from liftworks.tasks import telling
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data
@@ -35,30 +36,27 @@ class Prepared:
 
 
 @task(name="Check the data", cache_policy=NO_CACHE)
-def prepare_data(data: str, columns: list[str], workspace: Path) -> Prepared:
+def prepare_data(data: str, columns: list[str], workspace: Path, conventions: Conventions | None = None) -> Prepared:
     """`columns` holds entries such as basket=Total. Empty `data` stands for a small simulated market."""
-    if malformed := [entry for entry in columns if not all(entry.partition("="))]:
-        raise InputError(f"--column takes OUR_NAME=YOUR_HEADER, such as basket=Total, not {malformed[0]!r}.")
+    mapping = parse_mapping(columns)
     source = Path(data).expanduser() if data else workspace / "simulated-sample"
     if not data:
         Market(**SAMPLE).write(source)  # type: ignore[arg-type]
-    dataset = read_dataset(source, {name.strip(): header for name, _, header in (c.partition("=") for c in columns)})
+    dataset = read_dataset(source, mapping, **vars(conventions or Conventions()))
     write_dataset(dataset, workspace / "data")
 
-    findings = [
-        {"Table": found.table, "Rows": f"{found.count:,}", "Finding": found.message} for found in dataset.findings
-    ]
+    findings = [{"Table": found.table, "Rows": _rows_of(found), "Finding": found.message} for found in dataset.findings]
     telling.publish("data", "The data", telling.text(describe(dataset)), telling.table(findings))
     telling.say(describe(dataset))
     for found in dataset.findings:
-        telling.say(f"Found in {found.table} ({found.count:,}): {found.message}")
+        telling.say(f"Found in {found.table}{f' ({_rows_of(found)})' if found.rows else ''}: {found.message}")
     return Prepared(workspace / "data", source.resolve().name)
 
 
 @task(name="Write the checked tables", cache_policy=NO_CACHE)
 def export_data(prepared: Prepared, out: Path) -> list[Path]:
-    write_dataset(prepared.open(), out)
-    return [*(out / f"{table}.parquet" for table in prepared.open().tables), out / "findings.json"]
+    write_dataset(prepared.open(), out, by_row=True)
+    return [*(out / f"{table}.parquet" for table in prepared.open().tables), out / FINDINGS, out / FINDINGS_BY_ROW]
 
 
 @task(name="Hold back the last days", cache_policy=NO_CACHE)
@@ -75,6 +73,12 @@ def describe(dataset: Dataset) -> str:
     days = f"from {dataset.first_day:%Y-%m-%d} to {dataset.last_day:%Y-%m-%d}"
     shops = f"{len(dataset.shop_ids):,} shop{'s' * (len(dataset.shop_ids) != 1)}"
     return f"{'SIMULATED data: ' if dataset.simulated else ''}{rows} at {shops}, {days}."
+
+
+def _rows_of(found: Finding) -> str:
+    if len(found.rows) > 3:
+        return f"{found.count:,} rows, from row {found.rows[0]}"
+    return f"row{'s' * (found.count > 1)} {', '.join(map(str, found.rows))}" if found.rows else ""
 
 
 @lru_cache(maxsize=2)

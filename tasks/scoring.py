@@ -10,7 +10,8 @@ from liftworks.files import staged
 from liftworks.registry import dmcnet
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
-from liftworks.tables import read_offers, write_csv
+from liftworks.tables import Conventions, read_offers, write_csv
+from liftworks.tables.headers import parse_mapping
 from liftworks.tasks import telling
 from liftworks.tasks.data import Prepared
 
@@ -18,8 +19,14 @@ ROWS_SHOWN = 20
 
 
 @task(name="Score the offers", cache_policy=NO_CACHE)
-def score_offers(offers: Path, version: ModelVersion, out: Path) -> list[str]:
-    rows, checked = read_offers(offers)
+def score_offers(
+    offers: Path,
+    version: ModelVersion,
+    out: Path,
+    columns: list[str] | None = None,
+    conventions: Conventions | None = None,
+) -> list[str]:
+    rows, checked = read_offers(offers, parse_mapping(columns), conventions)
     model = dmcnet.load(version)
     rows["probability"] = model.score(checked).round(8)
     with staged(out.parent) as scratch:

@@ -172,3 +172,23 @@ def test_odd_features_are_reported(save, rows, found):
     assert rows(dataset.offers.iloc[:, 5:]) == [(1, None, "12"), (0, 0.5, "big")]
     assert found(dataset, "Infinite") == (2,)
     assert found(dataset, "'size' was read as text") == ()
+
+
+def test_ids_that_look_the_same_are_one_and_near_ones_are_pointed_out(folder, rows, found):
+    joined, apart = "Caf\u00e9 Noir", "Cafe\u0301\u00a0Noir"
+    log = f"date,shop_id,basket\n2026-03-02,{joined},5\n2026-03-02,007,5\n"
+    dataset = folder(
+        visits=log,
+        campaigns=f"{TIERS}{apart},2026-03-01,,50,5\n7,2026-03-01,,50,5\n",
+        shops=f"shop_id,city\n{apart},Ko\u0308ln\n",
+    )
+    assert dataset.shop_ids == ["007", "7", joined]
+    assert rows(dataset.shops, "shop_id", "city") == [(joined, "K\u00f6ln")]
+    assert found(dataset, "'7' are not in the log, which has '007'") == (3,)
+    assert folder(visits=f"{log}2026-03-03,{apart},5\n").visits["shop_id"].nunique() == 2
+
+
+def test_a_row_of_sums_is_no_shop(folder):
+    shops = "shop_id,margin\na,0.25\nb,0.5\n"
+    assert folder(shops=f"{shops}Total,0.75\n").shop_ids == ["a", "b"]
+    assert folder(shops=f"{shops}Total,0.3\n").shop_ids == ["Total", "a", "b"]

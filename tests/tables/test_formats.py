@@ -1,8 +1,10 @@
 import gzip
 import subprocess
 import sys
+import uuid
 from datetime import date, datetime
 from decimal import Decimal
+from hashlib import sha256
 
 import openpyxl
 import pyarrow as pa
@@ -10,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.tables import limits, read_dataset
+from liftworks.tables import formats, limits, read_dataset
 from liftworks.tables.formats import read_sheet
+from liftworks.tables.ids import read_ids
 
 CLEAN = "date,shop_id,customer_id,basket\n2026-03-02,Café,17,49.90\n2026-03-13,007,,1234.50\n2026-03-14,NA,18,\n"
 VISITS = [("2026-03-02", "Café", "17", 4990), ("2026-03-13", "007", None, 123450), ("2026-03-14", "NA", "18", None)]
@@ -34,6 +37,7 @@ SAVED = {
     "comment": f"{CLEAN}# 3 rows\n".encode(),
     "two files joined": CLEAN.replace("2026-03-14", "date,shop_id,customer_id,basket\n2026-03-14").encode(),
     "synonyms": CLEAN.replace("date,shop_id,customer_id,basket", "Order Date,STORE ID,userId,Amount (€)").encode(),
+    "code fence": f"```csv\n{CLEAN}```\n".encode(),
     "null words": CLEAN.replace("18,", "18,NULL").encode(),
 }
 
@@ -131,12 +135,18 @@ def test_a_missing_path(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "unit"), [("MAX_BYTES", 200, "bytes once"), ("MAX_ROWS", 9, "rows"), ("MAX_COLUMNS", 1, "col")]
+    ("limit", "value", "unit"),
+    [("MAX_BYTES", 200, "bytes once"), ("MAX_ROWS", 9, "rows"), ("MAX_COLUMNS", 1, "col"), ("MAX_CELLS", 150, "cells")],
 )
 def test_limits(save, monkeypatch, limit, value, unit):
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(InputError, match=f"{unit}.* the limit is {value}"):
         read_dataset(save(gzip.compress(b"date,basket\n" + b"2026-03-02,5\n" * 100)))
+
+
+def test_a_large_gzip_file_is_measured_before_it_is_held(save, monkeypatch, rows):
+    monkeypatch.setattr(formats, "_HELD_UNCHECKED", 10)
+    assert rows(read_dataset(save(SAVED["gzip"])).visits, "date", "shop_id", "customer_id", "basket") == VISITS
 
 
 def test_rare_libraries_are_imported_late():
@@ -157,3 +167,20 @@ def test_binary_ids_become_text(tmp_path, rows):
 def test_data_that_spells_a_known_name_is_not_the_header(tmp_path, text):
     (path := tmp_path / "users.csv").write_text(text)
     assert read_sheet(path, {"id", "mobile", "email"}).cells["id"].tolist() == ["u1", "u2"]
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary(), pa.binary(32)])
+def test_raw_hashes_in_parquet_match_their_addresses(save, tmp_path, kind):
+    emails = [f"user{number}@example.com" for number in range(20)]
+    hashes = pa.array([sha256(email.encode()).digest() for email in emails], kind)
+    pq.write_table(pa.table({"email": hashes}), tmp_path / "hashed.parquet")
+    (plain,) = read_ids(save("\n".join(["email", *emails])), "google")
+    (hashed,) = read_ids(tmp_path / "hashed.parquet", "google")
+    assert len(plain) == 20
+    assert hashed.tolist() == plain.tolist()
+
+
+def test_uuids_in_parquet_are_spelt_as_in_text(tmp_path):
+    user = uuid.UUID(int=2**100)
+    pq.write_table(pa.table({"id": pa.array([user.bytes], pa.uuid())}), tmp_path / "ids.parquet")
+    assert read_sheet(tmp_path / "ids.parquet", {"id"}).cells["id"].tolist() == [str(user)]

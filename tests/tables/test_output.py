@@ -3,6 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from liftworks.tables import read_menus, read_shop_ids, write_csv
+from liftworks.tables.output import write_csv_pieces
 
 
 def test_only_formulas_are_shielded(tmp_path):
@@ -31,3 +32,8 @@ def test_ids_come_back_unchanged(tmp_path_factory, ids):
     assert read_shop_ids(path) == ids
     write_csv(pd.DataFrame({"shop_id": ids, "threshold": None, "discount": None}), path)
     assert list(read_menus(path)) == ids
+
+
+def test_pieces_make_one_table(tmp_path):
+    write_csv_pieces((pd.DataFrame({"id": [text]}) for text in ("a", "=b")), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "id\na\n'=b\n"

@@ -92,3 +92,21 @@ def test_a_full_disk_leaves_the_earlier_folder_whole(dataset, offers, tmp_path, 
     with pytest.raises(OSError, match="No space"):
         write_dataset(offers, tmp_path / "out")
     assert read_dataset(tmp_path / "out") == dataset
+
+
+def test_every_row_that_was_changed_or_dropped_is_listed(save, tmp_path):
+    log = """
+        date,order_id,basket,discount_paid,status
+        2026-03-02,untouched,5.00,,paid
+        2026-03-02,split,5.00,,paid
+        ,split,5.00,,
+        2026-03-02,rounded,5.0049,,paid
+        2026-03-02,signed,5.00,-1.00,paid
+        2026-03-02,cancelled,5.00,,cancelled
+        2026-03-02,refund,-5.00,,paid
+        Total,,25.00,,
+        """
+    write_dataset(read_dataset(save(log)), tmp_path / "out", by_row=True)
+    listed = pd.read_csv(tmp_path / "out/findings.csv")
+    assert set(listed["row"].dropna()) == set(range(3, 10))
+    assert listed.loc[listed["row"] == 7, "finding"].tolist() == ["Cancelled and fully refunded orders were dropped."]

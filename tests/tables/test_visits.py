@@ -158,3 +158,47 @@ def test_a_status_voids_its_order_but_not_a_refund_line(save, rows):
 def test_a_shop_called_total_is_not_a_total(save, rows):
     path = save("shop_id,date,customer_id,basket\n1,2026-03-02,c,5\nTotal,2026-03-02,,6\nTotal,,,11\n")
     assert rows(read_dataset(path).visits, "shop_id", "basket") == [("1", 500), ("Total", 600)]
+
+
+def test_woocommerce_repeats_an_orders_totals_on_its_lines(save, rows, found):
+    dataset = read_dataset(
+        save("""
+        Order #,Order Status,Order Date,Customer ID,City (Billing),Order Subtotal Amount,Cart Discount Amount,Item Cost
+        11,wc-completed,2026-03-02 10:00,7,Ulm,50,5,20
+        11,wc-completed,2026-03-02 10:00,7,Ulm,50,5,30
+        12,wc-processing,2026-03-02 11:00,0,Ulm,8,0,8
+        13,wc-cancelled,2026-03-02 12:00,7,Ulm,9,0,9
+        """)
+    )
+    assert rows(dataset.visits, "order_id", "customer_id", "basket", "discount_paid") == [
+        ("12", None, 800, 0),
+        ("11", "7", 5000, 500),
+    ]
+    assert found(dataset, "'Order Subtotal Amount' is repeated") == (3,)
+
+
+@pytest.mark.parametrize(("header", "orders", "first"), [("Total", 12, 100), ("Total", 2, 200), ("basket", 12, 200)])
+def test_equal_lines_are_summed_unless_too_many_orders_have_them(save, header, orders, first):
+    lines = [f"2026-03-02,{order},{order}" for order in range(1, orders + 1)] * 2
+    assert read_dataset(save("\n".join([f"date,order_id,{header}", *lines]))).visits["basket"].min() == first
+
+
+def test_statuses_of_delivery_platforms(save):
+    statuses = ["Delivered", "Partially cancelled", "CUSTOMER_CANCELLED", "Cancelled by restaurant", "Rejected"]
+    lines = [f"2026-03-02,{status},{basket}" for basket, status in enumerate(statuses, start=1)]
+    log = "\n".join(["Date submitted,Order status,Subtotal", *lines])
+    assert read_dataset(save(log)).visits["basket"].tolist() == [100, 200]
+
+
+def test_an_unknown_header_for_the_shop_is_pointed_out(save, found):
+    dataset = read_dataset(save("date,Kiosk,basket\n2026-03-02,a,5\n"))
+    assert found(dataset, "were not used: 'Kiosk'. If one is that, name it like --column shop_id=HEADER") == ()
+
+
+def test_excel_in_a_german_locale(save, rows):
+    log = "Umsätze\n\nDate;Shop ID;Customer ID;Basket\n21.04.2026;012;90071992547409931;2.000,75\n\n"
+    log += "05.04.2026;NA;90071992547409932;9,90\n"
+    assert rows(read_dataset(save(log.encode("cp1252"))).visits, "date", "shop_id", "customer_id", "basket") == [
+        ("2026-04-05", "NA", "90071992547409932", 990),
+        ("2026-04-21", "012", "90071992547409931", 200075),
+    ]

@@ -11,6 +11,9 @@ app = typer.Typer(no_args_is_help=True, help="Learn from order logs, and recomme
 
 Data = Annotated[str, argument(p.Data, "DATA")]
 Columns = Annotated[list[str] | None, option(p.Columns, "--column")]
+Dates = Annotated[Literal["auto", "dmy", "mdy", "ymd"], option(p.Dates)]
+DecimalMark = Annotated[Literal["auto", "point", "comma"], option(p.DecimalMark)]
+TimeZone = Annotated[str, option(p.TimeZone)]
 Seed = Annotated[int, option(p.Seed)]
 NewModel = Annotated[str, option(p.NewModel)]
 OutFolder = Annotated[str, option(p.OutFolder)]
@@ -18,10 +21,17 @@ OutFolder = Annotated[str, option(p.OutFolder)]
 
 @app.command()
 def prepare(
-    data: Data, out: OutFolder, columns: Columns = None, seed: Annotated[int, typer.Option(hidden=True)] = 0
+    data: Data,
+    out: OutFolder,
+    columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
+    seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Check the input tables, and write them with what was found."""
-    run_flow("prepare:prepare", {"data": data, "out": out, "columns": columns})
+    del seed
+    run_flow("prepare:prepare", locals())
 
 
 @app.command()
@@ -34,13 +44,16 @@ def train(
     ] = "auto",
     seed: Seed = 0,
     columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
 ) -> None:
     """Train DMCNet, tuned if --trials is given, and make it its name's champion."""
-    parameters = {"data": data, "model": model, "variant": variant, "seed": seed, "columns": columns}
     if trials:
-        run_flow("train:tune", parameters | {"trials": trials})
+        run_flow("train:tune", locals())
     else:
-        run_flow("train:train", parameters)
+        del trials
+        run_flow("train:train", locals())
 
 
 @app.command()
@@ -48,10 +61,15 @@ def score(
     offers: Annotated[str, argument(p.Offers, "OFFERS")],
     model: Annotated[str, option(p.ScoringModel)],
     out: Annotated[str, option(p.OutFile)],
+    columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Give each offer the chance that it is triggered."""
-    run_flow("score:score", {"offers": offers, "model": model, "out": out}, preload="liftworks.tasks.scoring")
+    del seed
+    run_flow("score:score", locals(), preload="liftworks.tasks.scoring")
 
 
 @app.command()
@@ -76,6 +94,9 @@ def recommend(
     publish: Annotated[bool, option(p.Publish, "--publish")] = False,
     seed: Seed = 0,
     columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
 ) -> None:
     """Give every shop its three best menus, as menus.csv and report.html."""
     run_flow("recommend:recommend", locals(), preload="liftworks.tasks.menus")
@@ -90,6 +111,9 @@ def retrain(
     out: Annotated[str, option(p.MenusFolder)] = "",
     seed: Seed = 0,
     columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
     **menus: Any,
 ) -> None:
     """Train a challenger on new days, promote it only if it beats the champion, and recommend if --out is given."""

@@ -5,16 +5,19 @@ cells into values (`amounts`, `dates`, `labels`). The other modules build the ca
 """
 
 from liftworks.tables.amounts import to_cents
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.dataset import Dataset, menu_calendar
 from liftworks.tables.folder import read_dataset
 from liftworks.tables.offers import offers_in, read_offers
 from liftworks.tables.output import write_csv
 from liftworks.tables.prepared import write_dataset
+from liftworks.tables.ranked_menus import read_menus
 from liftworks.tables.sheet import Finding
-from liftworks.tables.shop_lists import read_menus, read_shop_ids
+from liftworks.tables.shop_lists import read_shop_ids
 from liftworks.tables.spells import Menu
 
 __all__ = [
+    "Conventions",
     "Dataset",
     "Finding",
     "Menu",

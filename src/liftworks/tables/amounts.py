@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from liftworks.errors import InputError
+from liftworks.tables.conventions import remedy
 from liftworks.tables.sheet import Column
 
 MAX_AMOUNT = 10**12  # up to here, a float64 holds every cent with digits to spare
@@ -58,13 +59,20 @@ def parse_numbers(column: Column, *, small: bool = False) -> pd.Series:
     return numbers
 
 
+def points_are_decimal(column: Column) -> bool:
+    """Whether 1.234 in a feature is taken at its word. Programs write three decimals far oftener than thousands."""
+    said = column.sheet.conventions.decimal if column.sheet.conventions else "auto"
+    mark = column.sheet.decimal if said == "auto" else said
+    return mark != "comma" and not column.cells.astype("str").str.contains(",").any()
+
+
 def _numbers(column: Column, small: bool) -> pd.Series:
     cells = column.cells
     if cells.dtype.kind in "iuf":
         return _floats(cells.astype("str"))  # through text, so that a float32 0.1 is 0.1
     if cells.dtype != object:
         return _spelled(column, small)
-    typed = cells.map(lambda cell: type(cell) in (int, float, Decimal)).astype(bool)
+    typed = cells.map(lambda cell: isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)).astype(bool)
     spelled = _spelled(column.holding(cells[~typed]), small)
     return pd.concat([cells[typed].astype("float64"), spelled]).reindex(cells.index)
 
@@ -104,12 +112,16 @@ def _spelled(column: Column, small: bool) -> pd.Series:
 
 def _has_decimal_comma(column: Column, digits: pd.Series, point: pd.Series, comma: pd.Series) -> bool:
     """Settle the decimal mark, from which values each one can read."""
-    if point.all() and comma.all():
-        column.refuse(
-            digits.str.contains("[.,]"),
-            "is ambiguous: the mark could be decimal, or group thousands. "
-            "Write the column with two decimals (1234.00 or 1.23), or without marks.",
-        )
+    if point.all() and comma.all() and (marked := digits.str.contains("[.,]")).any():
+        sheet = column.sheet
+        if sheet.conventions and sheet.conventions.decimal != "auto":
+            return sheet.conventions.decimal == "comma"
+        if sheet.decimal != "auto":
+            sheet.note(f"{column.header!r} was read with the decimal {sheet.decimal} of the file's other columns.")
+            return sheet.decimal == "comma"
+        rewrite = "the column with two decimals (1234.00 or 1.23) or without marks"
+        answer = remedy(sheet.conventions, "decimal", ["point", "comma"], rewrite)
+        column.refuse(marked, f"is ambiguous: the mark could be decimal, or group thousands. {answer}")
     if point.all() or comma.all():
         return not point.all()
     usual, mark = (point, "point") if point.sum() >= comma.sum() else (comma, "comma")

@@ -10,7 +10,8 @@ from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Matched, match_columns
 from liftworks.tables.labels import parse_ids
-from liftworks.tables.sheet import Sheet
+from liftworks.tables.sheet import Percentage, Sheet
+from liftworks.tables.spellings import as_logged
 
 
 def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collection[str]) -> pd.DataFrame:
@@ -31,6 +32,7 @@ def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collecti
             **parse_tiers(columns),
         }
     )
+    tiers["shop_id"] = as_logged(sheet, tiers["shop_id"].astype("str"), pd.Series(list(shop_ids), dtype="str"))
     end.refuse(tiers["end"] < tiers["start"], "is before the campaign's start. Correct one of the dates.")
 
     sheet.note("Tiers with no discount were dropped.", tiers["discount"] == 0)
@@ -50,6 +52,8 @@ def parse_tiers(columns: Matched) -> dict[str, pd.Series]:
         column = columns[name]
         if column.cells.dtype.kind == "O":
             percent = column.cells.astype("str").str.contains("%")
+            if column.cells.dtype == object:
+                percent |= column.cells.map(lambda cell: isinstance(cell, Percentage)).astype(bool)
             column.refuse(percent, "is a percentage, and tiers are in money. Write the amount, like 5.00.")
         cents = column.required(parse_money(column), f"a {name}")
         column.refuse(cents < 0, f"is negative. Write the {name} as a positive amount.")

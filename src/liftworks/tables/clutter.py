@@ -9,6 +9,7 @@ from liftworks.tables.labels import as_text
 from liftworks.tables.sheet import Sheet
 
 _TOTALS = r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt\w*)(?:\W.*)?|合计|总计|合計"
+_TOTALS_DROPPED = "Totals and notes were dropped."
 _NOTE_WINDOW = 10  # closing rows searched for notes
 
 
@@ -20,8 +21,12 @@ def without_clutter(sheet: Sheet) -> Sheet:
         blank = blank[blank[header].isna() | blank[header].astype("str").str.isspace()]
     unused = [header for header in cells if is_unnamed(header) and cells[header].isna().all()]
     sheet = replace(sheet, cells=(cells.drop(index=blank.index) if len(blank) else cells).drop(columns=unused))
+    if sheet.headers and len(sheet.cells) and sheet.cells.iat[-1, 0] == "```":
+        sheet = sheet.without(_last_row(sheet), "A closing code fence was dropped.")
     if len(sheet.headers) < 2:
         return sheet
+    if _ends_with_sums(sheet.cells):
+        sheet = sheet.without(_last_row(sheet), _TOTALS_DROPPED)
 
     first, second = sheet.headers[:2]
     repeated = (sheet.cells[first] == first) & (sheet.cells[second] == second)
@@ -43,7 +48,27 @@ def without_totals(columns: Matched, dated_by: str) -> Matched:
     totals = {row for header in undated for row in undated.index[_says_total(undated[header])]}
     lone = _closing_lone_cells(cells)
     notes = {row for row, text in lone.items() if text.startswith("#") or (totals and row > max(totals))}
-    return columns.without(cells.index.to_series().isin(totals | notes), "Totals and notes were dropped.")
+    return columns.without(cells.index.to_series().isin(totals | notes), _TOTALS_DROPPED)
+
+
+def _last_row(sheet: Sheet) -> pd.Series:
+    return sheet.cells.index.to_series() == sheet.cells.index[-1]
+
+
+def _ends_with_sums(cells: pd.DataFrame) -> bool:
+    """Whether the last row says Total, and otherwise holds only its columns' sums, as no shop called Total would."""
+    if len(cells) < 3:
+        return False
+    last = cells.iloc[-1].dropna()
+    summed = last.index[~_says_total(last)]
+    if len(summed) != len(last) - 1 or summed.empty:
+        return False
+    for header in summed:
+        numbers = pd.to_numeric(as_text(cells[header]).str.replace(",", "."), errors="coerce").astype("float64")
+        parts = numbers.iloc[:-1].fillna(0)
+        if (parts != 0).sum() < 2 or not abs(parts.sum() - numbers.iloc[-1]) < 0.005:
+            return False
+    return True
 
 
 def _says_total(cells: pd.Series) -> pd.Series:

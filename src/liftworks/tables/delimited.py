@@ -16,12 +16,19 @@ import pyarrow.csv
 from liftworks.errors import InputError
 from liftworks.tables import limits
 from liftworks.tables.charsets import to_utf8
+from liftworks.tables.conventions import DecimalMark
 from liftworks.tables.headers import HEADER_WINDOW, find_header, label_columns
 from liftworks.tables.output import unshield
 from liftworks.tables.sheet import Sheet
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 20
+_SAMPLE_CELLS = 20_000
+# Numbers in which the mark cannot group thousands.
+_PLAINLY_DECIMAL: dict[DecimalMark, re.Pattern[str]] = {
+    "point": re.compile(r"\W{0,2}(?:0\.\d+|\d[\d,]*\.(?:\d\d?|\d{4,}))\W{0,2}"),
+    "comma": re.compile(r"\W{0,2}(?:0,\d+|\d[\d.]*,(?:\d\d?|\d{4,}))\W{0,2}"),
+}
 
 
 class Layout(NamedTuple):
@@ -29,12 +36,16 @@ class Layout(NamedTuple):
     header_row: int
     header: list[str]
     padded: bool  # with a space between a separator and a quotation mark
+    decimal: DecimalMark
 
 
 def read_delimited(path: Path, data: bytes, known: Collection[str]) -> Sheet:
     data, inferred = to_utf8(path, data)
-    limits.check_size(path, data.count(b"\n") - 1, limits.MAX_ROWS, "rows")
-    sheet, _ = read_rows(path, data, find_layout(path, data, known), first_row=1)
+    lines = data.count(b"\n") or data.count(b"\r")
+    limits.check_size(path, lines - 1, limits.MAX_ROWS, "rows")
+    layout = find_layout(path, data, known)
+    limits.check_size(path, lines * len(layout.header), limits.MAX_CELLS, "cells")
+    sheet, _ = read_rows(path, data, layout, first_row=1)
     note_encoding(sheet, inferred)
     return sheet
 
@@ -44,9 +55,11 @@ def find_layout(path: Path, data: bytes, known: Collection[str]) -> Layout:
     if not data or data.isspace():
         raise InputError(f"{path} is empty. Export the table again, with a header row.")
     sample = data[:_SAMPLE_BYTES]
-    separator, top, header = _best_reading(path, sample.decode(errors="ignore"), known)
+    text = sample.decode(errors="ignore")
+    separator, top, header = _best_reading(path, text, known)
     limits.check_size(path, len(header), limits.MAX_COLUMNS, "columns")
-    return Layout(separator, top + 1, header, bool(re.search(rb'%b +"' % re.escape(separator.encode()), sample)))
+    padded = bool(re.search(rb'%b +"' % re.escape(separator.encode()), sample))
+    return Layout(separator, top + 1, header, padded, _decimal_mark(text, separator, top))
 
 
 def read_rows(path: Path, data: bytes, layout: Layout, first_row: int) -> tuple[Sheet, int]:
@@ -59,7 +72,9 @@ def read_rows(path: Path, data: bytes, layout: Layout, first_row: int) -> tuple[
     cells, short = _with_ragged(path, cells.loc[layout.header_row + 1 :], ragged, layout.separator)
     cells.columns = label_columns([cell or None for cell in unshield(pd.Series(layout.header, dtype="str"))])
     span = range(max(first_row, layout.header_row + 1), next_row)
-    sheet = Sheet(path, pd.DataFrame({name: unshield(cells[name]) for name in cells}), span=span)
+    sheet = Sheet(
+        path, pd.DataFrame({name: unshield(cells[name]) for name in cells}), span=span, decimal=layout.decimal
+    )
     sheet.note("These rows end early; their last cells were read as empty.", short)
     return sheet, next_row
 
@@ -85,6 +100,17 @@ def _best_reading(path: Path, sample: str, known: Collection[str]) -> tuple[str,
         raise InputError(f"{path} has a quotation mark that never closes, or is not a table. Save it again as CSV.")
     _, separator, top, header = max(readings, key=lambda reading: reading[0])
     return separator, top, header
+
+
+def _decimal_mark(sample: str, separator: str, top: int) -> DecimalMark:
+    """The one decimal mark of the first rows' numbers, unless the separator hints at the other."""
+    rows = itertools.islice(_records(sample[: sample.rfind("\n") + 1] or sample, separator), top + 1, None)
+    try:
+        cells = set(itertools.islice(itertools.chain.from_iterable(rows), _SAMPLE_CELLS))
+    except csv.Error:
+        return "auto"
+    marks = [mark for mark, number in _PLAINLY_DECIMAL.items() if any(map(number.fullmatch, cells))]
+    return marks[0] if len(marks) == 1 and (separator, marks[0]) not in [(",", "comma"), (";", "point")] else "auto"
 
 
 def _records(text: str, separator: str) -> Iterator[list[str]]:

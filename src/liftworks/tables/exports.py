@@ -12,11 +12,17 @@ from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_money, parse_numbers, round_to_cents
 from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
-from liftworks.tables.headers import Matched, Schema, find_column, header_key, match_columns
+from liftworks.tables.headers import Matched, Schema, find_column, header_key, listed, match_columns
 from liftworks.tables.labels import parse_customer_ids, parse_ids, parse_text
-from liftworks.tables.sheet import Sheet
+from liftworks.tables.sheet import Column, Sheet
+from liftworks.tables.spellings import with_one_spelling
 
-_VOID = ["cancelled", "canceled", "refunded", "voided", "void", "failed"]
+_VOID = (
+    r"(?:wc-)?(?:(?:(?:customer|merchant|store|restaurant|order)[ _-])?cancell?ed(?:[ _-].*)?|(?:fully[ _])?refunded"
+    r"|void(?:ed)?|failed|declined|rejected|expired|trash|(?:\w+-)?draft|storniert|annulée?|cancelad[oa])"
+)
+_KEYS = ("shop_id", "customer_id", "order_id")
+_MANY_ORDERS = 10  # so many do not each hold only items of one price by chance
 _SHOPIFY = Schema(
     {
         **{name: [] for name in schemas.VISITS.synonyms},
@@ -37,13 +43,38 @@ def read_lines(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     columns = match_columns(sheet, schemas.VISITS, mapping)
     if "total" in header_key(columns["basket"].header):
         sheet.note(f"Check that {columns['basket'].header!r} is before discounts, tax and delivery, as a basket is.")
-    lines = _lines(columns, by_item="price" in mapping and "basket" not in mapping)
+    by_item = "price" in mapping and "basket" not in mapping
+    lines = _lines(columns, by_item=by_item)
+    _note_missing_keys(columns)
+    if _is_woocommerce(sheet):
+        guests = lines["customer_id"] == "0"
+        sheet.note("Customer 0 is WooCommerce's guest, and was read as one.", guests)
+        lines["customer_id"] = lines["customer_id"].mask(guests)
     # Square gives each item its own share of the discount, so equal shares are not repeats.
-    return lines if _has(sheet, "Gross Sales", "Net Sales", "Transaction ID") else _discount_once(sheet, lines)
+    if _has(sheet, "Gross Sales", "Net Sales", "Transaction ID"):
+        return lines
+    if "basket" in columns and not by_item:
+        lines = _basket_once(columns["basket"], lines)
+    return _discount_once(sheet, lines)
 
 
 def _has(sheet: Sheet, *headers: str) -> bool:
     return all(find_column(sheet, header) for header in headers)
+
+
+def _is_woocommerce(sheet: Sheet) -> bool:
+    keys = [header_key(header) for header in sheet.headers]
+    billed = any("billing" in header.lower() for header in sheet.headers)
+    return billed and any(key.startswith(("ordertotal", "ordersubtotal")) for key in keys)
+
+
+def _note_missing_keys(columns: Matched) -> None:
+    """An unknown header for the shop or the order would otherwise pass for a log of one shop, or of small orders."""
+    if columns.spare and (missing := [name for name in _KEYS if name not in columns]):
+        columns.sheet.note(
+            f"The log has no {' or '.join(missing)}, and these columns were not used: {listed(columns.spare)}. "
+            f"If one is that, name it like --column {missing[0]}=HEADER."
+        )
 
 
 def _shopify(columns: Matched) -> pd.DataFrame:
@@ -52,10 +83,13 @@ def _shopify(columns: Matched) -> pd.DataFrame:
     sheet, names = columns.sheet, columns["order_id"].cells
     first_lines = columns["basket"].cells.notna()
     sheet.note("Orders without a subtotal were dropped.", ~names.isin(names[first_lines]))
+    further = ~first_lines & names.isin(names[first_lines])
+    sheet.note("These item lines were left out, since their order's first line holds its totals.", further)
     lines = _lines(replace(columns, sheet=replace(sheet, cells=sheet.cells[first_lines])), by_item=False)
-    return lines.assign(
-        basket=lines["basket"] + lines["discount_paid"].fillna(0), customer_id=lines["customer_id"].str.lower()
-    )
+    discounts, emails = lines["discount_paid"].fillna(0), lines["customer_id"].str.lower()
+    sheet.note("The discount was added back to the subtotal.", discounts > 0)
+    sheet.note("E-mail addresses were put in lower case.", emails.notna() & (emails != lines["customer_id"]))
+    return lines.assign(basket=lines["basket"] + discounts, customer_id=emails)
 
 
 def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
@@ -73,12 +107,17 @@ def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
             "shop_id": parse_ids(columns["shop_id"]) if "shop_id" in columns else schemas.DEFAULT_SHOP,
             "customer_id": parse_customer_ids(columns["customer_id"]),
             "basket": _item_totals(columns) if by_item else parse_money(columns["basket"]),
-            "discount_paid": parse_money(columns["discount_paid"]).abs(),  # tills write discounts as negative
+            "discount_paid": parse_money(columns["discount_paid"]),
             "order_id": parse_ids(columns["order_id"].without_null_words()),
         }
     )
+    for name in ("shop_id", "customer_id"):
+        lines[name] = with_one_spelling(columns.sheet, lines[name])
+    columns.sheet.note("Negative discounts, as tills write them, were made positive.", lines["discount_paid"] < 0)
+    lines["discount_paid"] = lines["discount_paid"].abs()
     for name, what in [("date", "a date"), ("shop_id", "a shop id")]:
         if lines[name].hasnans:  # some exports fill these on an order's first line only
+            columns.sheet.note(f"An empty {name} was taken from the order's line above.", lines[name].isna())
             lines[name] = lines[name].fillna(lines.groupby("order_id")[name].ffill())
         columns[name].required(lines[name], what)
     columns["date"].refuse(~lines["date"].dt.year.between(1971, 2199), "is not a likely date for a visit. Correct it.")
@@ -88,7 +127,7 @@ def _lines(columns: Matched, *, by_item: bool) -> pd.DataFrame:
 def _without_void(columns: Matched, lines: pd.DataFrame) -> pd.DataFrame:
     status = parse_text(columns["status"]).str.lower()
     status = status.fillna(status.groupby([lines["shop_id"], lines["order_id"]]).ffill())
-    void = status.isin(_VOID) | parse_text(columns["cancelled"]).notna()
+    void = status.str.fullmatch(_VOID) | parse_text(columns["cancelled"]).notna()
     void &= (lines["basket"] >= 0).fillna(True)  # a negative line is the refund itself, and nets against its order
     columns.sheet.note("Cancelled and fully refunded orders were dropped.", void)
     return lines[~void]
@@ -98,11 +137,28 @@ def _item_totals(columns: Matched) -> pd.Series:
     price = parse_numbers(columns["price"])
     if "quantity" not in columns:
         return round_to_cents(columns["price"], price)
+    columns.sheet.note(f"A line's amount is {columns['price'].header!r} times {columns['quantity'].header!r}.")
     quantity = parse_numbers(columns["quantity"])
     columns["quantity"].required(quantity[price.notna()], "a quantity")
     # A return may carry its minus on both.
     totals = (price * quantity).mask((price < 0) & (quantity < 0), -price * quantity)
     return round_to_cents(columns["price"], totals)
+
+
+def _basket_once(column: Column, lines: pd.DataFrame) -> pd.DataFrame:
+    """Where every order's lines all show one amount, its header or their number can tell that it is the order's."""
+    key = header_key(column.header)
+    if key in ("basket", "linetotal") or lines["order_id"].isna().all():
+        return lines
+    sales = lines[lines["order_id"].notna() & (lines["basket"] >= 0).fillna(False)]
+    orders = sales["basket"].groupby([sales["date"], sales["shop_id"], sales["order_id"]])
+    repeats = sales.index[orders.cumcount() > 0]
+    if repeats.empty or (sales["basket"] != orders.transform("first")).any():
+        return lines
+    if not key.startswith("order") and sales.loc[repeats, "basket"].nunique() < _MANY_ORDERS:
+        return lines
+    column.sheet.note(f"The order's {column.header!r} is repeated on each of its lines, and was taken once.", repeats)
+    return lines.assign(basket=lines["basket"].mask(lines.index.isin(repeats), 0))
 
 
 def _discount_once(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.amounts import parse_numbers
+from liftworks.tables.amounts import parse_numbers, points_are_decimal
 from liftworks.tables.labels import as_text, parse_text
 from liftworks.tables.sheet import NULL_WORDS, Column
 
@@ -14,7 +14,7 @@ PLAIN_NUMBER = r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?"
 
 _NO_NUMBER = NULL_WORDS | {"?", ".", "unknown", "missing", "inf", "-inf", "+inf", "infinity", "-infinity"}
 _TRUTHS = {"true": "1", "false": "0"}
-_CODE = r"0\d+|\d{16,}"  # postcodes and long ids
+CODE = r"0\d+|\d{16,}"  # postcodes and long ids
 _NAMES_A_CODE = re.compile(r"(?:^|[\W_])(?i:id|code|zip|zipcode|postcode)$|[a-z]I[Dd]$")
 _MANY_VALUES = 20
 
@@ -26,7 +26,7 @@ def holds_numbers(column: Column) -> bool:
     if column.cells.dtype.kind in "iuf":
         return bool((column.cells.dropna().astype("float64").replace([np.inf, -np.inf], 0).abs() < 1e15).all())
     text = _as_digits(column.cells.dropna().drop_duplicates()).dropna()
-    if text.str.fullmatch(_CODE).any() or text.str.contains(r"^\W*\d").mean() < 0.5:
+    if text.str.fullmatch(CODE).any() or text.str.contains(r"^\W*\d").mean() < 0.5:
         return False
     try:
         numbers_in(column.holding(text))
@@ -44,10 +44,10 @@ def numbers_in(column: Column) -> pd.Series:
         return numbers.mask(np.isinf(numbers))
 
     def parse(some: Column) -> pd.Series:
-        if some.cells.dtype == "str" and some.cells.str.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?").all():
+        small = points_are_decimal(some)
+        if small and some.cells.dtype == "str" and some.cells.str.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?").all():
             return some.cells.astype("float64")  # as most columns are, at a fraction of the cost
-        text = _as_digits(some.cells)
-        return parse_numbers(some.holding(text), small=not text.str.contains(",").any())
+        return parse_numbers(some.holding(_as_digits(some.cells)), small=small)
 
     return column.per_value(parse).astype("float64")
 

@@ -1,7 +1,8 @@
 """`DATA`, a folder of tables or one log, to a `Dataset`."""
 
-import difflib
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,15 +10,18 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.campaigns import check_campaigns
+from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.dataset import LEAST_BROWSING, RECENT, Dataset, unexplained_orders
 from liftworks.tables.formats import read_sheet, require_rows
-from liftworks.tables.headers import find_column, header_key
-from liftworks.tables.layout import SIMULATED, survey
+from liftworks.tables.headers import find_column, header_key, listed
+from liftworks.tables.layout import SIMULATED, survey, table_named
 from liftworks.tables.offers import check_offers
 from liftworks.tables.prepared import read_prepared, read_stamp
 from liftworks.tables.profiles import check_customers, check_shops
 from liftworks.tables.sheet import Finding, Sheet
+from liftworks.tables.spellings import as_logged
 from liftworks.tables.visits import check_visits
+from liftworks.tables.workbook import worksheet_titles
 
 _SCHEMAS = {
     "visits": schemas.VISITS,
@@ -28,35 +32,57 @@ _SCHEMAS = {
 }
 
 
-def read_dataset(path: Path, columns: Mapping[str, str] | None = None) -> Dataset:
-    """Read and check a folder of tables, or one file of visits, orders or offers.
+def read_dataset(
+    path: Path,
+    columns: Mapping[str, str] | None = None,
+    *,
+    dates: DateOrder = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: str = "",
+) -> Dataset:
+    """Read and check a folder or workbook of tables, or one file of visits, orders or offers.
 
     Args:
         path: The folder or file. A folder made by `write_dataset` opens as it was written.
         columns: Our column names to the user's headers, for those that the reader does not recognise.
+        dates, decimal, time_zone: Answers to what the files leave open; see `Conventions`.
 
     Raises:
         InputError: Naming the file, the row or column, the value and the remedy.
     """
-    path, mapping = Path(path), dict(columns or {})
-    _check_names(mapping)
-    if not path.is_dir():
-        sheet = _read(path, mapping, "visits", "offers")
+    path, mapping, conventions = Path(path), dict(columns or {}), Conventions(dates, decimal, time_zone)
+    schemas.check_names(mapping, _SCHEMAS.values())
+
+    def read(file: Path, *tables: str, worksheet: str | None = None) -> Sheet:
+        read_stamp(file)  # refuses a table that a newer release prepared
+        known = {key for table in tables for key in _SCHEMAS[table].keys} | set(map(header_key, mapping.values()))
+        return replace(read_sheet(file, known, worksheet), conventions=conventions)
+
+    ignored: list[str] = []
+    if path.is_dir():
+        if prepared := read_prepared(path):
+            return prepared
+        files, others = _table_files(path)
+        sheets, ignored = {table: read(file, table) for table, file in files.items()}, [file.name for file in others]
+    elif titles := _worksheets(path):
+        sheets = {table: read(path, table, worksheet=title) for table, title in titles.items()}
+        if unread := [title for title in worksheet_titles(path) if title not in titles.values()]:
+            next(iter(sheets.values())).note(f"Worksheets not named as a table were ignored: {listed(unread)}.")
+    else:
+        sheet = read(path, "visits", "offers")
         sheets = {"offers" if _holds_offers(sheet, mapping) else "visits": sheet}
-        return _check(sheets, mapping, [], simulated=(path.parent / SIMULATED).is_file())
-    if prepared := read_prepared(path):
-        return prepared
-    files, others = _table_files(path)
-    sheets = {table: _read(file, mapping, table) for table, file in files.items()}
-    return _check(sheets, mapping, others, simulated=(path / SIMULATED).is_file())
+    return _check(sheets, mapping, ignored, simulated=((path if path.is_dir() else path.parent) / SIMULATED).is_file())
 
 
-def _check_names(mapping: Mapping[str, str]) -> None:
-    names = sorted({name for schema in _SCHEMAS.values() for name in schema.synonyms})
-    for name in mapping:
-        if name not in names:
-            near = "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(name, names, n=1))
-            raise InputError(f"The column mapping names {name!r}{near}, which no table has. Use {', '.join(names)}.")
+def _worksheets(path: Path) -> dict[str, str]:
+    """The worksheet of each table, in a workbook that is laid out like a folder."""
+    titles = defaultdict(list)
+    for title in worksheet_titles(path):
+        titles[table_named(title)].append(title)
+    if len(logs := titles["visits"] + titles["offers"]) > 1:
+        raise InputError(f"{path} has both the worksheets {logs[0]!r} and {logs[1]!r}. Keep one of them.")
+    tables = {table: titles[table][0] for table in _SCHEMAS if titles[table]}
+    return tables if logs and len(tables) > 1 else {}
 
 
 def _table_files(folder: Path) -> tuple[dict[str, Path], list[Path]]:
@@ -74,12 +100,6 @@ def _table_files(folder: Path) -> tuple[dict[str, Path], list[Path]]:
     return {table: tables[table][0] for table in _SCHEMAS if table in tables}, others
 
 
-def _read(file: Path, mapping: Mapping[str, str], *tables: str) -> Sheet:
-    read_stamp(file)  # refuses a table that a newer release prepared
-    known = {key for table in tables for key in _SCHEMAS[table].keys}
-    return read_sheet(file, known | {header_key(header) for header in mapping.values()})
-
-
 def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
     def has(table: str, name: str) -> bool:
         words = [mapping.get(name, name), *_SCHEMAS[table].synonyms[name]]
@@ -92,7 +112,7 @@ def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
     return (tier and outcome) if has("visits", "basket") else (tier or outcome)
 
 
-def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[Path], *, simulated: bool) -> Dataset:
+def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[str], *, simulated: bool) -> Dataset:
     log, sheet = next(iter(sheets.items()))
     require_rows(sheet)
     # The mapping is written for the log. The other tables take from it the headers that they have.
@@ -111,6 +131,7 @@ def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[P
     for table, check, key in [("shops", check_shops, "shop_id"), ("customers", check_customers, "customer_id")]:
         if table in sheets:
             frames[table] = check(sheets[table], mappings[table])
+            frames[table][key] = as_logged(sheets[table], frames[table][key], frames[log][key])
             _note_unlisted(sheets[table], table, frames[log][key], frames[table][key])
     if log == "visits":
         if (empty := frames["visits"]["basket"].isna()).mean() < LEAST_BROWSING:
@@ -119,7 +140,7 @@ def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[P
 
     findings = [finding for table in sheets for finding in sheets[table].findings(table)]
     if ignored:
-        names = ", ".join(file.name for file in ignored[:20])
+        names = ", ".join(ignored[:20])
         findings.append(Finding("folder", f"Files not named as a table were ignored: {names}.", len(ignored)))
     tables = {table: schemas.canonical(table, frame) for table, frame in frames.items()}
     return Dataset(**tables, findings=tuple(findings), simulated=simulated)
@@ -130,9 +151,9 @@ def _applicable(table: str, sheet: Sheet, mapping: Mapping[str, str]) -> dict[st
     return {name: header for name, header in mapping.items() if name in names and find_column(sheet, header)}
 
 
-def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, listed: pd.Series) -> None:
+def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, described: pd.Series) -> None:
     ids = logged.dropna().drop_duplicates()
-    unlisted = ids[pd.Index(listed).get_indexer(ids) < 0]
+    unlisted = ids[pd.Index(described).get_indexer(ids) < 0]
     if not unlisted.empty:
         sheet.note(f"{len(unlisted):,} of the log's {len(ids):,} {table} are not listed, such as {unlisted.min()!r}.")
 

@@ -1,6 +1,7 @@
 """Any file to a `Sheet`. The first bytes tell the format, since names often lie."""
 
 import gzip
+import uuid
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,8 +20,11 @@ from liftworks.tables.headers import label_columns
 from liftworks.tables.sheet import Sheet
 from liftworks.tables.workbook import read_workbook
 
+_HELD_UNCHECKED = 1 << 28  # bytes of a gzip file's content that are kept before its whole size is known
+_HASH_BYTES = (16, 20, 32)
 
-def read_sheet(path: Path, known: Collection[str]) -> Sheet:
+
+def read_sheet(path: Path, known: Collection[str], worksheet: str | None = None) -> Sheet:
     """Read the table in a file, without its title, blank rows and notes.
 
     `known` holds the keys (see `header_key`) of the headers to expect, which tell the header from a title.
@@ -31,7 +35,7 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV.")
     if data.startswith(b"PK\x03\x04"):
-        return without_clutter(read_workbook(path, data, known))
+        return without_clutter(read_workbook(path, data, known, worksheet))
     return without_clutter(read_delimited(path, data, known))
 
 
@@ -89,21 +93,43 @@ def _read_bytes(path: Path) -> bytes:
         while chunk := file.read(1 << 24):
             chunks.append(chunk)
             limits.check_size(path, file.tell(), limits.MAX_BYTES, "bytes once unpacked")
-        return b"".join(chunks)
+            if file.tell() > _HELD_UNCHECKED and path.is_file():
+                chunks.clear()
+        if chunks:
+            return b"".join(chunks)
+        size = file.tell()
+        file.seek(0)
+        return file.read(size)
 
 
 def _read_parquet(path: Path, data: bytes) -> Sheet:
     with opened_parquet(path, pa.BufferReader(data)) as file:
-        limits.check_size(path, file.metadata.num_rows, limits.MAX_ROWS, "rows")
+        about = file.metadata
+        limits.check_size(path, about.num_rows, limits.MAX_ROWS, "rows")
+        limits.check_size(path, about.num_rows * about.num_columns, limits.MAX_CELLS, "cells")
+        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        limits.check_size(path, unpacked, limits.MAX_BYTES, "bytes once unpacked")
         return sheet_of(path, file.read(), first_row=1)
 
 
 def _series(values: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
-    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):  # text, as older writers store it
-        return pd.Series([cell and cell.decode(errors="backslashreplace") for cell in values.to_pylist()], dtype="str")
-    if pa.types.is_fixed_size_binary(values.type):  # hashes and UUIDs
-        return pd.Series([cell and cell.hex() for cell in values.to_pylist()], dtype="str")
+    if isinstance(values.type, pa.UuidType):
+        cells = values.cast(values.type.storage_type).to_pylist()
+        return pd.Series([cell and str(uuid.UUID(bytes=cell)) for cell in cells], dtype="str")
+    if values.type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
+        return pd.Series([_binary_text(cell) if cell else None for cell in values.to_pylist()], dtype="str")
+    if pa.types.is_string_view(values.type):
+        values = values.cast(pa.large_string())
     # By default, integers beside nulls become floats, which would round long ids.
     return values.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
+
+
+def _binary_text(cell: bytes) -> str:
+    """Older writers store text as binary. What is not text, such as a raw hash, is spelt in hex."""
+    try:
+        text = cell.decode()
+    except UnicodeDecodeError:
+        return cell.hex()
+    return text if text.rstrip("\r\n").isprintable() or len(cell) not in _HASH_BYTES else cell.hex()

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -18,6 +18,7 @@ HEADER_WINDOW = 60  # rows searched for the header, under titles and notes
 def header_key(header: object) -> str:
     """Reduce `Shop ID`, `shopId` and `SHOP_ID *` alike to `shopid`, and `Basket (EUR)` to `basket`."""
     text = unicodedata.normalize("NFKD", str(header)).casefold()
+    text = re.sub(r"^(order|receipt|invoice|transaction) ?#", r"\1 number", text)
     if not re.search(r"%|cent|pence|000", text):  # `Discount (%)` and `Basket (cents)` are other quantities
         text = re.sub(r"\(.*?\)|\[.*?\]", "", text)
     return re.sub(r"[^\w%]|_", "", text)
@@ -77,6 +78,7 @@ class Matched:
 
     sheet: Sheet
     headers: Mapping[str, str]
+    mappable: bool = True  # whether the job takes a column mapping
 
     def __contains__(self, name: str) -> bool:
         return name in self.headers
@@ -85,17 +87,30 @@ class Matched:
         return self.sheet.column(self.headers.get(name))
 
     def without(self, rows: pd.Series, why: str) -> "Matched":
-        return Matched(self.sheet.without(rows, why), self.headers)
+        return replace(self, sheet=self.sheet.without(rows, why))
+
+    @property
+    def spare(self) -> list[str]:
+        """The headers that were not matched."""
+        return [header for header in self.sheet.headers if header not in self.headers.values()]
 
     def require(self, *names: str) -> None:
         missing = [name for name in names if name not in self]
         if missing:
-            spare = [header for header in self.sheet.headers if header not in self.headers.values()]
-            wanted = " and no column ".join(f"{name!r}{_near_matches(name, spare)}" for name in missing)
+            mapped = f", or name it in the column mapping: --column {missing[0]}=HEADER" if self.mappable else ""
+            wanted = " and no column ".join(f"{name!r}{_near_matches(name, self.spare)}" for name in missing)
             raise InputError(
-                f"{self.sheet.path} has no column {wanted}. Its columns are {_listed(self.sheet.headers)}. "
-                "Add or rename the column, or name it in the column mapping."
+                f"{self.sheet.path} has no column {wanted}. Its columns are {listed(self.sheet.headers)}. "
+                f"Add or rename the column{mapped}."
             )
+
+
+def parse_mapping(entries: Sequence[str] | None) -> dict[str, str]:
+    """A column mapping from entries such as basket=Total."""
+    parts = [entry.partition("=") for entry in entries or []]
+    if malformed := ["".join(entry) for entry in parts if not all(entry)]:
+        raise InputError(f"--column takes OUR_NAME=YOUR_HEADER, such as date=Placed, not {malformed[0]!r}.")
+    return {name.strip(): header for name, _, header in parts}
 
 
 def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | None = None) -> Matched:
@@ -107,7 +122,7 @@ def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | Non
             if header is None:
                 raise InputError(
                     f"{sheet.path} has no column {wanted!r}{_near_matches(wanted, sheet.headers)}, which the column "
-                    f"mapping gives for {name!r}. Its columns are {_listed(sheet.headers)}. Correct the mapping."
+                    f"mapping gives for {name!r}. Its columns are {listed(sheet.headers)}. Correct the mapping."
                 )
             headers[name] = header
     for name, synonyms in schema.synonyms.items():
@@ -116,7 +131,7 @@ def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | Non
                 headers[name] = header
                 if word != name:
                     sheet.note(f"The column {header!r} was read as {name!r}.")
-    return Matched(sheet, headers)
+    return Matched(sheet, headers, mappable=mapping is not None)
 
 
 def find_column(sheet: Sheet, word: str) -> str | None:
@@ -126,7 +141,7 @@ def find_column(sheet: Sheet, word: str) -> str | None:
     key = header_key(word)
     found = [header for header in sheet.headers if key and header_key(header) == key]
     if any(not sheet.cells[header].equals(sheet.cells[found[0]]) for header in found[1:]):
-        raise InputError(f"{sheet.path} has several columns for {word!r}: {_listed(found)}. Keep one of them.")
+        raise InputError(f"{sheet.path} has several columns for {word!r}: {listed(found)}. Keep one of them.")
     return found[0] if found else None
 
 
@@ -140,5 +155,5 @@ def _near_matches(name: str, headers: Sequence[str]) -> str:
     return f" (did you mean {' or '.join(map(repr, near[:3]))}?)" if near else ""
 
 
-def _listed(headers: Sequence[str], most: int = 20) -> str:
+def listed(headers: Sequence[str], most: int = 20) -> str:
     return ", ".join(repr(header[:40]) for header in headers[:most]) + (", ..." if len(headers) > most else "")

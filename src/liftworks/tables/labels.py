@@ -35,6 +35,18 @@ def parse_text(column: Column) -> pd.Series:
     return column.per_value(lambda some: as_text(some.cells))
 
 
+def parse_names(column: Column) -> pd.Series:
+    """Text such as a city, spelt alike whichever system saved it."""
+    return column.per_value(lambda some: plainly_spelt(as_text(some.cells)))
+
+
+def plainly_spelt(text: pd.Series) -> pd.Series:
+    """With accents joined to their letters, as macOS does not always leave them, and with ordinary spaces."""
+    if text.dropna().str.isascii().all():
+        return text
+    return text.str.normalize("NFC").str.replace("[\u00a0\u202f]", " ", regex=True)
+
+
 def parse_ids(column: Column, *, verbatim: bool = False) -> pd.Series:
     """Ids as written, short of surrounding space. Those that have lost digits are refused.
 
@@ -56,8 +68,12 @@ def _ids(column: Column) -> pd.Series:
     if cells.dtype == object or cells.dtype.kind == "f":
         exact = 2**24 if cells.dtype == "float32" else 2**53
         column.refuse(cells.map(lambda cell: isinstance(cell, float) and abs(cell) >= exact), _ROUNDED)
+    if cells.dtype == object:  # Excel keeps 15 digits of a number, and writes zeros for the rest
+        long = cells[cells.map(lambda cell: isinstance(cell, int | float) and abs(cell) >= 10**15).astype(bool)]
+        if len(long) and not as_text(long).str[15:].str.strip("0").any():
+            column.refuse(long.notna(), _ROUNDED)
     ids = as_text(cells)
-    column.refuse(ids.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d"), _ROUNDED)
+    column.refuse(ids.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), _ROUNDED)
     return ids.str.replace(r'^="([^"]+)"$', r"\1", regex=True)  # the way exports keep Excel off leading zeros
 
 

@@ -8,9 +8,14 @@ from liftworks.errors import InputError
 
 SIMULATED = "SIMULATED.txt"
 
-_TABLE_FILE = re.compile(
-    r"(visits|orders|offers|campaigns|shops|customers)(?:\.(?:csv|tsv|txt)(?:\.gz)?|\.gz|\.parquet|\.pq|\.xlsx)"
-)
+_TABLES = ("visits", "offers", "campaigns", "shops", "customers")
+_TABLE_FILE = re.compile(r"([^.]+)(?:\.(?:csv|tsv|txt)(?:\.gz)?|\.gz|\.parquet|\.pq|\.xlsx)")
+
+
+def table_named(name: str) -> str | None:
+    """The table that a worksheet of this name holds, or a file of this stem."""
+    name = name.strip().lower()
+    return "visits" if name == "orders" else name if name in _TABLES else None
 
 
 def survey(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
@@ -22,8 +27,8 @@ def survey(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
     tables: defaultdict[str, list[Path]] = defaultdict(list)
     others = []
     for file in files:
-        if named := _TABLE_FILE.fullmatch(file.name.lower()):
-            tables["visits" if named[1] == "orders" else named[1]].append(file)
+        if (named := _TABLE_FILE.fullmatch(file.name.lower())) and (table := table_named(named[1])):
+            tables[table].append(file)
         elif file.name != SIMULATED:
             others.append(file)
     return dict(tables), others

@@ -1,6 +1,7 @@
 """Coupon logs: which tier was shown to whom, and whether it was used."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +9,27 @@ import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.tables import schemas
-from liftworks.tables.amounts import parse_numbers
+from liftworks.tables.amounts import parse_numbers, points_are_decimal
 from liftworks.tables.campaigns import parse_tiers
 from liftworks.tables.clutter import without_totals
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.dates import parse_days
+from liftworks.tables.features import CODE
 from liftworks.tables.formats import read_sheet, require_rows
-from liftworks.tables.headers import Matched, is_unnamed, match_columns
+from liftworks.tables.headers import Matched, header_key, is_unnamed, match_columns
 from liftworks.tables.labels import parse_customer_ids, parse_flags, parse_ids, parse_text
 from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
+from liftworks.tables.spellings import with_one_spelling
 
 
-def read_offers(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_offers(
+    path: Path, columns: Mapping[str, str] | None = None, conventions: Conventions | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Offers to score: the file's rows as they were, and the same rows checked, without `triggered`."""
-    sheet = read_sheet(Path(path), schemas.OFFERS.keys)
-    offers = _shown(match_columns(sheet, schemas.OFFERS))
+    mapping = columns or {}
+    schemas.check_names(mapping, [schemas.OFFERS])
+    sheet = read_sheet(Path(path), schemas.OFFERS.keys | set(map(header_key, mapping.values())))
+    offers = _shown(match_columns(replace(sheet, conventions=conventions), schemas.OFFERS, mapping))
     return sheet.cells.loc[offers.index].reset_index(drop=True), offers.reset_index(drop=True)
 
 
@@ -39,7 +47,8 @@ def check_offers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     columns.require(*schemas.OFFERS.synonyms)
     offers = _shown(columns)
     triggered = columns["triggered"].holding(columns["triggered"].cells.loc[offers.index])
-    return offers.assign(triggered=triggered.required(parse_flags(triggered), "1 or 0"))
+    ids = {name: with_one_spelling(sheet, offers[name]) for name in ("shop_id", "customer_id")}
+    return offers.assign(**ids, triggered=triggered.required(parse_flags(triggered), "1 or 0"))
 
 
 def _shown(columns: Matched) -> pd.DataFrame:
@@ -47,7 +56,7 @@ def _shown(columns: Matched) -> pd.DataFrame:
     columns = without_totals(columns, "date")
     sheet = columns.sheet
     require_rows(sheet)
-    extra = [header for header in sheet.headers if header not in columns.headers.values()]
+    extra = columns.spare
     if clashes := [header for header in extra if header in schemas.OFFERS.synonyms]:
         raise InputError(f"{sheet.path} has a column {clashes[0]!r}, and the mapping names another. Rename it.")
     return pd.DataFrame(
@@ -73,11 +82,10 @@ def _feature(column: Column) -> pd.Series:
 
     values = text[~endless].dropna().drop_duplicates().str.normalize("NFKC")
     values = values[~values.str.lower().isin(NULL_WORDS)]
-    codes = values.str.fullmatch(r"0\d+|\d{16,}")  # postcodes and long ids
-    if codes.any() or values.str.contains(r"^\W*\d").mean() < 0.5:
+    if values.str.fullmatch(CODE).any() or values.str.contains(r"^\W*\d").mean() < 0.5:
         return text
     try:
-        return parse_numbers(finite, small=not values.str.contains(",").any())
+        return parse_numbers(finite, small=points_are_decimal(column.holding(values)))
     except InputError as error:
         column.sheet.note(f"The feature {column.header!r} was read as text. If it is a number: {error}")
         return text

@@ -1,6 +1,7 @@
 """The prepared folder: checked tables as Parquet, for analysts and for the next job, and what was found."""
 
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,21 @@ from liftworks.files import check_format, staged
 from liftworks.tables import schemas
 from liftworks.tables.dataset import Dataset
 from liftworks.tables.layout import SIMULATED, survey
+from liftworks.tables.output import write_csv_pieces
 from liftworks.tables.sheet import Finding
 
 FORMAT = 1
 FINDINGS = "findings.json"
+FINDINGS_BY_ROW = "findings.csv"
 
 _STAMP = b"liftworks"  # the key in each table's Parquet metadata
+_ROWS_A_PIECE = 200_000
 _KIND = "liftworks findings"
 _MARKER = b"A simulator made this data.\n"
 
 
-def write_dataset(dataset: Dataset, folder: Path) -> None:
-    """Write the tables and findings. Only files from an earlier call are ever replaced."""
+def write_dataset(dataset: Dataset, folder: Path, *, by_row: bool = False) -> None:
+    """Write the tables and findings, these also `by_row` for people. Only an earlier call's files are replaced."""
     folder = Path(folder)
     earlier = _earlier_tables(folder) if folder.is_dir() else []
     marker = folder / SIMULATED
@@ -43,13 +47,25 @@ def write_dataset(dataset: Dataset, folder: Path) -> None:
             table = pa.Table.from_pandas(units, preserve_index=False)
             pq.write_table(table.replace_schema_metadata({_STAMP: json.dumps(stamp)}), scratch / f"{name}.parquet")
         (scratch / FINDINGS).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
+        if by_row:
+            write_csv_pieces(_by_row(dataset.findings), scratch / FINDINGS_BY_ROW)
         if dataset.simulated and not marker.exists():
             (scratch / SIMULATED).write_bytes(_MARKER)
     for file in earlier:
         if file.stem not in dataset.tables:
             file.unlink(missing_ok=True)
+    if not by_row:
+        (folder / FINDINGS_BY_ROW).unlink(missing_ok=True)
     if not dataset.simulated:
         marker.unlink(missing_ok=True)
+
+
+def _by_row(findings: Iterable[Finding]) -> Iterator[pd.DataFrame]:
+    yield pd.DataFrame(columns=["table", "row", "finding"])
+    for found in findings:
+        rows = pd.array(found.rows or [None], dtype="Int64")
+        for start in range(0, len(rows), _ROWS_A_PIECE):
+            yield pd.DataFrame({"table": found.table, "row": rows[start:][:_ROWS_A_PIECE], "finding": found.message})
 
 
 def read_prepared(folder: Path) -> Dataset | None:
@@ -114,6 +130,8 @@ def _earlier_tables(folder: Path) -> list[Path]:
     foreign = [file for file in tables if read_stamp(file) is None]
     if (folder / FINDINGS).exists() and _read_manifest(folder) is None:
         foreign.append(folder / FINDINGS)
+    if (folder / FINDINGS_BY_ROW).exists() and not tables:
+        foreign.append(folder / FINDINGS_BY_ROW)
     if foreign:
         raise InputError(
             f"{folder} holds {foreign[0].name}, which liftworks did not write. Choose another folder for the output."

@@ -9,7 +9,7 @@ import pandas as pd
 from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_numbers
 from liftworks.tables.headers import Matched, match_columns
-from liftworks.tables.labels import as_text, parse_customer_ids, parse_ids, parse_text
+from liftworks.tables.labels import as_text, parse_customer_ids, parse_ids, parse_names
 from liftworks.tables.sheet import Column, Sheet
 
 _GENDERS = {
@@ -28,7 +28,7 @@ def check_shops(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     key = columns["shop_id"]
     shops = {
         "shop_id": key.required(parse_ids(key), "a shop id"),
-        "category": parse_text(columns["category"].without_null_words()),
+        "category": parse_names(columns["category"].without_null_words()),
         "margin": _margins(columns["margin"].without_null_words()),
     }
     return _one_row_each(key, pd.DataFrame(shops | _place(columns)))
@@ -38,7 +38,7 @@ def check_customers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     columns = match_columns(sheet, schemas.CUSTOMERS, mapping)
     columns.require("customer_id")
     key = columns["customer_id"]
-    gender = parse_text(columns["gender"].without_null_words()).str.lower()
+    gender = parse_names(columns["gender"].without_null_words()).str.lower()
     customers = pd.DataFrame(
         {
             "customer_id": parse_customer_ids(key),
@@ -66,7 +66,7 @@ def _one_row_each(key: Column, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _place(columns: Matched) -> dict[str, pd.Series]:
-    place = {"city": parse_text(columns["city"].without_null_words())}
+    place = {"city": parse_names(columns["city"].without_null_words())}
     for name, bound in [("lat", 90), ("lon", 180)]:
         place[name] = parse_numbers(columns[name], small=True)
         columns[name].refuse(

@@ -1,10 +1,12 @@
 """The campaign tables: the headers that they go by in files, and their columns and row order in memory."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from liftworks.errors import InputError
 from liftworks.tables.dates import DAY
 from liftworks.tables.headers import Schema
 
@@ -17,11 +19,13 @@ def _words(text: str) -> list[str]:
 
 
 _DATE = _words("""order_date visit_date transaction_date purchase_date invoice_date sale_date created_at ordered_at
-    placed_at order_time datetime timestamp day time datum bestelldatum fecha 日期""")
+    placed_at date_ordered date_submitted date_created order_placed_at order_time timestamp_local_date datetime
+    timestamp created_date created day time datum bestelldatum fecha 日期""")
 _SHOP = _words("""store_id merchant_id restaurant_id location_id outlet_id branch_id seller_id vendor_id shop store
-    merchant restaurant outlet branch location shop_name store_name filiale""")
+    merchant restaurant outlet branch location shop_name store_name restaurant_name merchant_name
+    location_name store_number shop_number filiale""")
 _CUSTOMER = _words("""user_id client_id buyer_id member_id household_id visitor_id cust_id customer_number customer
-    user client customer_email email kundennummer kunde""")
+    user client customer_email billing_email email kundennummer kunde""")
 _THRESHOLD = _words("min_spend minimum_spend min_order minimum_order min_basket spend")
 _DISCOUNT = _words("discount_amount amount_off off rabatt")
 _PLACE = {"city": ["town"], "lat": ["latitude"], "lon": ["longitude", "lng", "long"]}
@@ -31,16 +35,18 @@ VISITS = Schema(
         "date": _DATE,
         "shop_id": _SHOP,
         "customer_id": _CUSTOMER,
-        "basket": _words("""basket_value basket_amount basket_total gross_sales subtotal line_total order_value
-            order_amount order_total amount total_amount total sales sales_value revenue gmv spend
+        "basket": _words("""basket_value basket_amount basket_total gross_sales subtotal order_subtotal
+            order_subtotal_amount line_total order_value order_amount order_total order_total_amount amount
+            total_amount total sales sales_value revenue gmv spend
             betrag umsatz 金额"""),
         "order_id": _words("""order_number order_no transaction_id receipt_id receipt_number invoice_id invoice_no
-            invoice_number basket_id bestellnummer"""),
-        "discount_paid": _words("discount discounts discount_amount order_discount total_discount rabatt"),
+            invoice_number transaction_number order_ref order_reference basket_id bestellnummer"""),
+        "discount_paid": _words("""discount discounts cart_discount_amount discount_amount order_discount total_discount
+            discount_total rabatt"""),
         "price": _words("unit_price item_price"),
         "quantity": _words("qty item_quantity"),
-        "status": _words("order_status financial_status"),
-        "currency": _words("currency_code"),
+        "status": _words("order_status final_order_status financial_status transaction_status"),
+        "currency": _words("currency_code order_currency"),
     }
 )
 OFFERS = Schema(
@@ -86,6 +92,15 @@ DTYPES: Mapping[str, Mapping[str, str]] = {
     "shops": {"shop_id": "str", "city": "str", "category": "str", **_POINT, "margin": "float64"},
     "customers": {"customer_id": "str", "age": "float64", "gender": "str", "city": "str", **_POINT},
 }
+
+
+def check_names(mapping: Mapping[str, str], tables: Iterable[Schema]) -> None:
+    """Refuse a column mapping that gives a header for a name which none of these tables has."""
+    names = sorted({name for schema in tables for name in schema.synonyms})
+    for name in mapping:
+        if name not in names:
+            near = "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(name, names, n=1))
+            raise InputError(f"The column mapping names {name!r}{near}, which no table has. Use {', '.join(names)}.")
 
 
 def empty(table: str) -> pd.DataFrame:

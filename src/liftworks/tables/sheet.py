@@ -8,9 +8,14 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.tables.conventions import Conventions, DecimalMark
 
 # How databases and spreadsheets spell an empty cell. Ids are exempt: `NA` is a fine name for a shop.
 NULL_WORDS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014"})
+
+
+class Percentage(float):
+    """A workbook's number that is shown as a percentage: 0.1 for 10%."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Sheet:
     header_is_row: bool = True  # and so might be data, in a file without a header
     notes: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
     span: range = range(0)  # the numbers of all the rows that were read, also of those dropped since
+    decimal: DecimalMark = "auto"  # the mark that the file's plainer numbers show
+    conventions: Conventions | None = None  # None where the job has no options for them
 
     @property
     def headers(self) -> list[str]:
@@ -53,7 +60,9 @@ class Sheet:
         if where is None:
             self.notes.append((message, ()))
             return
-        rows = where.index[where].tolist() if isinstance(where, pd.Series) else map(int, where)
+        rows = (
+            where.index[where.fillna(False).astype(bool)].tolist() if isinstance(where, pd.Series) else map(int, where)
+        )
         if numbers := tuple(sorted(rows)):
             self.notes.append((message, numbers))
 

@@ -51,7 +51,7 @@ def _sum_orders(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:
     )
     if several.any() and (grouped["basket"].nunique() == 1).all():
         sheet.note(
-            "Every order shows one amount on all its lines. If that is the order's total, keep one line an order.",
+            "Every order shows one amount on all its lines. If that is the order's total, head it 'order_total'.",
             several,
         )
     return pd.concat([lines.drop(index=parts.index), summed])
