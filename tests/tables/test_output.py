@@ -1,8 +1,12 @@
+import re
+from pathlib import Path
+
 import pandas as pd
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from liftworks.tables import read_menus, read_shop_ids, write_csv
+from liftworks.tables.clicks import read_impressions
 from liftworks.tables.output import write_csv_pieces
 
 
@@ -37,3 +41,19 @@ def test_ids_come_back_unchanged(tmp_path_factory, ids):
 def test_pieces_make_one_table(tmp_path):
     write_csv_pieces((pd.DataFrame({"id": [text]}) for text in ("a", "=b")), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "id\na\n'=b\n"
+
+
+def test_ids_of_impressions_come_back_from_predictions(save, tmp_path):
+    ids = ["=1+1", "007", "<b>x</b>", "+14155550123", "-a"]
+    table = read_impressions(save("\n".join(["id,ad_id,x", *(f"{each},{each},1" for each in ids)])), tmp_path)
+    write_csv(table.keys().assign(ctr=0.5), tmp_path / "ctr.csv")
+    assert "\n'=1+1,'=1+1," in (tmp_path / "ctr.csv").read_text()
+    assert read_impressions(tmp_path / "ctr.csv", tmp_path).keys().to_dict("list") == {"id": ids, "ad_id": ids}
+
+
+def test_no_other_writer_of_csv_bypasses_the_shield():
+    root = Path(__file__).parents[2]
+    folders = ("src/liftworks", "experiments", "flows", "models", "registry", "tasks")
+    sources = {file.resolve() for folder in folders for file in (root / folder).rglob("*.py")}
+    writers = {file.name for file in sources if re.search(r"\.to_csv\(|csv\.\w*[wW]rite", file.read_text("utf-8"))}
+    assert writers - {"market.py"} == {"output.py"}  # the simulator's names are its own

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from liftworks.errors import InputError
 from liftworks.tables.dates import parse_days
-from liftworks.tables.headers import Schema, find_column, header_key, match_columns
-from liftworks.tables.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named
+from liftworks.tables.headers import Schema, find_column, header_key, listed, match_columns
+from liftworks.tables.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named, kinds_wanted
 from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
 from liftworks.tables.labels import as_text, parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
@@ -89,9 +89,8 @@ def read_impressions(
     clicks = days = label_header = None
     if label is not None:
         if (label_header := find_column(start, label)) is None:
-            shown = ", ".join(repr(header[:40]) for header in start.headers[:20])
             raise InputError(
-                f"{path} has no column {label!r}. Name the clicks with --label. Its columns begin {shown}."
+                f"{path} has no column {label!r}. Name the clicks with --label. It has {listed(start.headers)}."
             )
         column = table.column(label_header)
         flags = parse_flags(column.without_null_words())
@@ -158,7 +157,7 @@ def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool,
     if not len(cells.columns):
         raise InputError(f"{table.path} has no column 'id'. Give the users' ids that header, or 'email' or 'phone'.")
     sheet = replace(table.sheet, cells=cells)
-    column = sheet.column(id_header(sheet, ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")))
+    column = sheet.column(id_header(sheet, kinds_wanted(profile)))
     digested = digests(column, profile, region)
     if (consent := consent_of(sheet)) is not None:
         refused = digested.values[(consent.fillna(1) == 0).to_numpy(bool)]  # in one row, and so in all

@@ -72,7 +72,7 @@ def sheet_of(path: Path, table: pa.Table, first_row: int) -> Sheet:
     """Rows of a Parquet file, which keep their types."""
     cells = pd.DataFrame(
         {
-            label: _series(values)
+            label: series_of(values)
             for label, values in zip(label_columns(table.column_names), table.columns, strict=True)
             if not label.startswith("__index_level_") and not pa.types.is_nested(values.type)
         }
@@ -112,7 +112,7 @@ def _read_parquet(path: Path, data: bytes) -> Sheet:
         return sheet_of(path, file.read(), first_row=1)
 
 
-def _series(values: pa.ChunkedArray) -> pd.Series:
+def series_of(values: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if isinstance(values.type, pa.UuidType):

@@ -10,7 +10,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables.digest import decode_hash
 from liftworks.tables.headers import find_column, header_key, is_unnamed
-from liftworks.tables.id_profiles import Kind
+from liftworks.tables.id_profiles import Kind, Profile
 from liftworks.tables.labels import as_text, parse_flags, parse_ids
 from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.streaming import stream_sheet
@@ -64,6 +64,12 @@ def kind_named(header: str) -> Kind:
     """The kind that a header promises. Ids of every kind go under `id`, so that one promises nothing."""
     kind = KIND_BY_KEY.get(header_key(header), "id")
     return "unknown" if kind == "id" else kind
+
+
+def kinds_wanted(profile: Profile, prefer: Kind = "unknown") -> tuple[Kind, ...]:
+    """The order in which a table's id columns are tried."""
+    usual: tuple[Kind, ...] = ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")
+    return (prefer, *(kind for kind in usual if kind != prefer))
 
 
 def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:

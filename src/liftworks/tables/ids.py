@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from liftworks.errors import InputError
 from liftworks.tables import phones
 from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
-from liftworks.tables.id_columns import IdRows, id_rows, id_text, kind_named
+from liftworks.tables.id_columns import IdRows, id_rows, id_text, kind_named, kinds_wanted
 from liftworks.tables.id_hashing import hash_column
 from liftworks.tables.id_profiles import (
     BLANK_HASHES,
@@ -165,8 +165,7 @@ def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], 
 def id_batches(path: Path, profile: Profile, region: str = "", prefer: Kind = "unknown") -> Iterator[IdBatch]:
     """Every row of a list in order, usable or not. A user who refuses consent in one row has none in any."""
     check_profile(profile, region)
-    usual: tuple[Kind, ...] = ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")
-    wanted = (prefer, *(kind for kind in usual if kind != prefer))
+    wanted = kinds_wanted(profile, prefer)
     kind: Kind = "unknown"
     refused = None
     for rows in id_rows(path, wanted):

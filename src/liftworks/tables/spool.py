@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from liftworks.tables import limits
-from liftworks.tables.formats import require_rows
+from liftworks.tables.formats import require_rows, series_of
 from liftworks.tables.headers import is_unnamed
 from liftworks.tables.labels import parse_text
 from liftworks.tables.sheet import Column, Sheet
@@ -48,7 +48,7 @@ class Spool:
     def column(self, header: str) -> Column:
         with pq.ParquetFile(self.store) as file:
             values = file.read([str(self.places[header])], use_threads=False)[0]
-        cells = values.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
+        cells = series_of(values)
         cells = cells.iloc[self.kept].set_axis(self.sheet.cells.index)
         return replace(self.sheet, cells=cells.to_frame(header)).column(header)
 
