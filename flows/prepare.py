@@ -25,4 +25,4 @@ def prepare(
     with workspace() as scratch:
         prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
         files, dataset = export_data(prepared, folder), prepared.open()
-    return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}. findings.csv names their rows."], files)
+    return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}."], files)

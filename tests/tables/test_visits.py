@@ -183,6 +183,14 @@ def test_equal_lines_are_summed_unless_too_many_orders_have_them(save, header, o
     assert read_dataset(save("\n".join([f"date,order_id,{header}", *lines]))).visits["basket"].min() == first
 
 
+def test_a_total_above_its_lines_items_is_the_orders(save):
+    log = "Order ID,Date,Price,Quantity,Total\n1,2026-03-02,2,1,8\n1,2026-03-02,3,2,8\n"
+    assert read_dataset(save(log)).visits["basket"].tolist() == [800]
+    assert read_dataset(save(log.replace("2,1,8", "8,1,8").replace("3,2,8", "4,2,8"))).visits["basket"].tolist() == [
+        1600
+    ]
+
+
 def test_statuses_of_delivery_platforms(save):
     statuses = ["Delivered", "Partially cancelled", "CUSTOMER_CANCELLED", "Cancelled by restaurant", "Rejected"]
     lines = [f"2026-03-02,{status},{basket}" for basket, status in enumerate(statuses, start=1)]

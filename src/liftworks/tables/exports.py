@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.amounts import parse_money, parse_numbers, round_to_cents
 from liftworks.tables.clutter import without_totals
 from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Matched, Schema, find_column, header_key, listed, match_columns
 from liftworks.tables.labels import parse_customer_ids, parse_ids, parse_text
-from liftworks.tables.sheet import Column, Sheet
+from liftworks.tables.sheet import Sheet
 from liftworks.tables.spellings import with_one_spelling
 
 _VOID = (
@@ -54,7 +55,7 @@ def read_lines(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     if _has(sheet, "Gross Sales", "Net Sales", "Transaction ID"):
         return lines
     if "basket" in columns and not by_item:
-        lines = _basket_once(columns["basket"], lines)
+        lines = _basket_once(columns, lines)
     return _discount_once(sheet, lines)
 
 
@@ -145,8 +146,9 @@ def _item_totals(columns: Matched) -> pd.Series:
     return round_to_cents(columns["price"], totals)
 
 
-def _basket_once(column: Column, lines: pd.DataFrame) -> pd.DataFrame:
-    """Where every order's lines all show one amount, its header or their number can tell that it is the order's."""
+def _basket_once(columns: Matched, lines: pd.DataFrame) -> pd.DataFrame:
+    """Where every order's lines all show one amount, there may be signs that it is the order's."""
+    column = columns["basket"]
     key = header_key(column.header)
     if key in ("basket", "linetotal") or lines["order_id"].isna().all():
         return lines
@@ -155,10 +157,20 @@ def _basket_once(column: Column, lines: pd.DataFrame) -> pd.DataFrame:
     repeats = sales.index[orders.cumcount() > 0]
     if repeats.empty or (sales["basket"] != orders.transform("first")).any():
         return lines
-    if not key.startswith("order") and sales.loc[repeats, "basket"].nunique() < _MANY_ORDERS:
+    repeated = sales.loc[repeats, "basket"]
+    if not (key.startswith("order") or repeated.nunique() >= _MANY_ORDERS or _exceed_their_items(columns, repeated)):
         return lines
     column.sheet.note(f"The order's {column.header!r} is repeated on each of its lines, and was taken once.", repeats)
     return lines.assign(basket=lines["basket"].mask(lines.index.isin(repeats), 0))
+
+
+def _exceed_their_items(columns: Matched, amounts: pd.Series) -> bool:
+    """Whether each of these amounts is more than its line's price times quantity, and so is not the line's own."""
+    try:
+        items = parse_numbers(columns["price"]) * parse_numbers(columns["quantity"])
+    except InputError:  # in columns that the log does not need
+        return False
+    return bool((amounts.astype("float64") > 100 * items.loc[amounts.index] + 1).all())
 
 
 def _discount_once(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:
