@@ -21,8 +21,9 @@ def prepare(
     """Check the input tables, and write them as Parquet with a list of what was found."""
     folder = checks.output_path(out)
     from liftworks.tasks.data import describe, export_data, prepare_data
+    from liftworks.tasks.sellers import adoptions_left_out
 
     with workspace() as scratch:
         prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
         files, dataset = export_data(prepared, folder), prepared.open()
-    return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}."], files)
+        return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}.", *adoptions_left_out(prepared)], files)

@@ -67,7 +67,7 @@ def data_until(prepared: Prepared, day: str) -> Prepared:
 
 
 def describe(dataset: Dataset) -> str:
-    rows = f"{len(dataset.log):,} {'orders' if dataset.orders_only else 'offers'}"
+    rows = f"{len(dataset.log):,} {'order' if dataset.orders_only else 'offer'}{'s' * (len(dataset.log) != 1)}"
     if dataset.visits is not None and not dataset.orders_only:
         rows = f"{len(dataset.visits):,} visits with {dataset.visits['basket'].count():,} orders"
     days = f"from {dataset.first_day:%Y-%m-%d} to {dataset.last_day:%Y-%m-%d}"
