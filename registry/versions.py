@@ -1,4 +1,4 @@
-"""Registered models: packaging, the `champion` alias, and the way back.
+"""Registered models: their versions, the `champion` alias, and the way back.
 
 Every change becomes visible in its last step. A version is created, with its tags, only once its files are stored.
 The earlier champions are noted on the version that is about to reign, and then the alias moves. So a kill at any
@@ -7,28 +7,19 @@ point leaves the registry as it was.
 
 import json
 import re
-import secrets
-import shutil
-import tempfile
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
 from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
-from mlflow.types import ColSpec, Schema
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
-from requests import Response
 
-from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.files import check_format
+from liftworks.registry import packaging
 from liftworks.registry.names import check_name
-from liftworks.registry.tracking import Run, client, is_server, tracking_uri
+from liftworks.registry.tracking import Run, client
 
 ALIAS = "champion"
 FORMAT = 1
@@ -36,7 +27,6 @@ FORMAT = 1
 _FORMAT_TAG = "liftworks.registry_format"
 _EARLIER_TAG = "liftworks.earlier_champions"
 _REMEMBERED = 200
-_PLAIN_FILES = (".json", ".safetensors", ".parquet", ".csv", ".txt")
 _PLAIN_TEXT = re.compile(r"[\w.-]+")
 
 
@@ -67,29 +57,13 @@ def register(
         output: The predictor's answer to them.
         optional: Input columns that may be missing or null, besides those with a null in `example`.
     """
-    import mlflow.pyfunc
-    from mlflow.models import ModelSignature
-
     check_name(name)
-    if others := [file.name for file in folder.rglob("*") if file.is_file() and file.suffix not in _PLAIN_FILES]:
-        raise ValueError(f"A model holds only {', '.join(_PLAIN_FILES)} files, and never code or pickles: {others}.")
-    place = f"model-{secrets.token_hex(4)}"  # one run may register twice
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*input example was not provided")  # rows of users' data stay out
-        mlflow.pyfunc.save_model(
-            Path(scratch, place),
-            loader_module=loader_module,
-            data_path=shutil.copytree(folder, Path(scratch, "files")),
-            signature=ModelSignature(_schema(example, optional), _schema(output, ())),
-            pip_requirements=[f"{package}=={metadata.version(package)}" for package in ("liftworks", "mlflow")],
-        )
-        client().log_artifacts(run.id, str(Path(scratch, place)), place)
+    source = packaging.store(run, folder, loader_module, example, output, optional)
     try:
         client().create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    source = f"{client().get_run(run.id).info.artifact_uri}/{place}"
     labels = {key: str(value) for key, value in tags.items()} | {_FORMAT_TAG: str(FORMAT)}
     return _version(client().create_model_version(name, source, run.id, labels))
 
@@ -142,60 +116,9 @@ def find(tags: Mapping[str, object], name: str | None = None) -> ModelVersion | 
 def fetch(version: ModelVersion) -> Path:
     """A local folder with the files given to `register`. It is shared: read it, and leave it as it is."""
     source = client().get_model_version(version.name, str(version.number)).source or ""
-    if is_local_uri(source) and (stored := Path(local_file_uri_to_path(source), "data", "files")).is_dir():
-        return stored
-    place = source.rpartition("/")[2]
-    cached = settings.home() / "models" / f"{version.run_id}-{place}"
-    if cached.is_dir():
-        return cached
-    with tempfile.TemporaryDirectory(dir=settings.create_home("models"), prefix=".fetching-") as scratch:
-        path = f"{place}/data/files"
-        if not is_local_uri(source):
-            client().download_artifacts(version.run_id, path, scratch)
-        elif is_server(tracking_uri()):
-            _download_through_server(version.run_id, path, Path(scratch))
-        if not Path(scratch, path).is_dir():
-            raise InputError(
-                f"The files of {version.name} version {version.number} are gone from {source}. Train again."
-            )
-        try:
-            Path(scratch, path).rename(cached)
-        except OSError:
-            if not cached.is_dir():  # else another process was first
-                raise
-    return cached
-
-
-def _download_through_server(run_id: str, path: str, target: Path) -> None:
-    """Read files on the server's own disk, where `liftworks up` keeps them, by the routes that its UI uses."""
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
-
-    def get(route: str, path: str) -> Response:
-        response = http_request(
-            get_default_host_creds(tracking_uri()), route, "GET", params={"run_id": run_id, "path": path}
-        )
-        response.raise_for_status()
-        return response
-
-    for entry in get("/api/2.0/mlflow/artifacts/list", path).json().get("files", []):
-        inner = f"{path}/{Path(entry['path']).name}"
-        if entry.get("is_dir"):
-            _download_through_server(run_id, inner, target)
-        else:
-            (target / path).mkdir(parents=True, exist_ok=True)
-            (target / inner).write_bytes(get("/get-artifact", inner).content)
-
-
-def _schema(frame: pd.DataFrame, optional: Collection[str]) -> Schema:
-    # Whole numbers are doubles too: MLflow's integer types take neither a fraction nor a null.
-    types = {"b": "boolean", "i": "double", "u": "double", "f": "double", "M": "datetime"}
-    return Schema(
-        [
-            ColSpec(types.get(column.dtype.kind, "string"), name, required=not (name in optional or column.hasnans))
-            for name, column in frame.items()
-        ]
-    )
+    if (folder := packaging.retrieve(version.run_id, source)) is None:
+        raise InputError(f"The files of {version.name} version {version.number} are gone from {source}. Train again.")
+    return folder
 
 
 def _search(tags: Mapping[str, str], name: str | None) -> Iterator[entities.ModelVersion]:
