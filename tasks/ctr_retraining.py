@@ -9,15 +9,12 @@ from prefect.cache_policies import NO_CACHE
 from liftworks.errors import InputError
 from liftworks.jobs import ctr_jobs
 from liftworks.jobs.ctr_jobs import Parties
-from liftworks.registry import gate, versions
-from liftworks.registry.tracking import Run, run_url
+from liftworks.registry import gate
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.clicks import read_days
-from liftworks.tasks import telling
+from liftworks.tasks import promotion
 from liftworks.tasks.parties import listener
 from liftworks.tasks.workspace import workspace
-
-JUDGED_ON = "judged_on"  # a challenger's tag: the fingerprint of the data that decided its fate
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,8 @@ def look_for_new_days(parties: Parties, champion: ModelVersion, holdout_days: in
             f"{lacking} has no `date` column, so nothing tells which rows the champion has not seen. Use dated "
             "impressions for both, or replace the champion without a contest, with train."
         )
-    if judged := versions.find({JUDGED_ON: fingerprint}, champion.name):
-        return News(fingerprint, f"The data has not changed since version {judged.number} was judged on it.")
+    if reason := promotion.already_judged(champion.name, fingerprint):
+        return News(fingerprint, reason)
     if not len(new := np.unique(days[days > np.datetime64(seen)])):
         return News(fingerprint, f"The table has no day after {seen}, the champion's last.")
     return News(fingerprint, "", str(new[-min(holdout_days, (len(new) + 1) // 2)] - 1))
@@ -54,21 +51,9 @@ def judge(parties: Parties, champion: ModelVersion, challenger: ModelVersion, ne
     new = ctr_jobs.losses(parties, challenger, after, listener=listener("Scoring with the challenger"))
     verdict = gate.compare(old["loss"], new["loss"], new["user"])
 
-    lines = [f"On the {len(new):,} rows after {after}: {verdict.reason}"]
-    promoted = verdict.promote and versions.champion(champion.name) == champion
-    if promoted:
-        versions.promote(challenger)
-        lines.append(f"Promoted {challenger.name} version {challenger.number} in place of version {champion.number}.")
-    elif verdict.promote:
-        lines.append("The champion changed during this run, so nothing was promoted.")
-    else:
-        lines.append(f"Version {champion.number} stays the champion of {champion.name}.")
-    if promoted or not verdict.promote:  # only now, so that a run killed before its verdict is not taken for done
-        versions.tag(challenger, {JUDGED_ON: news.fingerprint})
-    run = Run(challenger.run_id)
-    run.log_metrics({"gate/champion_loss": verdict.champion_loss, "gate/challenger_loss": verdict.challenger_loss})
-    run.set_tags({"promoted": promoted, "champion": champion.number})
-    title = telling.labelled("Challenger against champion", challenger.tags["simulated"] == "True")
-    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
-    telling.publish("ctr-promotion", title, telling.paragraphs(lines), link)
+    lines = [
+        f"On the {len(new):,} rows after {after}: {verdict.reason}",
+        promotion.promote_or_keep(champion, challenger, verdict, news.fingerprint),
+    ]
+    promotion.publish("ctr-promotion", challenger, lines, challenger.tags["simulated"] == "True")
     return lines

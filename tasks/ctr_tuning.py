@@ -1,12 +1,8 @@
 """Tuning FedDNN. Trials run in turn, since each needs the peer."""
 
-import hashlib
 from functools import partial
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from liftworks.errors import InputError
 from liftworks.experiments import click_tuning
 from liftworks.experiments.study import TrialResult
 from liftworks.jobs.ctr_jobs import Parties
@@ -15,23 +11,19 @@ from liftworks.registry import feddnn
 from liftworks.registry.tracking import start_run
 from liftworks.tasks import telling
 from liftworks.tasks.ctr import Trained, train_model
-from liftworks.tasks.workspace import shared
+from liftworks.tasks.studies import claimed_journal
 
 
 def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Trained:
     """Bring the study of this model, data and settings up to `trials` trials, and return the best one's model."""
     feddnn.champion_if_any(name)
-    key = hashlib.sha256(f"{parties.fingerprint()}{defaults}".encode()).hexdigest()[:16]
-    journal = shared("studies") / f"{name}-{key}.log"
-    try:
-        lock = FileLock(journal.with_suffix(".running")).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another run is tuning {name} on this data. Wait for it, or choose another --model."
-        ) from None
-    config, study = defaults.model_copy(update={"repeats": trials}), click_tuning.study_in(journal)
-    params, title = {"trials": trials, "study": journal.name}, f"{name}: tuning"
-    with lock, start_run(feddnn.EXPERIMENT, title, params=params, tags={"model": name}) as run:
+    config, title = defaults.model_copy(update={"repeats": trials}), f"{name}: tuning"
+    with (
+        claimed_journal(name, parties.fingerprint(), defaults) as journal,
+        start_run(feddnn.EXPERIMENT, title, params={"trials": trials}, tags={"model": name}) as run,
+    ):
+        run.log_params({"study": journal.name})
+        study = click_tuning.study_in(journal)
 
         def fit(number: int, settings: Config) -> tuple[list[dict[str, float]], Any]:
             telling.say(f"Trial {number}, of 0 to {trials - 1}.")

@@ -9,12 +9,10 @@ from liftworks.models.dmcnet.config import Config
 from liftworks.models.dmcnet.model import Card
 from liftworks.models.dmcnet.monitoring import drift, review
 from liftworks.registry import dmcnet, gate, versions
-from liftworks.registry.tracking import Run, run_url
+from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
-from liftworks.tasks import telling
+from liftworks.tasks import promotion, telling
 from liftworks.tasks.data import Prepared
-
-JUDGED_ON = "judged_on"  # a challenger's tag: the fingerprint of the data that decided its fate
 
 
 @task(name="Look for new days", cache_policy=NO_CACHE)
@@ -27,8 +25,8 @@ def reason_to_skip(prepared: Prepared, champion: ModelVersion) -> str:
         )
     if champion.tags["fingerprint"] == dataset.fingerprint:
         return "The data has not changed since the champion was trained."
-    if judged := versions.find({JUDGED_ON: dataset.fingerprint}, champion.name):
-        return f"The data has not changed since version {judged.number} was judged on it."
+    if reason := promotion.already_judged(champion.name, dataset.fingerprint):
+        return reason
     if dataset.last_day <= pd.Timestamp(seen):
         return (
             f"The data has changed, but has no day after {seen}, the champion's last, on which to judge a challenger. "
@@ -99,24 +97,10 @@ def judge(prepared: Prepared, champion: ModelVersion, challenger: ModelVersion, 
     old, new = (review(dmcnet.load(version), dataset, after) for version in (champion, challenger))
     verdict = gate.compare(old.losses, new.losses, new.groups)
 
-    run = Run(challenger.run_id)
-    run.log_metrics(
-        metrics | {"gate/champion_loss": verdict.champion_loss, "gate/challenger_loss": verdict.challenger_loss}
-    )
-    lines = [f"On the {len(new.losses):,} rows after {after:%Y-%m-%d}: {verdict.reason}"]
-    promoted = verdict.promote and versions.champion(champion.name) == champion
-    if promoted:
-        versions.promote(challenger)
-        lines.append(f"Promoted {challenger.name} version {challenger.number} in place of version {champion.number}.")
-    elif verdict.promote:
-        lines.append("The champion changed during this run, so nothing was promoted.")
-    else:
-        lines.append(f"Version {champion.number} stays the champion of {champion.name}.")
-    # Only now, so that a run killed before its verdict is not taken for done.
-    if promoted or not verdict.promote:
-        versions.tag(challenger, {JUDGED_ON: dataset.fingerprint})
-    run.set_tags({"promoted": promoted, "champion": champion.number})
-    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
-    title = telling.labelled("Challenger against champion", dataset.simulated)
-    telling.publish("promotion", title, telling.paragraphs(lines), link)
+    Run(challenger.run_id).log_metrics(metrics)
+    lines = [
+        f"On the {len(new.losses):,} rows after {after:%Y-%m-%d}: {verdict.reason}",
+        promotion.promote_or_keep(champion, challenger, verdict, dataset.fingerprint),
+    ]
+    promotion.publish("promotion", challenger, lines, dataset.simulated)
     return lines

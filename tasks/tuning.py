@@ -1,15 +1,12 @@
 """Tasks that tune DMCNet. Trials need only shared storage; the flow's own process records them in MLflow."""
 
-import hashlib
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from liftworks.errors import InputError
 from liftworks.experiments import tuning
 from liftworks.models.dmcnet.config import Config
 from liftworks.registry import dmcnet
@@ -17,8 +14,8 @@ from liftworks.registry.tracking import Run, start_run
 from liftworks.tasks import telling
 from liftworks.tasks.data import Prepared
 from liftworks.tasks.runners import run_all
+from liftworks.tasks.studies import claimed_journal
 from liftworks.tasks.training import run_labels, split_of
-from liftworks.tasks.workspace import shared
 
 
 @task(name="Run a trial", task_run_name="Trial {number}", cache_policy=NO_CACHE)
@@ -28,17 +25,13 @@ def run_trial(prepared: Prepared, journal: Path, defaults: Config, number: int) 
 
 def tune(prepared: Prepared, name: str, defaults: Config, trials: int) -> tuple[Config, str]:
     """Bring the study of this model, data and variant up to `trials` trials. Returns the winner, and a line on it."""
-    key = hashlib.sha256(f"{prepared.open().fingerprint}{defaults}".encode()).hexdigest()[:16]
-    journal, labels = shared("studies") / f"{name}-{key}.log", run_labels(prepared, name)
-    try:
-        lock = FileLock(journal.with_suffix(".running")).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another run is tuning {name} on this data. Wait for it, or choose another --model."
-        ) from None
+    labels, fingerprint = run_labels(prepared, name), prepared.open().fingerprint
     title = telling.labelled(f"{name}: tuning {defaults.variant}", prepared.open().simulated)
-    params = {"trials": trials, "data_fingerprint": prepared.open().fingerprint, "study": journal.name}
-    with lock, start_run(dmcnet.EXPERIMENT, title, params=params, tags=labels) as run:
+    with (
+        claimed_journal(name, fingerprint, defaults) as journal,
+        start_run(dmcnet.EXPERIMENT, title, params={"trials": trials, "study": journal.name}, tags=labels) as run,
+    ):
+        run.log_params({"data_fingerprint": fingerprint})
         if ended := tuning.ended_trials(journal):
             telling.say(f"Resuming the stored study. Trials that have ended: {len(ended)}.")
         bar, rows = telling.ProgressBar("Tuning"), []
