@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 # At import, because Prefect and MLflow read their environment when the first test module imports them.
 for name in [name for name in os.environ if name.startswith(("LIFTWORKS_", "MLFLOW_", "PREFECT_"))]:
     del os.environ[name]
+gc.set_threshold(50_000)  # at Python's 700, seconds go to searching the libraries' objects for garbage
 # Tiny models gain nothing from more threads, and they crawl when those compete with the servers for cores.
 os.environ["OMP_NUM_THREADS"] = "1"
 HOME = os.environ["LIFTWORKS_HOME"] = tempfile.mkdtemp(prefix="liftworks-tests-")

@@ -1,23 +1,33 @@
 """One `liftworks up` and one trained model, on a tiny simulated market, for all the tests of the flows."""
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pytest
 from flows.driving import Platform, campaigns, market
 
+from liftworks.models.dmcnet.training import Split
 from liftworks.registry import versions
 
 
 @contextmanager
 def at_home(home):
+    """Commands in this process use `home`, and train briefly: how well a model learns is tested in tests/models."""
+    in_full = Split.config
+
+    def brief(*arguments):
+        config = in_full(*arguments)
+        return replace(config, epochs=6, finish_epochs=4, replicas=min(config.replicas, 2), replica_epochs=1)
+
     with pytest.MonkeyPatch.context() as patch:
         for name in ("PREFECT_API_URL", "PREFECT_HOME"):
             patch.delenv(name, raising=False)
         patch.setenv("LIFTWORKS_HOME", str(home))
+        patch.setattr(Split, "config", brief)
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def up(tmp_path_factory):
     home = tmp_path_factory.mktemp("flows") / "home"
     with ExitStack() as stack:
@@ -42,7 +52,7 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def champion(up, data):
     """The champion of the model `tiny`, trained on `data`."""
     with at_home(up.home):

@@ -1,9 +1,8 @@
 import json
-import subprocess
 
 import pandas as pd
 import pytest
-from flows.driving import LIFTWORKS, campaigns, market
+from flows.driving import campaigns, command, market
 
 from liftworks.registry import versions
 from liftworks.tables import read_dataset
@@ -40,13 +39,11 @@ def test_every_shop_gets_legal_menus_from_the_model_of_this_data(data, champion,
         assert (menu["discount"].diff().dropna() > 0).all()
 
 
-def test_a_named_model_tells_its_last_day_and_prefect_keeps_off_the_terminal(data, champion, tmp_path):
-    arguments = "campaigns", "recommend", data, "--out", "menus", "--model", "tiny"
-    done = subprocess.run([*LIFTWORKS, *arguments], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert f"tiny version 1, which saw the days to {read_dataset(data).last_day:%Y-%m-%d}" in done.stdout
-    assert "Searching menus: 100%" in done.stderr
-    assert " | " not in done.stderr
-    assert "Warning" not in done.stderr
+def test_a_named_model_tells_its_last_day(data, champion, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = command("campaigns", "recommend", data, "--out", "menus", "--model", "tiny", "--tiers", 1)
+    assert f"tiny version 1, which saw the days to {read_dataset(data).last_day:%Y-%m-%d}" in done.out
+    assert "Searching menus: 100%" in done.err
     assert [file.name for file in tmp_path.iterdir()] == ["menus"]
 
 

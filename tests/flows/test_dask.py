@@ -1,14 +1,13 @@
-import json
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import psutil
 import pytest
-from distributed import Client
-from flows.driving import campaigns, command, eventually, process
+from distributed import Client, LocalCluster
+from flows.driving import campaigns, command, process
 
 from liftworks.experiments import tuning
 from liftworks.registry import versions
@@ -16,27 +15,29 @@ from liftworks.tasks import menus, runners
 
 pytestmark = pytest.mark.usefixtures("platform")
 
-DASK = sys.executable, "-m", "dask"
-LOOPBACK = "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard"
+WORKER = "import gc, dask.cli; gc.set_threshold(50_000); dask.cli.run_cli()"
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
 class Cluster(NamedTuple):
     address: str
     client: Client
-    workers: dict  # their processes, by name
+    other: subprocess.Popen  # the process of the worker named "other"
 
 
 @pytest.fixture(scope="module")
 def cluster(platform, tmp_path_factory):
-    file = tmp_path_factory.mktemp("dask") / "scheduler.json"
-    with ExitStack() as stack:
-        stack.enter_context(process(*DASK, "scheduler", *LOOPBACK, "--port=0", "--scheduler-file", file))
-        worker = *DASK, "worker", *LOOPBACK, "--nthreads=1", "--no-nanny", "--scheduler-file", file
-        workers = {name: stack.enter_context(process(*worker, "--name", name, cwd=file.parent)) for name in "ab"}
-        address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
-        client = stack.enter_context(Client(address, set_as_default=False))
+    """Two workers. One is in this process, which has already imported what the other takes seconds to."""
+    options = "--name=other", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--nthreads=1", "--no-nanny"
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK) as here,
+        Client(address := here.scheduler_address, set_as_default=False) as client,
+        process(
+            sys.executable, "-c", WORKER, "worker", address, *options, cwd=tmp_path_factory.mktemp("dask")
+        ) as other,
+    ):
         client.wait_for_workers(2, timeout=300)
-        yield Cluster(address, client, workers)
+        yield Cluster(address, client, other)
 
 
 @pytest.fixture
@@ -60,9 +61,9 @@ def test_two_workers_give_the_menus_of_a_local_run(local_menus, on_dask, data, t
     assert recommend(data, tmp_path) == local_menus
     searched = on_dask.client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(searched.values()) == 6
+    assert all(searched.values())
 
 
-@pytest.mark.slow
 def test_trials_run_on_the_workers(platform, on_dask, data):
     def executed():
         return sum(on_dask.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
@@ -77,12 +78,13 @@ def test_trials_run_on_the_workers(platform, on_dask, data):
 
 def test_a_killed_worker_changes_no_menu(local_menus, on_dask, data, tmp_path):
     """The last test on this cluster, which it leaves with one worker."""
-    names = {address: worker["name"] for address, worker in on_dask.client.scheduler_info()["workers"].items()}
+    workers = on_dask.client.scheduler_info()["workers"]
+    (other,) = (address for address, worker in workers.items() if worker["name"] == "other")
 
     def kill_a_busy_worker():
-        while not (busy := [address for address, tasks in on_dask.client.processing().items() if tasks]):
-            time.sleep(0.005)
-        on_dask.workers[names[busy[0]]].kill()
+        while not on_dask.client.processing().get(other):
+            time.sleep(0.01)
+        on_dask.other.kill()
 
     with ThreadPoolExecutor() as pool:
         killing = pool.submit(kill_a_busy_worker)

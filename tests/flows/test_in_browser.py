@@ -15,7 +15,9 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the
 @pytest.fixture(scope="module")
 def tab(platform):
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        tab = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"]).new_page(
+            reduced_motion="reduce"
+        )
         tab.set_default_timeout(PATIENCE)
         yield tab
 

@@ -1,16 +1,9 @@
-import os
-import socket
-import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
-
-import httpx
 import mlflow.pyfunc
 import pandas as pd
-import psutil
 import pytest
-from flows.driving import campaigns, eventually, process
+from flows.driving import campaigns
+from mlflow.pyfunc import scoring_server
+from starlette.testclient import TestClient
 
 from liftworks.registry import tracking, versions
 from liftworks.tables import read_dataset
@@ -46,26 +39,11 @@ def test_the_pyfunc_needs_no_optional_column(champion):
 
 
 def test_the_served_champion_answers_as_score_does(champion, tmp_path):
+    """This is the application that `mlflow models serve` runs. That command is tried in tests/registry."""
     offers = OFFERS.assign(customer_id=["a", "b"])
     offers.to_csv(tmp_path / "offers.csv", index=False)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"MLFLOW_TRACKING_URI": tracking.tracking_uri(), "PATH": path}
-    serve = "models", "serve", "-m", "models:/tiny@champion", "--env-manager", "local", "--port", port
-
-    def answer():
-        assert server.poll() is None
-        with suppress(httpx.ConnectError):
-            body = {"dataframe_records": offers.to_dict("records")}
-            return httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60, trust_env=False)
-
-    with process(sys.executable, "-m", "mlflow", *serve, env=env, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
-        try:
-            campaigns("score", tmp_path / "offers.csv", "--model", "tiny", "--out", tmp_path / "scores.csv")
-            served = pd.DataFrame(eventually(answer).raise_for_status().json()["predictions"])
-        finally:
-            for child in psutil.Process(server.pid).children(recursive=True):
-                child.kill()
-    scored = pd.read_csv(tmp_path / "scores.csv")
+    campaigns("score", tmp_path / "offers.csv", "--model", "tiny", "--out", tmp_path / "scores.csv")
+    server = TestClient(scoring_server.init(mlflow.pyfunc.load_model(str(versions.fetch(champion).parents[1]))))
+    answer = server.post("/invocations", json={"dataframe_records": offers.to_dict("records")})
+    served, scored = pd.DataFrame(answer.json()["predictions"]), pd.read_csv(tmp_path / "scores.csv")
     assert list(served["probability"]) == pytest.approx(list(scored["probability"]), abs=1e-7)

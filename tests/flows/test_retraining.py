@@ -1,3 +1,5 @@
+import subprocess
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -9,18 +11,28 @@ from liftworks.registry import dmcnet, tracking, versions
 pytestmark = pytest.mark.usefixtures("platform")
 
 
-@pytest.fixture
-def model(champion, request):
-    """The name of a model for this test alone, whose version 1 is a copy of the shared champion."""
-    name = request.node.originalname
-    versions.promote(dmcnet.register(name, tracking.Run(champion.run_id), dmcnet.load(champion), {}))
+def copy_of(champion, name, **settings):
+    stored = dmcnet.load(champion)
+    copy = replace(stored, card=replace(stored.card, config=replace(stored.card.config, **settings)))
+    versions.promote(dmcnet.register(name, tracking.Run(champion.run_id), copy, {}))
     return name
 
 
+@pytest.fixture
+def model(champion, request):
+    """The name of a model for this test alone, whose version 1 is a copy of the shared champion."""
+    return copy_of(champion, request.node.originalname)
+
+
+@pytest.fixture
+def endless(champion, request):
+    """The same, with settings under which a challenger trains until it is stopped."""
+    return copy_of(champion, request.node.originalname, finish_epochs=10**6)
+
+
 @pytest.fixture(scope="module")
-def long_log(tmp_path_factory):
-    """So long that a training on it can be interrupted."""
-    return market(tmp_path_factory.mktemp("long"), weeks=16, visits_per_week=300)
+def later_log(tmp_path_factory):
+    return market(tmp_path_factory.mktemp("later"), weeks=9)
 
 
 def with_larger_baskets(folder, weeks_ago):
@@ -79,17 +91,28 @@ def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform,
     assert "(simulated)" in platform.latest_artifact("champion-review")
 
 
-def test_a_kill_midway_leaves_the_champion(model, long_log):
-    with process(*LIFTWORKS, "campaigns", "retrain", long_log, "--model", model) as retraining:
-        eventually(lambda: is_training(model))
+def test_a_kill_midway_leaves_the_champion_and_no_run_under_way(platform, endless, later_log, tmp_path):
+    arguments = *LIFTWORKS, "campaigns", "retrain", later_log, "--model", endless
+    with process(*arguments, cwd=tmp_path, stderr=subprocess.PIPE) as retraining:
+        (training,) = eventually(lambda: is_training(endless))
         retraining.kill()
-    assert versions.champion(model).number == versions.find({}, model).number == 1
+        said = retraining.stderr.read()
+    assert versions.champion(endless).number == versions.find({}, endless).number == 1
+    assert "SIMULATED data" in said
+    assert " | " not in said  # Prefect keeps off the terminal
+    assert "Warning" not in said
+    assert not list(tmp_path.iterdir())
+
+    run = training.data.tags["prefect.flow_run"]
+    assert platform.final_state(run)["type"] == "CRASHED"
+    with tracking.start_run("after a kill", "next"):
+        assert is_training(endless)[0].info.status == "KILLED"
 
 
-def test_a_cancellation_midway_leaves_the_champion(platform, model, long_log):
-    run = platform.launch("retrain/retrain-weekly", data=str(long_log), model=model)
-    eventually(lambda: is_training(model))
+def test_a_cancellation_midway_leaves_the_champion(platform, endless, later_log):
+    run = platform.launch("retrain/retrain-weekly", data=str(later_log), model=endless)
+    eventually(lambda: is_training(endless))
     platform.api("POST", f"/flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
     eventually(lambda: platform.api("GET", f"/flow_runs/{run}")["state_type"] == "CANCELLED")
-    eventually(lambda: is_training(model)[0].info.status == "KILLED")
-    assert versions.champion(model).number == versions.find({}, model).number == 1
+    eventually(lambda: is_training(endless)[0].info.status == "KILLED")
+    assert versions.champion(endless).number == versions.find({}, endless).number == 1

@@ -71,12 +71,6 @@ def test_a_new_home_survives_a_kill_and_then_keeps_the_work_of_two_commands(tmp_
     assert list(tmp_path.iterdir()) == [home]
 
 
-def test_a_given_server_is_used(prefect_api):
-    with prefect_server() as server:
-        server.wait()
-    assert (server.api_url, server.embedded) == (prefect_api, False)
-
-
 def test_a_given_server_that_is_not_there_is_named(monkeypatch, closed_port):
     with monkeypatch.context() as patch:
         patch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{closed_port}/api")

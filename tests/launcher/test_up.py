@@ -12,13 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
+from prefect.context import refresh_global_settings_context
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from liftworks.errors import InputError
+from liftworks.launcher import prefect_server
 from liftworks.launcher.up import up
+from liftworks.registry import packaging, tracking, versions
 
 HERE = Path(__file__).parent
 DEPLOYMENTS = HERE / "toy_prefect.yaml"
@@ -66,13 +70,7 @@ class Platform:
 
 def environment(home, **more):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    return env | {"LIFTWORKS_HOME": str(home), "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent / 'registry'}"} | more
-
-
-def python(code, home, **more):
-    done = subprocess.run([sys.executable, "-c", code], env=environment(home, **more), text=True, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    return env | {"LIFTWORKS_HOME": str(home), "PYTHONPATH": str(HERE)} | more
 
 
 @contextmanager
@@ -134,32 +132,28 @@ def test_a_run_can_be_cancelled(platform):
     eventually(lambda: gone(process) and platform.state(run) == "CANCELLED")
 
 
-def test_commands_join_it_and_other_machines_fetch_its_models(platform, home, tmp_path):
+def test_commands_join_it_and_other_machines_fetch_its_models(platform, home, own_servers, tmp_path, monkeypatch):
     (tmp_path / "model.json").write_text("{}")
-    command = f"""
-import pandas, pathlib
-from liftworks.launcher import prefect_server
-from liftworks.registry import tracking, versions
-rows = pandas.DataFrame({{"amount": [1]}})
-with prefect_server() as server, tracking.start_run("up", "joined") as run:
-    folder = pathlib.Path({str(tmp_path)!r})
-    version = versions.register("m", run, folder, loader_module="toy_model", example=rows, output=rows, tags={{}})
-    versions.promote(version)
-    print(server.api_url, run.url)
-"""
-    api, link = python(command, home).split()
-    assert api == f"{platform.prefect.base_url}/api"
-    assert link.startswith(f"{platform.mlflow.base_url}/#/experiments/")
+    rows = pd.DataFrame({"amount": [1]})
+    monkeypatch.setenv("LIFTWORKS_HOME", str(home))
+    with prefect_server() as server, tracking.start_run("up", "joined") as run:
+        versions.promote(versions.register("m", run, tmp_path, loader_module="toy", example=rows, output=rows, tags={}))
+        assert server.api_url == f"{platform.prefect.base_url}/api"
+        assert run.url.startswith(f"{platform.mlflow.base_url}/#/experiments/")
 
-    elsewhere = """
-from pathlib import Path
-from liftworks.registry import versions
-versions.local_file_uri_to_path = lambda uri: "/not/mounted/here"
-print(versions.fetch(versions.champion("m")) / "model.json")
-"""
-    fetched = Path(python(elsewhere, tmp_path / "other", MLFLOW_TRACKING_URI=str(platform.mlflow.base_url)))
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path / "other"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", str(platform.mlflow.base_url))
+    monkeypatch.setattr(packaging, "local_file_uri_to_path", lambda uri: "/not/mounted/here")
+    fetched = versions.fetch(versions.champion("m")) / "model.json"
     assert fetched.is_relative_to(tmp_path / "other")
     assert fetched.read_text() == "{}"
+
+
+def test_a_given_server_is_used(platform, own_servers, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", given := f"{platform.prefect.base_url}/api")
+    with prefect_server() as server:
+        server.wait()
+    assert (server.api_url, server.embedded) == (given, False)
 
 
 def test_a_second_up_is_refused(platform, home, monkeypatch):
@@ -236,6 +230,9 @@ def test_a_restart_keeps_changes_and_a_password_is_required(platform, home):
 def own_servers(tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    yield
+    monkeypatch.undo()
+    refresh_global_settings_context()
 
 
 def test_a_busy_port_is_named(own_servers):

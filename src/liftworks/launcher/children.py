@@ -7,6 +7,7 @@ The parent opens a server's port and hands it down. So the address is known at o
 between, and early requests wait in the socket's queue until the server is ready.
 """
 
+import gc
 import http.client
 import os
 import runpy
@@ -26,6 +27,7 @@ from liftworks import settings
 START_SECONDS = 300
 STOP_SECONDS = 20
 LOG_BYTES = 5_000_000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a quarter of the time of imports goes to finding no garbage
 
 
 class ChildError(RuntimeError):
@@ -89,6 +91,7 @@ class Child:
 
 def run(module: str, parent: int) -> None:
     """The child's side: run `module` for as long as `parent` lives."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     try:
         runpy.run_module(module, run_name="__main__")
