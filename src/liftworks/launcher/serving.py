@@ -52,7 +52,14 @@ class Guard:
 
 def serve(app: ASGIApp, descriptor: int) -> None:
     """Serve until SIGTERM, and return once the application has shut down."""
-    config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=5, proxy_headers=False)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        lifespan="on",
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=75,  # longer than a proxy's 60 s, or its next request may meet a closing connection
+        proxy_headers=False,
+    )
     server = uvicorn.Server(config)
     signal.signal(signal.SIGTERM, server.handle_exit)  # uvicorn raises the signal again when it has finished
     server.run([socket.socket(fileno=descriptor)])
