@@ -4,6 +4,7 @@ Trials go by numbers of our own, which say what is to be tried, while Optuna's c
 lost with its process is tried again under the same number, and one that has ended is never run twice.
 """
 
+import os
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
+from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal._file import BaseJournalFileLock
 from optuna.trial import TrialState
 
 from liftworks.files import check_format
@@ -86,7 +89,7 @@ class Study(NamedTuple):
     def _open(self, sampler: optuna.samplers.BaseSampler | None = None) -> optuna.Study:
         study = optuna.create_study(
             study_name=self.name,
-            storage=optuna.storages.JournalStorage(JournalFileBackend(str(self.journal))),
+            storage=optuna.storages.JournalStorage(JournalFileBackend(str(self.journal), _Turn(self.journal))),
             sampler=sampler,
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=3),
             load_if_exists=True,
@@ -95,6 +98,23 @@ class Study(NamedTuple):
             study.set_user_attr("format_version", FORMAT_VERSION)
         check_format(f"The study in {self.journal}", study.user_attrs["format_version"], FORMAT_VERSION)
         return study
+
+
+class _Turn(BaseJournalFileLock):
+    """A turn at writing. Unlike Optuna's own lock it ends with a killed holder, and it mends what that one left."""
+
+    def __init__(self, journal: Path) -> None:
+        self._journal, self._lock = journal, FileLock(journal.with_suffix(".writing"))
+
+    def acquire(self) -> bool:
+        self._lock.acquire()
+        # Readers pass over half a last line, but with another written after it the journal would never open again.
+        if not (text := self._journal.read_bytes()).endswith(b"\n"):
+            os.truncate(self._journal, text.rfind(b"\n") + 1)
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
 
 
 def _sampler(space: Space, defaults: Any, number: int) -> optuna.samplers.BaseSampler:

@@ -54,6 +54,8 @@ def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
     from liftworks.registry import dmcnet, versions
 
     if found := dmcnet.trained_on(prepared.open().fingerprint):
+        if versions.champion_if_any(found.name) is None:  # its run was killed between registering and promoting it
+            versions.promote(found)
         return found
     from liftworks.tasks.training import default_config, train_model
 

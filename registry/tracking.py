@@ -19,6 +19,7 @@ from sqlalchemy import URL
 
 from liftworks import settings
 from liftworks.errors import InputError
+from liftworks.leases import Lease, lapsed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,10 +72,16 @@ def start_run(
     tags: Mapping[str, object] = {},
     parent: str | None = None,
 ) -> Iterator[Run]:
-    """Open a run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt or a cancellation."""
+    """Open a run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt or a cancellation.
+
+    If its process is killed, the next run on this home marks it as KILLED.
+    """
     labels = {key: str(value) for key, value in tags.items()} | ({"mlflow.parentRunId": parent} if parent else {})
+    _close_lost_runs()
     run = Run(client().create_run(_experiment_id(experiment), run_name=name, tags=labels).info.run_id)
+    lease = None
     try:
+        lease = Lease(_leases(), run.id)
         run.log_params(params)
         yield run
     except BaseException as error:
@@ -82,7 +89,23 @@ def start_run(
         with suppress(MlflowException):  # the first error is the one to tell
             client().set_terminated(run.id, "FAILED" if failed else "KILLED")
         raise
-    client().set_terminated(run.id, "KILLED" if run.stopped_early else "FINISHED")
+    else:
+        client().set_terminated(run.id, "KILLED" if run.stopped_early else "FINISHED")
+        lease.end()
+    finally:
+        if lease:
+            lease.lapse()
+
+
+def _close_lost_runs() -> None:
+    for run_id in lapsed(_leases()):
+        with suppress(MlflowException):  # it may have been deleted, or be in another store
+            if client().get_run(run_id).info.status == "RUNNING":
+                client().set_terminated(run_id, "KILLED")
+
+
+def _leases() -> Path:
+    return settings.create_home("mlflow") / "running"
 
 
 def run_url(run_id: str) -> str | None:

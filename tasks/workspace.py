@@ -1,28 +1,20 @@
 """A run's scratch folder in shared storage, through which its tasks pass data by path."""
 
-import shutil
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from liftworks import settings
 from liftworks.errors import InputError
-
-ABANDONED_AFTER = 7 * 24 * 3600  # seconds; only a killed run leaves its folder behind
+from liftworks.scratch import scratch_in
 
 
 @contextmanager
 def workspace() -> Iterator[Path]:
     runs = shared("runs")
-    for left in runs.iterdir():
-        with suppress(FileNotFoundError):  # another run may be ending
-            if time.time() - left.stat().st_mtime > ABANDONED_AFTER:
-                shutil.rmtree(left, ignore_errors=True)
-    with tempfile.TemporaryDirectory(dir=runs, prefix="run-", ignore_cleanup_errors=True) as folder:
-        Path(folder).chmod(runs.stat().st_mode)  # whoever may read the storage, such as a Dask worker, may read this
-        yield Path(folder)
+    with scratch_in(runs, "run-", mode=0o700) as scratch:
+        scratch.path.chmod(runs.stat().st_mode)  # whoever may read the storage, such as a Dask worker, may read this
+        yield scratch.path
 
 
 def shared(part: str) -> Path:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from liftworks import disk
 from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
 from liftworks.cli.running import option, run_flow
 from liftworks.errors import InputError, PeerError
@@ -64,6 +65,11 @@ def main() -> None:
     progress.propagate = False
     try:
         app()
-    except (InputError, PeerError, ChildError, OSError) as error:
+    except Exception as error:
+        if full := disk.explain(error):
+            print(f"Error: {full}", file=sys.stderr)
+            sys.exit(1)
+        if not isinstance(error, InputError | PeerError | ChildError | OSError):
+            raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -42,13 +42,17 @@ def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None
     with prefect_server() as server:
         gc.disable()  # imports make a million objects and no garbage
         flow = getattr(import_module(f"liftworks.flows.{module}"), name)
+        from liftworks.launcher.lost_runs import close_lost_runs, leased
+
         if preload:
             import_module(preload)
         gc.freeze()
         gc.enable()
         _quieten_prefect()
         server.wait()
-        outcome = flow(**parameters)
+        close_lost_runs()
+        with leased(flow) as run:
+            outcome = run(**parameters)
     print(outcome)
     gc.freeze()  # or the interpreter spends seconds collecting these libraries' objects on its way out
 

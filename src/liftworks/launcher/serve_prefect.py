@@ -7,11 +7,16 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from http import HTTPStatus
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy import URL
+from sqlalchemy.exc import OperationalError
+from starlette.requests import Request
+from starlette.responses import JSONResponse
 
-from liftworks import settings
+from liftworks import disk, settings
 from liftworks.launcher.serving import Guard, serve
 
 
@@ -26,9 +31,17 @@ def main(descriptor: int, embedded: bool) -> None:
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     _migrate(database)
     app = create_app(ephemeral=embedded)
+    app.api_app.add_exception_handler(OperationalError, _tell_of_a_full_disk)  # type: ignore[attr-defined]
     gc.freeze()
     gc.enable()
     serve(Guard(app, any_host=not embedded and bool(settings.credentials())), descriptor)
+
+
+def _tell_of_a_full_disk(request: Request, error: Exception) -> JSONResponse:
+    """Prefect would answer only "Internal Server Error", and the log that says more cannot be written either."""
+    if fault := disk.fault_in(error):
+        return JSONResponse({"exception_message": fault}, HTTPStatus.INSUFFICIENT_STORAGE)
+    raise error
 
 
 def _migrate(database: Path) -> None:
@@ -53,8 +66,6 @@ def _migrate(database: Path) -> None:
 
 
 def _url(database: Path) -> str:
-    from sqlalchemy import URL
-
     return URL.create("sqlite+aiosqlite", database=str(database)).render_as_string()
 
 

@@ -13,18 +13,18 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
-from prefect.client.orchestration import PrefectClient, get_client
+import httpx
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import FlowRun
-from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
-from prefect.states import Crashed
+from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from liftworks import settings
 from liftworks.launcher.children import STOP_SECONDS
 from liftworks.launcher.deployments import POOL, apply, read_deployments
+from liftworks.launcher.lost_runs import close_lost_runs, lease_on
 
 RUNS_AT_ONCE = 2
 
@@ -35,7 +35,7 @@ class Job(ProcessJobConfiguration):
     def prepare_for_flow_run(self, *args: Any, **kwargs: Any) -> None:
         self.working_dir = self.working_dir or settings.create_home("results")
         # Given a command, Prefect runs just that, inside our process group and without preparing a workspace.
-        self.command = self.command or shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
+        self.command = self.command or shlex.join([sys.executable, "-P", "-m", "liftworks.launcher.engine"])
         super().prepare_for_flow_run(*args, **kwargs)
 
 
@@ -50,15 +50,21 @@ class Worker(ProcessWorker):
         return "liftworks"  # under `process`, this class would take the place of Prefect's own
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
-        return [] if self.stopping else await super().get_and_submit_flow_runs()
+        if self.stopping:
+            return []
+        with suppress(OSError, httpx.HTTPError):  # the next round tries again
+            await asyncio.to_thread(close_lost_runs)  # those of commands too
+        return await super().get_and_submit_flow_runs()
 
     async def run(self, flow_run: FlowRun, *args: Any, **kwargs: Any) -> ProcessWorkerResult:
-        marker = settings.create_home("running") / str(flow_run.id)
-        marker.touch()
-        result = await super().run(flow_run, *args, **kwargs)
-        if not self.stopping:
-            marker.unlink(missing_ok=True)
-        return result
+        lease = lease_on(flow_run)
+        try:
+            result = await super().run(flow_run, *args, **kwargs)
+            if not self.stopping:
+                lease.end()
+            return result
+        finally:
+            lease.lapse()
 
     async def interrupt_runs(self) -> None:
         """Take no more runs, and give those under way a moment to record how they ended."""
@@ -69,22 +75,12 @@ class Worker(ProcessWorker):
             await asyncio.sleep(0.1)
 
 
-async def close_lost_runs(client: PrefectClient) -> None:
-    """Mark as crashed the runs that an earlier worker of this home never saw to their end."""
-    for marker in settings.create_home("running").glob("*-*"):
-        with suppress(ObjectNotFound):
-            run = await client.read_flow_run(UUID(marker.name))
-            if run.state and (run.state.is_pending() or run.state.is_running() or run.state.is_cancelling()):
-                await client.set_flow_run_state(run.id, Crashed(message="liftworks up was stopped."), force=True)
-        marker.unlink()
-
-
 async def main(report: socket.socket, file: Path) -> None:
     async with get_client() as client:
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
             await client.create_work_pool(WorkPoolCreate(name=POOL, type="process", base_job_template=template))
-        await close_lost_runs(client)
+        close_lost_runs()
         lines = [await apply(client, deployment) for deployment in read_deployments(file)]
 
     def announce(_: str) -> None:
