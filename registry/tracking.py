@@ -1,5 +1,6 @@
 """Runs in MLflow, and the store that holds them: MLFLOW_TRACKING_URI if set, else SQLite under the home."""
 
+import logging
 import math
 import os
 import shutil
@@ -17,13 +18,18 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 from sqlalchemy import URL
 
-from liftworks import settings
+from liftworks import disk, settings
 from liftworks.errors import InputError
 from liftworks.leases import Lease, lapsed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from starlette.types import ASGIApp
+
+# MLflow logs a traceback before it raises the error, and a full disk needs only the one line that the command prints.
+logging.getLogger("mlflow.store.db.utils").addFilter(
+    lambda record: not (record.exc_info and record.exc_info[1] and disk.fault_in(record.exc_info[1]))
+)
 
 
 class Run:
@@ -99,9 +105,12 @@ def start_run(
 
 def _close_lost_runs() -> None:
     for run_id in lapsed(_leases()):
-        with suppress(MlflowException):  # it may have been deleted, or be in another store
-            if client().get_run(run_id).info.status == "RUNNING":
-                client().set_terminated(run_id, "KILLED")
+        try:
+            status = client().get_run(run_id).info.status
+        except MlflowException:  # it may have been deleted, or be in another store
+            continue
+        if status == "RUNNING":
+            client().set_terminated(run_id, "KILLED")
 
 
 def _leases() -> Path:

@@ -37,7 +37,7 @@ def explain(error: BaseException) -> str:
         where = f"The disk of the output, of {settings.home()} or of {_places()[-1]}"
     state = "full or failing" if fault == _FULL_OR_FAILING and not full else "full"
     cause = f" ({fault})" if fault else ""
-    return f"{where} is {state}{cause}. Earlier results are whole. Make room, and run the command again."
+    return f"{where} is {state}{cause}. No result is half written. Make room, and run the command again."
 
 
 def _places() -> list[Path]:

@@ -59,6 +59,7 @@ def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None
 
 def _quieten_prefect() -> None:
     """Prefect's lines, tracebacks included, are stored with the run and kept off the terminal."""
+    logging.raiseExceptions = False  # or it complains there of each line that a full disk keeps it from storing
     loggers = [logging.getLogger(name) for name in (None, *logging.root.manager.loggerDict) if name != "liftworks"]
     for handler in {handler for logger in loggers for handler in logger.handlers if handler.name == "console"}:
         handler.addFilter(lambda record: not record.name.startswith("prefect"))

@@ -18,6 +18,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
+from liftworks import disk
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.plans import RefusalError
 from liftworks.privacy.messages import Message
@@ -112,6 +113,8 @@ def describe(error: BaseException) -> dict[str, str]:
             return {"error": name, "text": str(error)}
     if isinstance(error, OSError):
         return {"error": "fault", "text": str(error)}
+    if fault := disk.fault_in(error):
+        return {"error": "fault", "text": f"The job could not write: {fault}."}
     if os.environ.get("LIFTWORKS_DEBUG"):
         return {"error": "fault", "text": "".join(traceback.format_exception(error))}
     frames = traceback.extract_tb(error.__traceback__)[-4:]

@@ -27,7 +27,7 @@ from liftworks import settings
 START_SECONDS = 300
 STOP_SECONDS = 20
 LOG_BYTES = 5_000_000
-OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a quarter of the time of imports goes to finding no garbage
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, imports spend seconds in finding no garbage
 
 
 class ChildError(RuntimeError):
