@@ -1,31 +1,34 @@
-"""Trials: false positives and coverage on simulated shops, and the time and memory that ten million rows take.
+"""Trials: false positives, coverage and power on simulated shops, and the time and memory of ten million rows.
 
 python -m benchmarks.trials errors [--runs 2000] [--skew NAME]...
-python -m benchmarks.trials size [--rows 10000000]
+python -m benchmarks.trials power [--runs 2000] [--skew NAME]... [--shops 24]...
+python -m benchmarks.trials size [--rows 10000000] [--shape NAME]...
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from scipy import special
 from statsmodels.stats.weightstats import ttest_ind
 
 from benchmarks.common import scratch_home, show
+from benchmarks.long_trials import SHAPES
 from liftworks.experiments.ab.comparison import compare
+from liftworks.experiments.ab.power import Noise, Sensitivity
 from liftworks.experiments.ab.sample import Sample
+from liftworks.experiments.ab.shop_design import sensitivity_of
+from liftworks.experiments.ab.stratification import deal
 
 TREATED, SHOPS, DAYS = 75, 375, 14
 DAILY_VISITS, ORDER_RATE, BASKET, LIFT = 50, 0.25, 40, 0.1
+TRIALS_A_DESIGN = 10
 
 # Shops' sizes, each with a mean of one.
 SKEWS: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
@@ -75,26 +78,40 @@ def errors(skew: str, lift: float, runs: int) -> dict[str, dict[str, float]]:
     return {f"{skew}: {name}": {key: np.mean(found) for key, found in row.items()} for name, row in misses.items()}
 
 
-def pieces(rows: int, units: int, events: bool) -> Iterator[pa.Table]:
-    rng = np.random.default_rng(0)
-    for start in range(0, rows, 500_000):
-        count = min(500_000, rows - start)
-        unit = np.arange(start, start + count) if units == rows else rng.integers(units, size=count)
-        ids = pc.binary_join_element_wise("user", pa.array(unit).cast(pa.string()), "-")
-        arms = pa.array(["control", "treatment"]).take(unit % 2)
-        if events:
-            kind = rng.choice(3, count, p=[0.94, 0.05, 0.01])
-            cost = pa.array(rng.gamma(2, 0.2, count).round(2), mask=kind != 1)
-            event = pa.array(["display", "click", "conversion"]).take(kind)
-            yield pa.table({"id": ids, "arm": arms, "event": event, "cost": cost})
-            continue
-        clicks = rng.binomial(displays := rng.poisson(40, count), 0.05)
-        counts = {"displays": displays, "clicks": clicks, "conversions": rng.binomial(clicks, 0.1)}
-        flagged = {
-            "non_target_clicks": rng.binomial(clicks, 0.3),
-            "advertiser_non_target_clicks": rng.binomial(clicks, 0.2),
+def power(skew: str, shops: int, runs: int) -> dict[str, float]:
+    """How often `evaluate` finds the smallest detectable effect that `design` states, and the usual formula's.
+
+    Twelve weeks of history are followed by a trial of four, and each shop drifts by 2% a week.
+    """
+    rng, found, lifts = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+    counts = {"old": shops // 2, "new": shops - shops // 2}
+
+    def sales(sizes: np.ndarray) -> np.ndarray:
+        return rng.gamma(4 * rng.poisson(7 * DAILY_VISITS * ORDER_RATE * sizes), BASKET / 4)
+
+    def drifting(sizes: np.ndarray, weeks: int) -> np.ndarray:
+        return sizes[:, None] * np.exp(rng.normal(0, 0.02, (shops, weeks)).cumsum(axis=1))
+
+    for _ in range(runs // TRIALS_A_DESIGN):
+        sizes = drifting(rng.choice(SKEWS[skew](rng), shops, replace=False), 12)
+        history = sales(sizes)
+        line = np.argsort(history[:, -8:].sum(axis=1))
+        sizes, history = sizes[line], history[line]
+        designs = {
+            "design": sensitivity_of(history, np.ones(shops), counts, "old", 4, None),
+            "formula": Sensitivity.of(Noise.of_shops(history, 4), counts, "old", 4, None),
         }
-        yield pa.table({"unit_id": ids, "arm": arms, **counts, "income": rng.gamma(clicks, 0.4).round(2), **flagged})
+        for name, design in designs.items():
+            lifts[name].append(lift := design.detectable_lift or np.inf)
+            for _ in range(TRIALS_A_DESIGN * np.isfinite(lift)):
+                treated = deal(shops, {"old": 0.5, "new": 0.5}, rng) == "new"
+                after = sales(drifting(sizes[:, -1] * (1 + lift * treated), 4)).sum(axis=1)
+                before = history[:, -8:].sum(axis=1) / 2
+                estimate = compare(*(Sample(after[arm], None, before[arm]) for arm in (~treated, treated)))
+                found[name].append(estimate.p_value < 0.05 and estimate.difference > 0)
+    figures = {f"{name}: power": np.mean(found[name] or [np.nan]) for name in lifts}
+    figures |= {f"{name}: median lift": np.median(lifts[name]) for name in lifts}
+    return figures | {"no lift stated": np.isinf(lifts["design"]).mean()}
 
 
 def timed(*command: object) -> dict[str, float]:
@@ -107,46 +124,37 @@ def timed(*command: object) -> dict[str, float]:
     return seconds | {"GB": usage.ru_maxrss / 2**20}
 
 
-def size(rows: int) -> dict[str, dict[str, float]]:
-    """The whole command on CSV, beside pandas merely reading and summing the same file."""
-    cases = {"100 rows, a new home": (100, 100, False), "100 rows": (100, 100, False)}
-    cases |= {"100,000 units": (rows, 100_000, False), "a unit a row": (rows, rows, False)}
-    cases |= {"events of millions of users": (rows, rows // 3, True)}
+def size(rows: int, shapes: list[str]) -> dict[str, dict[str, float]]:
+    """The whole command. The first case also pays for a new home, and the second shows what starting up costs."""
+    cases = {"100 rows, a new home": ("ads", 100), "100 rows": ("ads", 100)}
     costs = {}
-    with scratch_home() as folder:
-        for name, case in cases.items():
-            write(pieces(*case), file := folder / "trial.csv")
-            ours = timed(
-                "-m", "liftworks", "ab", "evaluate", file, "--preset=ads", "--control=control", "--out", folder
-            )
-            summing = f"d = pandas.read_csv({str(file)!r}); d.groupby([d.columns[0], 'arm']).sum(numeric_only=True)"
-            peer = timed("-c", f"import pandas; {summing}")
-            costs[f"{name} (simulated)"] = ours | {"seconds / pandas": ours["seconds"] / peer["seconds"]}
+    with scratch_home() as home:
+        for name, (shape, count) in (cases | {shape: (shape, rows) for shape in shapes}).items():
+            (folder := home / "data").mkdir()
+            arguments = [*SHAPES[shape](folder, count), "--control=control", "--out", home / "results"]
+            costs[f"{name} (simulated)"] = timed("-m", "liftworks", "ab", "evaluate", *arguments)
+            shutil.rmtree(folder)
     return costs
-
-
-def write(tables: Iterator[pa.Table], path: Path) -> None:
-    first = next(tables)
-    with pyarrow.csv.CSVWriter(
-        path, first.schema, write_options=pyarrow.csv.WriteOptions(quoting_style="none")
-    ) as file:
-        file.write(first)
-        for table in tables:
-            file.write(table)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["errors", "size"])
+    parser.add_argument("what", choices=["errors", "power", "size"])
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--skew", choices=SKEWS, action="append")
+    parser.add_argument("--shops", type=int, action="append", help=f"up to {SHOPS}")
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--shape", choices=SHAPES, action="append")
     options = parser.parse_args()
+    skews = options.skew or SKEWS
     if options.what == "size":
-        show(size(options.rows))
-        sys.exit()
-    for chosen in options.skew or SKEWS:
-        print("False positives (simulated)")
-        show(errors(chosen, 0, options.runs))
-        print(f"Intervals that miss a lift of {LIFT:.0%} (simulated)")
-        show(errors(chosen, LIFT, options.runs))
+        show(size(options.rows, options.shape or list(SHAPES)))
+    elif options.what == "power":
+        markets = [(skew, shops) for skew in skews for shops in options.shops or [24, 100, SHOPS]]
+        show({f"{skew}, {shops} shops (simulated)": power(skew, shops, options.runs) for skew, shops in markets})
+    else:
+        for chosen in skews:
+            print("False positives (simulated)")
+            show(errors(chosen, 0, options.runs))
+            print(f"Intervals that miss a lift of {LIFT:.0%} (simulated)")
+            show(errors(chosen, LIFT, options.runs))

@@ -11,7 +11,7 @@ from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.shop_design import design_shops
 from liftworks.experiments.ab.traffic_design import design_traffic
 from liftworks.tables.ranked_menus import read_ranked_menus
-from liftworks.tasks import telling
+from liftworks.tasks import telling, trial_adoptions
 from liftworks.tasks.data import Prepared
 
 
@@ -22,7 +22,8 @@ def assign_shops(
     """`options` are those of `design_shops`. Without `start`, the trial begins where the log ends."""
     dataset = prepared.open()
     start = start or dataset.last_day.date() + timedelta(days=1)
-    return _write_design(design_shops(dataset, read_ranked_menus(menus), start=start, **options), out)
+    adopted = trial_adoptions.current_menus(dataset)
+    return _write_design(design_shops(dataset, read_ranked_menus(menus), start=start, adopted=adopted, **options), out)
 
 
 @task(name="Split the traffic", cache_policy=NO_CACHE)

@@ -13,7 +13,7 @@ from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.registry.tracking import start_run
 from liftworks.reports.trial import finding_text, interval_plot, lines_of
 from liftworks.reports.trial_files import write_evaluation
-from liftworks.tasks import telling
+from liftworks.tasks import telling, trial_adoptions
 
 EXPERIMENT = "trials"
 LOGGED = ("control_value", "value", "lift", "lift_low", "lift_high", "p_value", "p_adjusted")
@@ -23,7 +23,7 @@ LOGGED = ("control_value", "value", "lift", "lift_low", "lift_high", "p_value", 
 def compare_arms(data: Path, options: dict[str, Any]) -> Evaluation:
     """`options` are those of `evaluate_trial`."""
     telling.say(f"Reading {data}, and summing its rows to one for each unit.")
-    evaluation = evaluate_trial(data, **options)
+    evaluation = evaluate_trial(data, adoptions=trial_adoptions.campaigns, **options)
     for finding in evaluation.findings:
         telling.say(finding_text(finding))
     return evaluation

@@ -176,9 +176,12 @@ def _permuted(estimate: Estimate, test: PermutationTest, level_error: float) -> 
         if estimate.adjustment == CUPED and math.isfinite(sum(lifts)):
             # Effects grow with a shop's size. Subtracting one amount from every shop would leave that part in the
             # residuals, where CUPED has made it count, and miss the effect on giants that the arm happens to lack.
-            doubt, (low, high) = min(1.96 * level_error / abs(base), 0.99), (lift * abs(base) for lift in lifts)
-            low = difference - math.hypot(difference - low, doubt * low)
-            high = difference + math.hypot(difference - high, doubt * high)
+            low, high = (lift * abs(base) for lift in lifts)
+            # The level is itself uncertain, and more so upwards, since a sample of skewed shops mostly lacks giants.
+            down = min(1.96 * level_error / abs(base), 0.9)
+            up = down / (1 - down)
+            low = difference - math.hypot(difference - low, low * (up if low < 0 else down))
+            high = difference + math.hypot(difference - high, high * (up if high > 0 else down))
         else:
             low, high = test.difference_interval(difference, reach)
     ends = {"difference_low": low, "difference_high": high, "lift_low": lifts[0], "lift_high": lifts[1]}

@@ -50,10 +50,10 @@ class Design:
         if (found := self.sensitivity) is None:
             needed = "two weeks of sales" if self.unit == "shops" else "dated displays and clicks"
             return [f"The smallest detectable effect is unknown: it takes a history of {needed}."]
-        first = (
-            f"Smallest detectable effect: a lift of {found.detectable_lift:.1%} in {self.plan.primary}, "
-            f"with {POWER:.0%} power."
-        )
+        first = f"Not even a doubling of {self.plan.primary} would be detected with {POWER:.0%} power."
+        if found.detectable_lift is not None:
+            lift = f"a lift of {found.detectable_lift:.1%} in {self.plan.primary}"
+            first = f"Smallest detectable effect: {lift}, with {POWER:.0%} power."
         if found.expected_lift is None:
             return [first, "No lift is predicted. Give one with --lift to learn how many weeks it needs."]
         if not found.expected_lift:

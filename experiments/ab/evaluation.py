@@ -1,6 +1,7 @@
 """Every metric of every arm against the control, with one verdict each."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -11,7 +12,7 @@ from tea_tasting.experiment import ExperimentResult
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, Estimate, compare
-from liftworks.experiments.ab.metrics import Metric, total
+from liftworks.experiments.ab.metrics import Metric, columns_of, total
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.sample_ratio import ALARM, SampleRatio
 from liftworks.experiments.ab.split import Split
@@ -99,12 +100,12 @@ def evaluate_units(
 
     results, uneven = [], []
     for segment, inside in _segments(units):
-        members = {arm: np.flatnonzero(inside & (units.arms == arm)).astype(np.int32) for arm in (control, *arms)}
+        members = {arm: _members(units, columns_of(metrics), inside & (units.arms == arm)) for arm in (control, *arms)}
         for metric in metrics:
-            base = _sample(units, metric, members[control], randomised)
+            base = _sample(metric, members[control], randomised)
             for arm in arms:
-                sample = _sample(units, metric, members[arm], randomised)
-                absent = len(members[control]) + len(members[arm]) - len(base) - len(sample)
+                sample = _sample(metric, members[arm], randomised)
+                absent = len(members[control].arms) + len(members[arm].arms) - len(base) - len(sample)
                 results.append(_result(metric, arm, segment, base, sample, randomised, absent))
                 if randomised and units.before and not segment and _differed_before(base, sample, len(metrics)):
                     uneven.append(metric.name)
@@ -135,8 +136,11 @@ def _check_arms(counts: dict[str, int], control: str, split: Split | None) -> No
         raise InputError(f"--split has no share for {unplanned[0]!r}. The arms found are {found}: give each its share.")
     if len(split or counts) < 2:
         raise InputError(f"Every unit is in the arm {control!r}, so there is nothing to compare. Add the other arms.")
-    if len({arm.casefold() for arm in counts}) < len(counts):
-        raise InputError(f"Some of the arms found differ only in their capitals: {found}. Spell each one way.")
+    if len({unicodedata.normalize("NFKC", arm).casefold().rstrip(".") for arm in counts}) < len(counts):
+        raise InputError(
+            f"Some of the arms found differ only in their capitals, a full stop or the encoding of a letter: {found}. "
+            "Spell each one way."
+        )
 
 
 def _segments(units: Units) -> Iterator[tuple[str, np.ndarray]]:
@@ -148,17 +152,27 @@ def _segments(units: Units) -> Iterator[tuple[str, np.ndarray]]:
             yield f"{column}=(empty)", labels.isna()
 
 
-def _sample(units: Units, metric: Metric, members: np.ndarray, randomised: bool) -> Sample:
-    """The members whose values are known. Under randomisation, one that lacks only its before period can stay."""
+def _members(units: Units, columns: Sequence[str], inside: np.ndarray) -> Units:
+    places = np.flatnonzero(inside)
+    after, before = ({name: sums[name][places] for name in columns if sums} for sums in (units.after, units.before))
+    return Units(units.arms[places], after, before)
+
+
+def _sample(metric: Metric, units: Units, randomised: bool) -> Sample:
+    """The units whose values are known. Under randomisation, one that lacks only its before period can stay."""
     terms = [term for term in (metric.numer, metric.denom) if term]
-    after = [total(term, units.after, members) for term in terms]
-    before = [total(term, units.before, members) for term in terms] if units.before else []
-    known = ~np.isnan(sum(after if randomised else after + before))
+    after = [total(term, units.after) for term in terms]
+    before = [total(term, units.before) for term in terms] if units.before else []
+    known = ~_any_unknown(after if randomised else after + before)
     if not known.all():
         after, before = [values[known] for values in after], [values[known] for values in before]
-    if before and (unknown := np.isnan(sum(before))).any():
+    if before and (unknown := _any_unknown(before)).any():
         before = [np.where(unknown, 0, before[0]), np.where(unknown, 0.0, before[1] if metric.denom else 1)]
     return Sample(after[0], after[1] if metric.denom else None, *before)
+
+
+def _any_unknown(columns: Sequence[np.ndarray]) -> np.ndarray:
+    return np.logical_or.reduce([np.isnan(values) for values in columns])
 
 
 def _result(
@@ -192,5 +206,7 @@ def _corrected(results: list[Result], primary: str) -> list[Result]:
             if result.estimate.p_value < ALPHA <= result.p_adjusted:
                 chance = f"By itself it would be clear, but among {len(tests):,} comparisons it could be chance."
                 result = replace(result, estimate=result.estimate.noting(chance))
+            elif result.verdict != UNKNOWN:
+                result = replace(result, estimate=result.estimate.noting(result.metric.caveat))
             corrected[int(key)] = result
     return corrected

@@ -17,15 +17,16 @@ class Metric:
     denom: tuple[str, ...] = ()
     lower_is_better: bool = False
     is_share: bool = False  # shown as a percentage
+    caveat: str = ""  # said of a clear effect
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.numer + self.denom
 
 
-def total(term: Sequence[str], sums: Mapping[str, np.ndarray], units: np.ndarray) -> np.ndarray:
-    """The value of a metric's `numer` or `denom` for some units."""
-    first, *others = (sums[column][units].astype("float64") for column in term)
+def total(term: Sequence[str], sums: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The value of a metric's `numer` or `denom` for each unit."""
+    first, *others = (sums[column].astype("float64", copy=False) for column in term)
     return first - sum(others) if others else first
 
 
@@ -33,14 +34,21 @@ def _share(name: str, numer: str, denom: str, *, lower_is_better: bool = False) 
     return Metric(name, (numer,), (denom,), lower_is_better, is_share=True)
 
 
+_SORTED_BY_MENU = "The menu decides which orders are triggered, so a new one moves this even if no basket changes."
+
 PRESETS = {
     "shops": (
         Metric("gmv", ("net_gmv",)),
         Metric("orders", ("orders",)),
         Metric("order_value", ("net_gmv",), ("orders",)),
-        Metric("triggered_order_value", ("triggered_net_gmv",), ("triggered_orders",)),
-        Metric("untriggered_order_value", ("net_gmv", "triggered_net_gmv"), ("orders", "triggered_orders")),
-        _share("triggered_share", "triggered_orders", "orders"),
+        Metric("triggered_order_value", ("triggered_net_gmv",), ("triggered_orders",), caveat=_SORTED_BY_MENU),
+        Metric(
+            "untriggered_order_value",
+            ("net_gmv", "triggered_net_gmv"),
+            ("orders", "triggered_orders"),
+            caveat=_SORTED_BY_MENU,
+        ),
+        Metric("triggered_share", ("triggered_orders",), ("orders",), is_share=True, caveat=_SORTED_BY_MENU),
         _share("ctr", "visits", "displays"),
         _share("cvr", "orders", "visits"),
     ),
@@ -65,6 +73,8 @@ def columns_of(metrics: Collection[Metric]) -> list[str]:
 def parse_metric(text: str) -> Metric:
     """From COLUMN, NAME=COLUMN or NAME=NUMERATOR/DENOMINATOR."""
     name, named, formula = (part.strip() for part in text.partition("="))
+    if named and not name:  # a header that begins with the sign
+        name, named = text.strip(), ""
     numer, divided, denom = (part.strip() for part in formula.partition("/")) if named else (name, "", "")
     if not (name and numer) or (divided and not denom) or "/" in denom:
         raise InputError(

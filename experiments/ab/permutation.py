@@ -26,6 +26,8 @@ LARGEST_ARM = 1_000_000
 FEWEST_ASSIGNMENTS = 400  # with fewer ways to deal the units, the test could hardly ever reject
 # Of the difference between the arms. Up to here, Student's false positives stay within a third of a point of 5%.
 MOST_SKEWNESS, MOST_KURTOSIS = 0.1, 0.2
+# CUPED takes the before period's skew out, but an effect that grows with a unit's size brings it back.
+MOST_SKEWNESS_BEFORE = 0.2
 MOST_UNEVENNESS = 0.01  # a denominator's squared relative error in an arm, past which the delta method is too sure
 TIE = 1e-9
 
@@ -58,7 +60,10 @@ class PermutationTest:
         if not residuals.any():
             return None
         standard, spread = residuals / residuals.std(), 1 / small + 1 / large
-        skewness = np.mean(standard**3) * (small**-2 - large**-2) / spread**1.5
+        lopsidedness = (small**-2 - large**-2) / spread**1.5
+        skewness, before = np.mean(standard**3) * lopsidedness, test._before
+        if before is not None and abs(np.mean(before**3)) * lopsidedness > MOST_SKEWNESS_BEFORE * before.std() ** 3:
+            return test
         kurtosis = (np.mean(standard**4) - 3) * (small**-3 + large**-3) / spread**2
         uneven = test._denom.var() > MOST_UNEVENNESS * small * test._denom.mean() ** 2
         return test if abs(skewness) > MOST_SKEWNESS or kurtosis > MOST_KURTOSIS or uneven else None

@@ -1,19 +1,23 @@
 """What a trial could detect, judged from the user's own history."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-import tea_tasting as tt
-from tea_tasting.aggr import Aggregates
+from scipy import special
 
 from liftworks.experiments.ab.comparison import ALPHA
+from liftworks.experiments.ab.rehearsal import MOST_SHOPS, Rehearsal, Shops
 from liftworks.experiments.ab.sample import Floats, Sample
 from liftworks.experiments.ab.shop_logs import BEFORE_DAYS
 
 POWER = 0.8
 LONGEST_WEEKS = 52
+LARGEST_LIFT = 1.0
+_STEP = 1.01  # between the lifts that are tried
 
 
 @dataclass(frozen=True)
@@ -33,24 +37,23 @@ class Noise:
         if known < 2 or shops < 3 or sales.sum() <= 0:
             return None
         sales = sales / sales.mean()
-        expected = np.outer(sales.mean(axis=1), sales.mean(axis=0))  # a shop's size times the week's season
-        weekly = float(np.sum((sales - expected) ** 2) / ((shops - 1) * (known - 1)))
+        weekly = float(np.sum(spreads_of(sales) ** 2) / (shops - 1))
 
-        # A rehearsal on the last weeks also catches shops that drift apart, which weekly noise does not show.
-        rehearsed = min(weeks, known // 2)
-        before_weeks = min(max(weeks, BEFORE_DAYS // 7), known - rehearsed)
-        after, before = (
-            sales[:, -rehearsed:].mean(axis=1),
-            sales[:, -rehearsed - before_weeks : -rehearsed].mean(axis=1),
-        )
-        if after.sum() <= 0:
+        # Foretelling past weeks from those before them also catches shops that drift apart, as weekly noise does not.
+        foretold = min(weeks, known // 2)
+        before_weeks = min(max(weeks, BEFORE_DAYS // 7), known - foretold)
+        misses = []
+        for start in range(before_weeks, known - foretold + 1):
+            after, before = sales[:, start : start + foretold].mean(axis=1), sales[:, start - before_weeks : start]
+            if after.sum() > 0:
+                predictors = np.column_stack([np.ones(shops), before.mean(axis=1)])
+                residuals = after - predictors @ np.linalg.lstsq(predictors, after)[0]
+                misses.append(residuals @ residuals / (shops - 2) / after.mean() ** 2)
+        if not misses:
             return None
-        predictors = np.column_stack([np.ones(shops), before])
-        residuals = after - predictors @ np.linalg.lstsq(predictors, after)[0]
-        seen = float(residuals @ residuals / (shops - 2) / after.mean() ** 2)
-        # One rehearsal can be lucky, and the before period's own noise always stays.
+        # Those weeks can have been lucky, and the before period's own noise always stays.
         least = weekly / min(max(weeks, BEFORE_DAYS // 7), known)
-        return cls(max(seen - weekly / rehearsed, least), weekly) if weekly > 0 else None
+        return cls(max(float(np.mean(misses)) - weekly / foretold, least), weekly) if weekly > 0 else None
 
     @classmethod
     def of_clicks(cls, clicks: Floats, displays: Floats, weeks_seen: float) -> "Noise | None":
@@ -62,41 +65,74 @@ class Noise:
         return cls(max(seen - luck, 0), luck * weeks_seen)
 
 
+def spreads_of(sales: Floats) -> Floats:
+    """Each shop's standard deviation from week to week, beside its size times the week's season."""
+    expected = np.outer(sales.mean(axis=1), sales.mean(axis=0)) / sales.mean()
+    return np.sqrt(np.sum((sales - expected) ** 2, axis=1) / (sales.shape[1] - 1))
+
+
 @dataclass(frozen=True)
 class Sensitivity:
     """Lifts are shares, and are detected four times in five. What is needed is None without a lift to detect.
 
     Attributes:
+        detectable_lift: None if not even a doubling would be.
         weeks_needed: With these units. None if even a year would not do.
         units_needed: In all arms together, for the planned weeks.
     """
 
-    detectable_lift: float
+    detectable_lift: float | None
     expected_lift: float | None = None
     weeks_needed: int | None = None
     units_needed: int | None = None
 
     @property
     def too_small(self) -> bool:
-        return self.expected_lift is not None and abs(self.expected_lift) < self.detectable_lift
+        return self.expected_lift is not None and abs(self.expected_lift) < (self.detectable_lift or math.inf)
 
     @classmethod
-    def of(cls, noise: Noise, counts: Mapping[str, int], control: str, weeks: int, lift: float | None) -> "Sensitivity":
-        """For the smallest treated arm, allowing for the correction over all of them."""
+    def of(
+        cls,
+        noise: Noise,
+        counts: Mapping[str, int],
+        control: str,
+        weeks: int,
+        lift: float | None,
+        shops: Shops | None = None,
+    ) -> "Sensitivity":
+        """For the smallest treated arm, allowing for the correction over all of them.
+
+        With `shops`, a lift must be detected in a rehearsal as well as by the formula.
+        """
         treated = [count for arm, count in counts.items() if arm != control]
-        units = counts[control] + min(treated)
-        test = tt.Mean(
-            "value",
-            alternative="two-sided",
-            alpha=ALPHA / len(treated),
-            power=POWER,
-            ratio=min(treated) / counts[control],
-            use_t=units < 1000,
-        )
-        standard = Aggregates(units, {"value": 1.0}, {"value": 1.0})
-        per_deviation = float(test.solve_power_from_aggregates(standard, "rel_effect_size")[0].rel_effect_size)
-        detectable = per_deviation * math.sqrt(noise.over(weeks))
+        units, alpha = counts[control] + min(treated), ALPHA / len(treated)
+        share, sign = min(treated) / units, math.copysign(1, lift or 1)
+        per_deviation = _detectable_deviations(units, share, alpha)
+
+        @lru_cache(maxsize=1)
+        def rehearsal(count: int) -> Rehearsal | None:
+            return Rehearsal(shops, count, share, alpha) if shops and count <= MOST_SHOPS else None
+
+        def detects(size: float, weeks: int, count: int = units) -> bool:
+            if size < per_deviation * math.sqrt(noise.over(weeks) * units / count):
+                return False
+            return (runs := rehearsal(count)) is None or runs.power(sign * size, noise.over(weeks)) >= POWER
+
+        least = per_deviation * math.sqrt(noise.over(weeks))
+        sizes = least * _STEP ** np.arange(max(math.log(LARGEST_LIFT / least, _STEP), 1)) if least else np.zeros(1)
+        found = bisect_left(sizes, True, key=lambda size: detects(size, weeks))
+        detectable = float(sizes[found]) if found < len(sizes) else None
         if not lift:
             return cls(detectable, lift)
-        enough = (n for n in range(1, LONGEST_WEEKS + 1) if per_deviation * math.sqrt(noise.over(n)) <= abs(lift))
-        return cls(detectable, lift, next(enough, None), math.ceil(sum(counts.values()) * (detectable / lift) ** 2))
+        longer = 1 + bisect_left(range(1, LONGEST_WEEKS + 1), True, key=lambda n: detects(abs(lift), n))
+        count = max(math.ceil(units * (least / lift) ** 2), math.ceil(2 / min(share, 1 - share)))
+        while not detects(abs(lift), weeks, count):
+            count = math.ceil(count * 1.1)
+        needed = math.ceil(count * sum(counts.values()) / units)
+        return cls(detectable, lift, longer if longer <= LONGEST_WEEKS else None, needed)
+
+
+def _detectable_deviations(units: int, share: float, alpha: float) -> float:
+    """The smallest detectable difference, in standard deviations of one unit."""
+    margin = special.stdtrit(units - 2, 1 - alpha / 2) + special.stdtrit(units - 2, POWER)
+    return float(margin / math.sqrt(units * share * (1 - share)))

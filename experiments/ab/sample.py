@@ -1,13 +1,16 @@
 """One metric's values in one arm, and its summary for tea-tasting."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
 from tea_tasting.aggr import Aggregates
 
 Floats = NDArray[np.float64]
+_NAMES = ("numer", "denom", "numer_before", "denom_before")
+_BLOCK = 8192  # units centred at a time, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,13 @@ class Sample:
 
     @property
     def columns(self) -> dict[str, Floats]:
-        return {name: values for name, values in vars(self).items() if values is not None}
+        return {name: values for name in _NAMES if (values := getattr(self, name)) is not None}
 
-    @property
+    @cached_property
     def value(self) -> float:
         return _ratio(self.numer, self.denom)
 
-    @property
+    @cached_property
     def value_before(self) -> float:
         return np.nan if self.numer_before is None else _ratio(self.numer_before, self.denom_before)
 
@@ -56,15 +59,14 @@ class Sample:
 
     def aggregates(self) -> Aggregates:
         """Means, variances and covariances of all four columns. An absent one is a constant 1."""
-        names = list(vars(self))
-        means = dict.fromkeys(names, 1.0) | {name: float(values.mean()) for name, values in self.columns.items()}
-        centred = {name: values - means[name] for name, values in self.columns.items()}
-
-        def cov(left: str, right: str) -> float:
-            return float(centred[left] @ centred[right]) / (len(self) - 1) if {left, right} <= centred.keys() else 0.0
-
-        variances = {name: cov(name, name) for name in names}
-        return Aggregates(len(self), means, variances, {pair: cov(*pair) for pair in combinations(names, 2)})
+        means = {name: float(values.mean()) for name, values in self.columns.items()}
+        products = dict.fromkeys(combinations_with_replacement(_NAMES, 2), 0.0)
+        for start in range(0, len(self), _BLOCK):
+            centred = {name: values[start : start + _BLOCK] - means[name] for name, values in self.columns.items()}
+            for left, right in combinations_with_replacement(centred, 2):
+                products[left, right] += float(centred[left] @ centred[right]) / (len(self) - 1)
+        variances = {name: products.pop((name, name)) for name in _NAMES}
+        return Aggregates(len(self), dict.fromkeys(_NAMES, 1.0) | means, variances, products)
 
 
 def _ratio(numer: Floats, denom: Floats | None) -> float:

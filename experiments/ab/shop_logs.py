@@ -1,110 +1,118 @@
 """From a log of visits, the campaigns and an assignment, to the sums of `--preset shops` for each shop."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.menus.rules import describe
-from liftworks.tables import Dataset, Finding
+from liftworks.tables import Finding
 from liftworks.tables.assignments import Assignment
-from liftworks.tables.spells import discounts_due, spells
+from liftworks.tables.id_keys import NO_ID, runs
+from liftworks.tables.shop_log import ShopLog, day_numbers
+from liftworks.tables.spells import spells
 from liftworks.tables.units import MOST_LABELS, Units
 
 BEFORE_DAYS = 56  # or the trial's length, if that is more
 MENU = "menu"  # the assignment's column for the menu planned for the trial's first day
+_SLICE = 500_000  # visits summed at a time
 _DAY = pd.Timedelta(days=1)
 
 
-def shop_units(dataset: Dataset, assignment: Assignment, control: str, segments: Sequence[str] = ()) -> Units:
-    visits = visits_of(dataset)
-    shops = _windows(dataset, assignment)
-    window = shops.reindex(visits["shop_id"])[["first", "start", "end"]].set_axis(visits.index)
-    visits = visits.assign(in_trial=visits["date"] >= window["start"])
-    visits = visits[visits["date"].between(window["first"], window["end"])]
-    trial = visits[visits["in_trial"]]
-    if trial.empty:
+def shop_units(
+    log: ShopLog,
+    assignment: Assignment,
+    control: str,
+    segments: Sequence[str] = (),
+    with_adoptions: pd.DataFrame | None = None,
+) -> Units:
+    """`with_adoptions` is the campaigns table as amended by the menus that sellers adopted, if any did."""
+    shops, adopters = _windows(log, assignment), []
+    if with_adoptions is not None:
+        adopters = _adopters(log.campaigns, with_adoptions, shops)
+        log = replace(log, campaigns=with_adoptions)
+    eve = shops["start"] - _DAY
+    after, before = (_sums(log, shops, *days) for days in [(shops["start"], shops["end"]), (shops["first"], eve)])
+    if not after["visits"].any():
         raise InputError(
             f"No shop of {assignment.path}, such as {shops.index[0]!r}, has a row in the log during the trial. "
-            f"The log's shops are like {dataset.shop_ids[0]!r}. Check the ids and the dates."
+            f"The log's shops are like {log.shop_ids.min()!r}. Check the ids and the dates."
         )
-    menus = _first_menus(dataset, shops)
-    _require_discounts(dataset, trial, shops, control)
+    _require_discounts(log, after, shops, control)
 
-    after, before = _sums(dataset, trial, shops.index), _sums(dataset, visits[~visits["in_trial"]], shops.index)
     days_before, days = (shops["start"] - shops["first"]).dt.days, (shops["end"] - shops["start"]).dt.days + 1
     before = before.mul(days / days_before.where(days_before > 0), axis="index")
+    names = after.columns.drop(["recorded_discounts", *["visits"] * log.orders_only])
     return Units(
         pd.Categorical(shops["arm"]),
-        {name: after[name].to_numpy() for name in after},
-        {name: before[name].to_numpy() for name in before} if days_before.any() else {},
-        {name: _segment(name, shops, dataset) for name in segments},
-        [*dataset.findings, *assignment.findings, *_findings(dataset, shops, after)],
-        [*_shared_customers(trial, shops), *_unfinished(dataset, assignment), *_other_menus(shops, menus)],
-        dataset.simulated,
+        {name: after[name].to_numpy() for name in names},
+        {name: before[name].to_numpy() for name in names} if days_before.any() else {},
+        {name: _segment(name, shops, log) for name in segments},
+        [*log.findings, *assignment.findings, *_findings(log, shops, after)],
+        [*_shared_customers(log, shops), *_unfinished(log, assignment), *_other_menus(log, shops), *adopters],
+        log.simulated,
     )
 
 
-def visits_of(dataset: Dataset) -> pd.DataFrame:
-    if dataset.visits is None:
-        raise InputError("This log holds offers, which have no baskets. A trial of shops needs visits or orders.")
-    return dataset.visits
-
-
-def with_discounts(orders: pd.DataFrame, campaigns: pd.DataFrame) -> pd.DataFrame:
-    """Orders with `discount` and `net_gmv` in money. A discount that the log leaves out is what the menu pays."""
-    discount, unknown = orders["discount_paid"].astype("float64"), orders[orders["discount_paid"].isna()]
-    if not unknown.empty:
-        calendar = spells(campaigns, unknown["shop_id"].unique(), unknown["date"].min(), unknown["date"].max())
-        discount[unknown.index] = discounts_due(unknown, calendar)
-    return orders.assign(discount=discount / 100, net_gmv=(orders["basket"].astype("float64") - discount) / 100)
-
-
-def _windows(dataset: Dataset, assignment: Assignment) -> pd.DataFrame:
+def _windows(log: ShopLog, assignment: Assignment) -> pd.DataFrame:
     """The assignment, with each shop's days as far as the log goes: `first` of the before period, `start` and `end`."""
-    shops = assignment.rows
-    if (shops["start"] > dataset.last_day).any() or (shops["end"] < dataset.first_day).any():
+    shops = assignment.rows.sort_index()
+    if (shops["start"] > log.last_day).any() or (shops["end"] < log.first_day).any():
         raise InputError(
-            f"The log runs from {dataset.first_day:%Y-%m-%d} to {dataset.last_day:%Y-%m-%d}, and misses the trial of "
+            f"The log runs from {log.first_day:%Y-%m-%d} to {log.last_day:%Y-%m-%d}, and misses the trial of "
             f"{assignment.path}. Export the trial's days too, and some weeks before them."
         )
-    start = shops["start"].fillna(dataset.first_day).clip(lower=dataset.first_day)
-    end = shops["end"].fillna(dataset.last_day).clip(upper=dataset.last_day)
-    days = ((end - start).dt.days + 1).clip(lower=BEFORE_DAYS).clip(upper=(start - dataset.first_day).dt.days)
+    start = shops["start"].fillna(log.first_day).clip(lower=log.first_day)
+    end = shops["end"].fillna(log.last_day).clip(upper=log.last_day)
+    days = ((end - start).dt.days + 1).clip(lower=BEFORE_DAYS).clip(upper=(start - log.first_day).dt.days)
     whole_weeks = days.where(days < 7, days - days % 7)  # so that every weekday counts alike
     return shops.assign(start=start, end=end, first=start - whole_weeks * _DAY)
 
 
-def _sums(dataset: Dataset, visits: pd.DataFrame, shop_ids: pd.Index) -> pd.DataFrame:
-    orders = with_discounts(visits[visits["basket"].notna()], dataset.campaigns)
-    triggered = orders["discount"] > 0
-    columns = {
-        "net_gmv": orders["net_gmv"],
-        "orders": 1,
-        "triggered_net_gmv": orders["net_gmv"] * triggered,
-        "triggered_orders": triggered,
-        "discounts": orders["discount"],
-    }
-    sums = pd.DataFrame(columns).groupby(orders["shop_id"]).sum().reindex(shop_ids)
-    if not dataset.orders_only:
-        sums["visits"] = visits["shop_id"].value_counts()
-    return sums.astype("float64").fillna(0)
+def _visits_within(log: ShopLog, shops: pd.DataFrame, first: pd.Series, last: pd.Series) -> Iterator[pd.DataFrame]:
+    """The visits on each assigned shop's days, in slices, with the shop's `place` in the assignment."""
+    places = shops.index.get_indexer(log.shop_ids)
+    firsts, lasts = day_numbers(first)[places], np.where(places < 0, -1, day_numbers(last)[places])
+    for start in range(0, len(log.visits), _SLICE):
+        visits = log.visits[start : start + _SLICE]
+        shop, day = visits["shop"].to_numpy(), visits["day"].to_numpy()
+        within = (firsts[shop] <= day) & (day <= lasts[shop])
+        yield visits[within].assign(place=places[shop[within]])
 
 
-def _require_discounts(dataset: Dataset, trial: pd.DataFrame, shops: pd.DataFrame, control: str) -> None:
+def _sums(log: ShopLog, shops: pd.DataFrame, first: pd.Series, last: pd.Series) -> pd.DataFrame:
+    sums = pd.DataFrame(index=shops.index)
+    for visits in _visits_within(log, shops, first, last):
+        orders = visits[visits["basket"].notna()]
+        discounts = log.discounts(orders)
+        net, triggered = orders["basket"].to_numpy() - discounts, discounts > 0
+        weights = {
+            "net_gmv": net,
+            "orders": None,
+            "triggered_net_gmv": net * triggered,
+            "triggered_orders": triggered,
+            "discounts": discounts,
+            "recorded_discounts": orders["discount_paid"].notna(),
+        }
+        for name, each in weights.items():
+            sums[name] = sums.get(name, 0.0) + np.bincount(orders["place"], each, len(shops))
+        sums["visits"] = sums.get("visits", 0.0) + np.bincount(visits["place"], minlength=len(shops))
+    sums[["net_gmv", "triggered_net_gmv", "discounts"]] /= 100  # cents are summed exactly, in any order
+    return sums
+
+
+def _require_discounts(log: ShopLog, after: pd.DataFrame, shops: pd.DataFrame, control: str) -> None:
     if control not in set(shops["arm"]):  # a misspelt control has a message of its own
         return
-    orders = trial[trial["basket"].notna()]
     # Some exports leave the cell empty for no discount, so one filled cell speaks for its whole arm.
-    recorded = shops["arm"].isin(
-        [control, *shops.loc[orders.dropna(subset="discount_paid")["shop_id"].unique(), "arm"]]
-    )
-    rows = dataset.campaigns
+    recorded = shops["arm"].isin([control, *shops.loc[after["recorded_discounts"] > 0, "arm"].unique()])
+    rows = log.campaigns
     window = shops.reindex(rows["shop_id"]).set_axis(rows.index)
     running = rows[(rows["start"] <= window["end"]) & ~(rows["end"] < window["start"])]
     explained = recorded | shops.index.isin(running["shop_id"]) | (shops.get(MENU) == describe(()))
-    if len(lacking := shops.index[~explained & shops.index.isin(orders["shop_id"].unique())]):
+    if len(lacking := shops.index[~explained & (after["orders"] > 0)]):
         raise InputError(
             f"The treated shops {listed(lacking)} have no campaign rows during the trial and no discount_paid, so "
             "net GMV would leave out their discounts. Add the trial's rows to the campaigns table, or a discount_paid "
@@ -112,15 +120,8 @@ def _require_discounts(dataset: Dataset, trial: pd.DataFrame, shops: pd.DataFram
         )
 
 
-def _first_menus(dataset: Dataset, shops: pd.DataFrame) -> pd.Series:
-    """What the campaigns table has on show on each shop's first day of the trial."""
-    calendar = spells(dataset.campaigns, shops.index, shops["start"].min(), shops["start"].max())
-    begun = calendar[calendar["start"] <= calendar["shop_id"].map(shops["start"])]
-    return begun.groupby("shop_id")["menu"].last().map(describe).reindex(shops.index)
-
-
-def _segment(name: str, shops: pd.DataFrame, dataset: Dataset) -> pd.Categorical:
-    profiles = dataset.shops.set_index("shop_id").reindex(shops.index).dropna(axis="columns", how="all")
+def _segment(name: str, shops: pd.DataFrame, log: ShopLog) -> pd.Categorical:
+    profiles = log.shops.set_index("shop_id").reindex(shops.index).dropna(axis="columns", how="all")
     if name not in shops and name not in profiles:
         raise InputError(f"Neither the assignment nor the shops table has a column {name!r} for --segment. Add it.")
     labels = pd.Categorical((shops if name in shops else profiles)[name])
@@ -129,8 +130,8 @@ def _segment(name: str, shops: pd.DataFrame, dataset: Dataset) -> pd.Categorical
     return labels
 
 
-def _findings(dataset: Dataset, shops: pd.DataFrame, after: pd.DataFrame) -> list[Finding]:
-    idle, outside = after.index[after["orders"] == 0], sorted(set(dataset.shop_ids) - set(shops.index))
+def _findings(log: ShopLog, shops: pd.DataFrame, after: pd.DataFrame) -> list[Finding]:
+    idle, outside = after.index[after["orders"] == 0], log.shop_ids.difference(shops.index)
     days = f"The trial counts the days from {shops['start'].min():%Y-%m-%d} to {shops['end'].max():%Y-%m-%d}"
     if (shops["first"] < shops["start"]).any():
         days += f", and the before period those from {shops['first'].min():%Y-%m-%d}, scaled to the trial's length"
@@ -142,34 +143,60 @@ def _findings(dataset: Dataset, shops: pd.DataFrame, after: pd.DataFrame) -> lis
     return [Finding("trial", message, count) for count, message in found if count]
 
 
-def _shared_customers(trial: pd.DataFrame, shops: pd.DataFrame) -> list[str]:
-    orders = trial.dropna(subset=["basket", "customer_id"])
-    arms = orders["shop_id"].map(shops["arm"]).groupby(orders["customer_id"]).nunique()
-    if not (shared := int(np.sum(arms > 1))):
+def _shared_customers(log: ShopLog, shops: pd.DataFrame) -> list[str]:
+    arm_of = pd.Categorical(shops["arm"]).codes
+    parts = []
+    for visits in _visits_within(log, shops, shops["start"], shops["end"]):
+        orders = visits[visits["basket"].notna() & (visits["customer"] != NO_ID)]
+        parts.append((orders["customer"].to_numpy(), arm_of[orders["place"]]))
+    customers, arms = map(np.concatenate, zip(*parts, strict=True))
+    order, starts = runs(customers)
+    arms, firsts = arms[order], np.flatnonzero(starts)
+    if not (shared := int(np.sum(np.minimum.reduceat(arms, firsts) != np.maximum.reduceat(arms, firsts)))):
         return []
     return [
-        f"{shared:,} of {len(arms):,} customers ({shared / len(arms):.0%}) bought in more than one arm. Sales that "
-        "moved between shops look like gain, so the effect on the whole market may be smaller."
+        f"{shared:,} of {len(firsts):,} customers ({shared / len(firsts):.0%}) bought in more than one arm. Sales "
+        "that moved between shops look like gain, so the effect on the whole market may be smaller."
     ]
 
 
-def _unfinished(dataset: Dataset, assignment: Assignment) -> list[str]:
-    if not (end := assignment.rows["end"].max()) > dataset.last_day:
+def _unfinished(log: ShopLog, assignment: Assignment) -> list[str]:
+    if not (end := assignment.rows["end"].max()) > log.last_day:
         return []
     return [
-        f"The log ends on {dataset.last_day:%Y-%m-%d}, and the trial on {end:%Y-%m-%d}. Wait for its end before "
+        f"The log ends on {log.last_day:%Y-%m-%d}, and the trial on {end:%Y-%m-%d}. Wait for its end before "
         "deciding: stopping at the first clear result makes false ones likelier."
     ]
 
 
-def _other_menus(shops: pd.DataFrame, menus: pd.Series) -> list[str]:
-    differing = shops.index[shops[MENU].notna() & (shops[MENU] != menus)] if MENU in shops else []
-    if not len(differing):
+def _other_menus(log: ShopLog, shops: pd.DataFrame) -> list[str]:
+    if MENU not in shops:
+        return []
+    menus = _trial_spells(log.campaigns, shops).groupby("shop_id")["menu"].first().map(describe).reindex(shops.index)
+    if not len(differing := shops.index[shops[MENU].notna() & (shops[MENU] != menus)]):
         return []
     return [
         f"On the trial's first day, the campaigns table does not show the planned menu of {listed(differing)}. "
         "If they did run it, correct the table: discounts and the next model both depend on it."
     ]
+
+
+def _adopters(own: pd.DataFrame, amended: pd.DataFrame, shops: pd.DataFrame) -> list[str]:
+    both = pd.concat([_trial_spells(campaigns, shops) for campaigns in (own, amended)])
+    if not len(adopters := np.unique(both.drop_duplicates(keep=False)["shop_id"])):
+        return []
+    return [
+        f"During the trial, {listed(adopters)} ran menus adopted on the seller's page, in place of those in the "
+        "campaigns table. Their discounts were counted, and they stay in their arms, which may blur the effect."
+    ]
+
+
+def _trial_spells(campaigns: pd.DataFrame, shops: pd.DataFrame) -> pd.DataFrame:
+    """Each shop's menus on its days of the trial, in order, with the `start` of each."""
+    calendar = spells(campaigns, shops.index, shops["start"].min(), shops["end"].max())
+    start, end = (calendar["shop_id"].map(shops[name]) for name in ("start", "end"))
+    within = (calendar["end"] >= start) & (calendar["start"] <= end)
+    return calendar.assign(start=calendar["start"].clip(lower=start)).loc[within, ["shop_id", "start", "menu"]]
 
 
 def listed(shop_ids: Collection[str], most: int = 5) -> str:

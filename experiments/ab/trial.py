@@ -1,8 +1,10 @@
 """From files to an evaluation, whichever kind of trial they hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.evaluation import Evaluation, evaluate_units
@@ -11,9 +13,11 @@ from liftworks.experiments.ab.non_targeting import membership
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.experiments.ab.shop_logs import MENU, shop_units
 from liftworks.experiments.ab.split import Split
-from liftworks.tables import Finding, read_dataset
+from liftworks.tables import Finding
 from liftworks.tables.ad_events import EventOptions, find_events, read_events
 from liftworks.tables.assignments import read_assignment
+from liftworks.tables.long_visits import read_shop_log
+from liftworks.tables.shop_log import ShopLog
 from liftworks.tables.trial_table import Wanted, read_units
 from liftworks.tables.units import Units
 
@@ -33,6 +37,7 @@ def evaluate_trial(
     empty_is_zero: bool = False,
     non_targeting: Path | None = None,
     headers: Mapping[str, str] = {},
+    adoptions: Callable[[ShopLog], pd.DataFrame | None] | None = None,
 ) -> Evaluation:
     """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
 
@@ -43,6 +48,7 @@ def evaluate_trial(
         metrics: Each as COLUMN or NAME=NUMERATOR/DENOMINATOR.
         non_targeting: For ad events: a list of ids, or the folder of a match.
         headers: Our column names, `arm` and `unit` among them, to the user's.
+        adoptions: For visits: gives the campaigns table with the menus that sellers adopted, or None if none did.
     """
     data, own = Path(data), [parse_metric(text) for text in metrics]
     plan = TrialPlan.load(Path(assignment).parent) if assignment else None
@@ -62,10 +68,8 @@ def evaluate_trial(
         options = EventOptions(assigned, plan.arms_of if plan and plan.salt else None, listed, segments)
         units, natural = read_events(events, headers, options), "ads"
     elif assigned:
-        dataset = read_dataset(
-            data, {"shop_id" if name == "unit" else name: header for name, header in headers.items()}
-        )
-        units, natural = shop_units(dataset, assigned, control, segments), "shops"
+        log = read_shop_log(data, {"shop_id" if name == "unit" else name: header for name, header in headers.items()})
+        units, natural = shop_units(log, assigned, control, segments, adoptions(log) if adoptions else None), "shops"
     elif data.is_dir():
         raise InputError(f"{data} is a folder. Say which shop was in which arm with --assignment, or give one table.")
     else:
@@ -77,10 +81,11 @@ def evaluate_trial(
         natural = "" if preset or own else _likeliest_preset(data, units)
 
     chosen, lacking = choose_metrics(preset or ("" if own else natural), own, lower_is_better, units.after)
-    if primary and primary not in (names := [metric.name for metric in chosen]):
+    names = [metric.name for metric in chosen]
+    if primary and primary not in names:
         raise InputError(f"--primary is {primary!r}, and the metrics are {', '.join(names)}. Name one of them.")
     if plan:
-        split, primary = split or plan.split, primary or plan.primary
+        split, primary = split or plan.split, primary or (plan.primary if plan.primary in names else "")
     evaluation = evaluate_units(units, chosen, control, split=split, randomised=randomised, primary=primary)
     left_out = [
         Finding("metrics", f"The metric {name} was left out, for lack of {' and '.join(columns)}.", 1)

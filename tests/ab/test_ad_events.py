@@ -91,6 +91,11 @@ def test_a_user_who_was_shown_nothing_counts_as_zero(events, tmp_path):
     assert screened[["displays", "ctr"]].tolist() == pytest.approx([plain["displays"] / 2, plain["ctr"]])
 
 
+def test_a_total_under_the_events_is_dropped(events, tmp_path):
+    totalled = pd.concat([events, pd.DataFrame({"date": ["Total"], "cost": [events["cost"].sum().round(2)]})])
+    assert values(saved(totalled, tmp_path / "a.csv"), "old").equals(values(saved(events, tmp_path / "b.csv"), "old"))
+
+
 def test_an_unknown_event_is_named(events, tmp_path):
     log = events.copy()
     log.loc[3, "event"] = "hover"

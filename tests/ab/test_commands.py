@@ -2,10 +2,11 @@
 
 import inspect
 import json
+import re
 
 import pandas as pd
 import pytest
-from ab.made_up import ad_counts, saved
+from ab.made_up import ad_counts, evaluated, saved, users
 from flows.driving import command
 from prefect.artifacts import Artifact
 
@@ -15,6 +16,7 @@ from liftworks.experiments.market import Market
 from liftworks.flows.ab.design import design
 from liftworks.flows.ab.evaluate import evaluate
 from liftworks.registry.tracking import client
+from liftworks.reports.trial_files import write_evaluation
 
 MARKUP = "<b>=new|x</b>"
 
@@ -33,6 +35,17 @@ def test_a_design_feeds_its_evaluation(prefect_api, tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["sample_ratio_p"], summary["planned_split"]) == (1, {"old": 0.75, "new": 0.25})
     assert "Simulated." in (out / "report.html").read_text()
+
+
+def test_names_that_look_like_formulas_or_markup_stay_text(tmp_path):
+    frame = users(lift=0.1).replace({"new": "=1+1", "old": "<b>x</b>"}).rename(columns={"spend": "=2+2"})
+    frame = frame.assign(**{"<i>y</i>": frame["=2+2"], "@place": ["<u>z</u>", "=3+3"] * 200})
+    evaluation = evaluated(frame, tmp_path, "<b>x</b>", metrics=["=2+2", "<i>y</i>"], segments=["@place"])
+    results, page, _ = write_evaluation(evaluation, tmp_path / "out", "<s>name</s>")
+    cells = pd.read_csv(results)[["metric", "arm", "segment"]].stack().dropna()
+    assert set(cells) == {"'=2+2", "<i>y</i>", "'=1+1", "'@place=<u>z</u>", "'@place==3+3"}
+    assert not re.search("<[bius]>", page.read_text())
+    assert "@place=&lt;u&gt;z&lt;/u&gt;" in page.read_text()
 
 
 def test_results_reach_the_files_prefect_and_mlflow_with_users_text_as_text(prefect_api, tmp_path):

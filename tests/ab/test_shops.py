@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from ab.made_up import row_of, said, saved
+from statsmodels.stats.weightstats import ttest_ind
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.power import Noise, Sensitivity
-from liftworks.experiments.ab.shop_design import deal, design_shops
+from liftworks.experiments.ab.shop_design import design_shops, sensitivity_of
+from liftworks.experiments.ab.stratification import deal
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.experiments.market import Market
 from liftworks.tables import menu_calendar, read_dataset
@@ -174,26 +175,35 @@ def test_a_trial_too_small_for_the_predicted_lift_says_what_would_be_enough(hist
     assert "That is enough" in " ".join(design_shops(history, menus, HALVES, START, 2, lift=0.9).summary())
 
 
-def test_the_smallest_detectable_effect_is_found_four_times_in_five():
-    rng, treated = np.random.default_rng(0), np.arange(400) < 100
+@pytest.mark.parametrize(("shops", "skew"), [(400, 0.3), (24, 0.8)])
+def test_the_smallest_detectable_effect_is_found_four_times_in_five(shops, skew):
+    rng, split = np.random.default_rng(0), {"old": 0.5, "new": 0.5}
+    sizes, counts = np.sort(rng.lognormal(3.5, skew, (shops, 1)), axis=0), dict.fromkeys(split, shops // 2)
+    history = rng.poisson(sizes, (shops, 26)).astype(float)
 
-    def sales(weeks):
-        return rng.poisson(rng.uniform(10, 70, (400, 1)), (400, weeks)).astype(float)
+    def sensitivity(weeks, lift=None):
+        return sensitivity_of(history, np.ones(shops), counts, "old", weeks, lift)
 
-    noise, counts = Noise.of_shops(sales(12), 4), {"old": 300, "new": 100}
-    lift, found = Sensitivity.of(noise, counts, "old", 4, None).detectable_lift, []
+    lift, found = sensitivity(4).detectable_lift, []
     for _ in range(600):
-        weeks = sales(12)
-        after, before = weeks[:, 8:].sum(axis=1) * (1 + lift * treated), weeks[:, :8].sum(axis=1)
+        treated, before = deal(shops, split, rng) == "new", rng.poisson(8 * sizes[:, 0])
+        after = rng.poisson(4 * sizes[:, 0] * (1 + lift * treated))
         rest = after - np.polyval(np.polyfit(before, after, 1), before)
-        error = np.sqrt(rest[treated].var() / 100 + rest[~treated].var() / 300)
-        found.append(rest[treated].mean() - rest[~treated].mean() > 1.97 * error)
-    assert 0.7 < np.mean(found) < 0.88
+        found.append(ttest_ind(rest[treated], rest[~treated], alternative="larger", usevar="unequal")[1] < 0.025)
+    assert 0.72 < np.mean(found) < 0.88
 
-    needs = Sensitivity.of(noise, counts, "old", 4, 0.9 * lift)
+    needs = sensitivity(4, 0.9 * lift)
     assert needs.too_small
-    assert not Sensitivity.of(noise, counts, "old", needs.weeks_needed, 0.9 * lift).too_small
-    assert Sensitivity.of(noise, counts, "old", needs.weeks_needed - 1, 0.9 * lift).too_small
+    assert needs.units_needed > shops
+    assert not sensitivity(needs.weeks_needed, 0.91 * lift).too_small
+    assert sensitivity(needs.weeks_needed - 1, 0.9 * lift).too_small
+
+
+def test_a_trial_that_could_find_nothing_says_so(history, menus):
+    few = menus.loc[MARKET.shop_ids[:4]]
+    design = design_shops(history, few, HALVES, START, 1)
+    assert "Not even a doubling of gmv would be detected" in " ".join(design.summary())
+    assert design.sensitivity.too_small
 
 
 def test_further_weeks_leave_the_simulated_past_alone(trial):

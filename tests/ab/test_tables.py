@@ -31,6 +31,11 @@ def test_the_chain_difference_of_the_dmcnet_papers_table_4(tmp_path):
     assert "The metric ctr was left out, for lack of displays and visits." in said(evaluation)
 
 
+def test_a_shift_in_triggered_orders_comes_with_its_caveat(tmp_path):
+    frame = users(lift=0.2).assign(orders=100).rename(columns={"spend": "triggered_orders"})
+    assert "even if no basket changes" in row_of(evaluated(frame, tmp_path), "triggered_share")["note"]
+
+
 def test_lower_cpa_and_nthr_are_better(tmp_path):
     table = evaluated(ad_counts(), tmp_path).table().set_index("metric")
     assert (table.loc[["cpa", "nthr_p"], "lift_high"] < 0).all()
@@ -84,6 +89,13 @@ def test_a_spreadsheets_habits_change_nothing(tmp_path):
         pd.testing.assert_frame_equal(evaluate_trial(tmp_path / name, "old", **options).table(), expected)
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_the_mark_in_a_count_groups_thousands(tmp_path, mark):
+    frame = ad_counts()
+    grouped = frame.assign(displays=[f"{count:,}".replace(",", mark) for count in frame["displays"]])
+    pd.testing.assert_frame_equal(evaluated(grouped, tmp_path).table(), evaluated(frame, tmp_path).table())
+
+
 def test_without_a_unit_column_each_row_is_a_unit(tmp_path):
     frame = users().drop(columns="user_id").rename(columns={"arm": "segment"})
     evaluation = evaluated(frame, tmp_path, headers={"arm": "segment"}, **SPEND)
@@ -112,6 +124,7 @@ def cell(column, value):
         (lambda frame: frame[:0], {}, "a header and no rows"),
         (lambda frame: frame.assign(arm="old"), {}, "nothing to compare"),
         (lambda frame: frame.replace({"new": "OLD"}), {}, "only in their capitals"),
+        (lambda frame: frame.replace({"new": "old."}), {}, "a full stop"),
         (None, {"metrics": ["spent"]}, "did you mean 'spend'"),
         (None, {"metrics": ["rate=spend/"]}, "NAME=NUMERATOR/DENOMINATOR"),
         (None, {"metrics": []}, "neither preset"),

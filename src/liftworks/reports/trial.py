@@ -87,6 +87,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
         findings=[finding_text(finding) for finding in evaluation.findings],
         permuted=any(result.estimate.test == "permutation" for result in evaluation.results),
         ratio_p=_p(evaluation.sample_ratio.p_value) if evaluation.sample_ratio else "",
+        primary=evaluation.primary,
         **_plot(lines),
     )
 
@@ -94,7 +95,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
 def interval_plot(evaluation: Evaluation) -> str:
     """The lifts of all units with their intervals, as a standalone SVG."""
     lines = lines_of(evaluation, evaluation.overall)
-    return render("trial_plot.svg", lines=lines, **_plot(lines))
+    return render("trial_plot.svg", lines=lines, primary=evaluation.primary, **_plot(lines))
 
 
 def _plot(lines: Sequence[Line]) -> dict[str, object]:

@@ -11,12 +11,12 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.assignments import Assignment
-from liftworks.tables.dates import parse_days
 from liftworks.tables.headers import Matched, Schema, find_column, header_key, match_columns
 from liftworks.tables.labels import parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
-from liftworks.tables.long_tables import LongTable, first_sheet, ids_of
+from liftworks.tables.long_tables import LongTable, first_sheet, without_unlabelled_totals
 from liftworks.tables.sheet import Column, Finding, Sheet
+from liftworks.tables.short_cuts import ids_of, labels_of
 from liftworks.tables.trial_table import ARM_HEADERS
 from liftworks.tables.units import ARM, Tally, Units
 
@@ -115,36 +115,39 @@ class _Log:
         for sheet in self.table:
             columns = match_columns(sheet, EVENTS, headers)
             columns.require("id", "event", *[ARM] * needs_arms)
+            columns = without_unlabelled_totals(columns, "event", "id")
             # Arms in the log itself say that all of it is the trial, so its dates need no parsing.
             columns, before = self._by_date(columns, "date" in columns and not needs_arms)
             ids = columns["id"].required(ids_of(columns["id"]), "a user's id")
             units = columns["unit"].required(ids_of(columns["unit"]), "a unit's id") if "unit" in columns else ids
             labels = {name: _text(columns.sheet, name) for name in options.segments if name not in assigned}
             if with_arms and ARM in columns:
-                labels[ARM] = parse_text(columns[ARM]).mask(before)
+                labels[ARM] = labels_of(columns[ARM]).mask(before)
             self.tally.add(units, labels, _counts(self.table, columns, ids, options.non_targeting), before)
 
     def _by_date(self, columns: Matched, dated: bool) -> tuple[Matched, np.ndarray]:
         """The events up to the trial's end, and which of them came before its start."""
         if not dated:
             return columns, np.zeros(len(columns.sheet.cells), dtype=bool)
-        dates = columns["date"].required(parse_days(columns["date"]), "a date")
+        dates = columns["date"].required(self.table.days(columns["date"]), "a date")
         late = dates > self._end
         if not late.all():
             self.days += [dates.min(), dates[~late].max()]
-        return columns.without(late, "Events after the trial's end were left out."), (
-            dates[~late] < self.start
-        ).to_numpy()
+        before = (dates[~late] < self.start).to_numpy()
+        return columns.without(late, "Events after the trial's end were left out."), before
 
 
 def _text(sheet: Sheet, name: str) -> pd.Series:
     if (header := find_column(sheet, name)) is None:
         Matched(sheet, {}).require(name)
-    return parse_text(sheet.column(header))
+    return labels_of(sheet.column(header))
 
 
 def _kinds(column: Column) -> pd.Series:
-    return column.per_value(lambda some: parse_text(some).str.lower().str.removesuffix("s").map(_KINDS).astype("str"))
+    def parse(some: Column) -> pd.Series:
+        return parse_text(some).str.lower().str.removesuffix("s").map(_KINDS).astype("category")
+
+    return column.per_value(parse)
 
 
 def _counts(table: LongTable, columns: Matched, ids: pd.Series, listed: IsListed | None) -> dict[str, np.ndarray]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from liftworks.tables import schemas
-from liftworks.tables.dates import parse_days
-from liftworks.tables.formats import read_sheet, require_rows
-from liftworks.tables.headers import Schema, find_column, match_columns
+from liftworks.tables.headers import Matched, Schema, find_column, match_columns
+from liftworks.tables.id_keys import are_distinct, keys_of
 from liftworks.tables.labels import parse_text
-from liftworks.tables.long_tables import ids_of
-from liftworks.tables.sheet import Finding
+from liftworks.tables.long_tables import LongTable
+from liftworks.tables.sheet import Column, Finding, Sheet
+from liftworks.tables.short_cuts import ids_of
 from liftworks.tables.trial_table import ARM_HEADERS, UNIT_HEADERS
 
 _DATES = schemas.CAMPAIGNS.synonyms
@@ -32,29 +32,42 @@ class Assignment:
 
 def read_assignment(path: Path, others: Sequence[str] = (), arm_header: str = "") -> Assignment:
     """Of `others`, the columns that the file has are read as text."""
-    sheet = read_sheet(path, _SCHEMA.keys)
-    columns = match_columns(sheet, _SCHEMA, {"arm": arm_header} if arm_header else {})
-    columns.require("unit_id" if "unit_id" in columns else "shop_id", "arm")
-    require_rows(sheet)
-    unit, arm = columns["shop_id" if "shop_id" in columns else "unit_id"], columns["arm"]
-    start, end = columns["start"], columns["end"]
+    table, pieces = LongTable(path, _SCHEMA.keys), []
+    for sheet in table:
+        columns = match_columns(sheet, _SCHEMA, {"arm": arm_header} if arm_header else {})
+        columns.require(unit := "shop_id" if "shop_id" in columns or "unit_id" not in columns else "unit_id", "arm")
+        pieces.append(_rows(table, columns, unit, others))
+    rows = pd.concat(pieces)
+    pieces.clear()
+
+    headers = {name: columns[ours].header for name, ours in [("unit", unit), ("start", "start")]}
+    whole = Sheet(path, rows[list(headers)].rename(columns=headers))
+    if rows["start"].notna().any():
+        whole.column(headers["start"]).required(rows["start"], "a date")
+    if not are_distinct(keys_of(rows["unit"])):
+        rows = _once_each(rows, whole.column(headers["unit"]))
+    table.keep_notes(whole)
+    return Assignment(path, rows.set_index("unit"), table.findings("assignment"))
+
+
+def _rows(table: LongTable, columns: Matched, unit: str, others: Sequence[str]) -> pd.DataFrame:
+    sheet, arm, start, end = columns.sheet, columns["arm"], columns["start"], columns["end"]
     rows = pd.DataFrame(
         {
-            "unit": unit.required(ids_of(unit), "a unit's id"),
-            "arm": arm.required(parse_text(arm), "an arm"),
-            "start": parse_days(start, beside=end),
-            "end": parse_days(end, beside=start),
             **{name: parse_text(sheet.column(header)) for name in others if (header := find_column(sheet, name))},
+            "unit": columns[unit].required(ids_of(columns[unit]), "a unit's id"),
+            "arm": arm.required(parse_text(arm), "an arm"),
+            "start": table.days(start, end.header),
+            "end": table.days(end, start.header),
         }
     )
-    if rows["start"].notna().any():
-        start.required(rows["start"], "a date")
     end.refuse(rows["end"] < rows["start"], "is before the trial's start. Correct one of the dates.")
+    return rows
 
-    if not rows["unit"].is_unique:
-        in_two_arms = rows["arm"] != rows.groupby("unit")["arm"].transform("first")
-        unit.refuse(in_two_arms, "is in two arms. A unit may be in only one: correct or remove its rows.")
-        sheet.note("Repeated rows were dropped.", rows.duplicated())
-        rows = rows.drop_duplicates()
-        unit.refuse(rows["unit"].duplicated(), "comes twice, with different dates or details. Keep one row.")
-    return Assignment(path, rows.set_index("unit").sort_index(), sheet.findings("assignment"))
+
+def _once_each(rows: pd.DataFrame, unit: Column) -> pd.DataFrame:
+    in_two_arms = rows["arm"] != rows.groupby("unit")["arm"].transform("first")
+    unit.refuse(in_two_arms, "is in two arms. A unit may be in only one: correct or remove its rows.")
+    unit.sheet.note("Repeated rows were dropped.", repeated := rows.duplicated())
+    unit.refuse(rows["unit"][~repeated].duplicated(), "comes twice, with different dates or details. Keep one row.")
+    return rows[~repeated]

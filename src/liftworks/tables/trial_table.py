@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.tables.clutter import without_totals
 from liftworks.tables.headers import Matched, find_column, header_key
 from liftworks.tables.labels import parse_text
 from liftworks.tables.layout import SIMULATED
-from liftworks.tables.long_tables import LongTable, ids_of
+from liftworks.tables.long_tables import LongTable, without_unlabelled_totals
 from liftworks.tables.sheet import Column, Finding, Sheet
+from liftworks.tables.short_cuts import ids_of, labels_of
 from liftworks.tables.units import ARM, Tally, Units
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
@@ -23,6 +23,8 @@ UNIT_HEADERS = (
 ARM_HEADERS = (ARM, "variant", "group")
 
 _SYNONYMS = {UNIT: UNIT_HEADERS, ARM: ARM_HEADERS, "displays": ("displays", "impressions")}
+# Not conversions, which attribution models split into fractions.
+_COUNTS = {"displays", "visits", "clicks", "orders", "triggered_orders", "non_target_clicks"}
 _IS_BEFORE = {"before": True, "pre": True, "baseline": True, "after": False, "post": False, "during": False}
 
 
@@ -54,13 +56,15 @@ def read_units(path: Path, wanted: Wanted) -> Units:
     has_empty_cells = False
     for sheet in table:
         headers = headers or _headers(sheet, wanted)
-        columns = _without_totals(Matched(sheet, headers))
+        columns = without_unlabelled_totals(Matched(sheet, headers), ARM, UNIT)
         ids = columns[UNIT].required(ids_of(columns[UNIT]), "a unit's id") if UNIT in columns else None
-        labels = {name: parse_text(columns[name]) for name in (ARM, *wanted.segments)}
+        labels = {name: labels_of(columns[name]) for name in (ARM, *wanted.segments)}
         columns[ARM].required(labels[ARM], "an arm")
         before = _is_before(columns[PERIOD]) if PERIOD in columns else np.zeros(len(labels[ARM]), dtype=bool)
         values = {
-            name: table.numbers(columns[name]) for name in (*wanted.required, *wanted.optional) if name in columns
+            name: (table.counts if name in _COUNTS else table.numbers_or_flags)(columns[name])
+            for name in (*wanted.required, *wanted.optional)
+            if name in columns
         }
         for name, numbers in values.items():
             if (empty := np.isnan(numbers)).any():
@@ -111,17 +115,6 @@ def _is_before(column: Column) -> np.ndarray:
     flags = column.per_value(lambda some: parse_text(some).str.lower().map(_IS_BEFORE).astype("boolean"))
     column.refuse(flags.isna(), "is not a period. Write before or after.")
     return flags.to_numpy(dtype=bool)
-
-
-def _without_totals(columns: Matched) -> Matched:
-    """A total has no arm or no unit, which tells it from a shop called Total."""
-    cells = columns.sheet.cells
-    unlabelled = cells[[columns.headers[name] for name in (ARM, UNIT) if name in columns]].isna().any(axis="columns")
-    if not unlabelled.any():
-        return columns
-    suspects = replace(columns.sheet, cells=cells[unlabelled].astype("str"))
-    kept = without_totals(Matched(suspects, columns.headers), ARM).sheet.cells.index
-    return Matched(replace(columns.sheet, cells=cells[~unlabelled | cells.index.isin(kept)]), columns.headers)
 
 
 def _note_empty_cells(column: Column, empty: np.ndarray, before: np.ndarray, as_zero: bool) -> None:

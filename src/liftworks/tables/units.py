@@ -1,7 +1,6 @@
 """A trial's rows, summed to one for each randomised unit."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from liftworks.errors import InputError
+from liftworks.tables.id_keys import Keys, keys_of, numbered
 from liftworks.tables.sheet import Finding
 
 ARM = "arm"
 MOST_LABELS = 50  # of arms, and of a segment column's values
-_BUCKETS = 16
 _SAMPLE = 20_000
 
 
@@ -45,6 +44,7 @@ class Tally:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._ids: list[pa.Array] = []  # each piece's, without most repeats
+        self._keys: list[Keys] = []  # of those ids
         self._units: list[np.ndarray] = []  # each row's place among them, and after `close` among all
         self._id_numbers = np.empty(0, dtype=np.int32)  # the unit of each of the pieces' ids
         self._before: list[np.ndarray] = []
@@ -69,6 +69,7 @@ class Tally:
         else:
             text, places = _encoded(ids)
             self._ids.append(text)
+            self._keys.append(keys_of(text))
             self._units.append(places)
         for name, cells in labels.items():
             self._labels.setdefault(name, {})[piece] = self._codes(name, cells)
@@ -82,17 +83,9 @@ class Tally:
         """Number the units across the pieces. Call it once, before asking for labels or sums."""
         if not self._ids:
             return
-        # In buckets, since one hash table for ten million ids would take a gigabyte.
-        buckets = np.concatenate([_buckets(ids) for ids in self._ids])
-        numbers, ids = np.empty(len(buckets), dtype=np.int32), pa.chunked_array(self._ids)
-
-        def numbered(bucket: int) -> np.ndarray:
-            return ids.filter(buckets == bucket).combine_chunks().dictionary_encode().indices.to_numpy()
-
-        with ThreadPoolExecutor(2) as pool:
-            for bucket, codes in enumerate(pool.map(numbered, range(_BUCKETS))):
-                numbers[buckets == bucket] = codes + self.size
-                self.size += int(codes.max(initial=-1)) + 1
+        keys, self._keys = np.concatenate(self._keys), []
+        numbers = numbered(keys)
+        self.size = int(numbers.max(initial=-1)) + 1
         starts = np.cumsum([0, *map(len, self._ids)])
         self._id_numbers = numbers
         self._units = [numbers[start + rows] for start, rows in zip(starts, self._units, strict=False)]
@@ -132,10 +125,12 @@ class Tally:
         after: dict[str, np.ndarray] = {}
         before: dict[str, np.ndarray] = {}
         has_before = self.has_rows(before=True)
+        places = [units + np.int32(self.size) * early for units, early in zip(self._units, self._before, strict=True)]
         for name in list(self._values):
             totals = np.zeros(self.size * (1 + has_before))
             for piece, numbers in self._values.pop(name).items():
-                np.add.at(totals, self._units[piece] + self.size * self._before[piece], numbers.astype("float64"))
+                rows = np.flatnonzero(numbers)  # most events add nothing to most columns
+                np.add.at(totals, places[piece][rows], numbers[rows].astype("float64"))
             after[name] = _compact(totals[: self.size])
             if has_before:
                 before[name] = _compact(totals[self.size :])
@@ -163,17 +158,10 @@ def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
 
 def _compact(numbers: np.ndarray) -> np.ndarray:
     """The same numbers in fewer bytes, if none is changed by it."""
+    if numbers.dtype == bool:
+        return numbers
     for dtype in (np.uint8, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
-            if np.array_equal(small := numbers.astype(dtype), numbers, equal_nan=dtype is np.float32):
+            if (((small := numbers.astype(dtype)) == numbers) | np.isnan(small)).all():
                 return small
     return numbers
-
-
-def _buckets(ids: pa.Array) -> np.ndarray:
-    """A crude hash of each id: the sum of its bytes."""
-    if not len(ids):
-        return np.empty(0, dtype=np.uint8)
-    _, offsets, content = ids.buffers()
-    edges = np.frombuffer(offsets, dtype=np.int32)[ids.offset : ids.offset + len(ids) + 1]
-    return np.add.reduceat(np.frombuffer(content, dtype=np.uint8)[: edges[-1]], edges[:-1], dtype=np.uint8) % _BUCKETS

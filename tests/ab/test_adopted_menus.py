@@ -1,0 +1,61 @@
+"""Menus that sellers adopted on their page count in a trial as those of the campaigns table do."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+from ab.made_up import said, saved
+from web.driving import SHOP, at_home, plan_for, publish, write_market
+
+from liftworks.experiments.ab.shop_design import design_shops
+from liftworks.experiments.ab.trial import evaluate_trial
+from liftworks.online import adoptions, publications
+from liftworks.online.database import Store
+from liftworks.tables import read_dataset
+from liftworks.tables.ranked_menus import read_ranked_menus
+from liftworks.tasks import trial_adoptions
+
+DAY = timedelta(days=1)
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    """A log without discounts or campaigns, and the day from which one seller has had 4 off 43."""
+    folder = write_market(tmp_path_factory.mktemp("market"))
+    (folder / "campaigns.csv").unlink()
+    saved(pd.read_csv(folder / "visits.csv", dtype="str").drop(columns="discount_paid"), folder / "visits.csv")
+    with at_home(tmp_path_factory.mktemp("home")):
+        earlier = (dataset := read_dataset(folder)).until(day := dataset.last_day.date() - 14 * DAY)
+        publish(earlier, plan_for(earlier))
+        adoptions.adopt(Store(), publications.live_shop(Store(), SHOP), ((4300, 400),), today=day)
+        yield folder, dataset, day + DAY
+
+
+def test_an_evaluation_counts_the_discounts_of_an_adopted_menu(market, tmp_path):
+    folder, dataset, start = market
+    arms = pd.DataFrame({"shop_id": dataset.shop_ids, "start": start, "menu": "no campaign"})
+    arms["arm"] = ["old", "old", "new", "new"]
+    assignment = saved(arms, tmp_path / "assignment.csv")
+    found = evaluate_trial(
+        folder, "old", assignment=assignment, metrics=["discounts"], adoptions=trial_adoptions.campaigns
+    )
+    triggered = dataset.visits.query("shop_id == @SHOP and date >= @start and basket >= 4300")
+    assert found.table()["observed"][0] == 4 * len(triggered) / 2 > 0
+    assert f"{SHOP!r} ran menus adopted on the seller's page" in said(found)
+
+
+def test_a_shop_that_changes_nothing_keeps_its_adopted_menu_through_the_trial_and_after(market, tmp_path):
+    _, dataset, _ = market
+    menus = pd.DataFrame({"shop_id": dataset.shop_ids, "threshold": 50, "discount": 5, "status": "keep"})
+    design = design_shops(
+        dataset,
+        read_ranked_menus(saved(menus, tmp_path / "menus.csv")),
+        {"old": 0.5, "new": 0.5},
+        start := dataset.last_day.date() + DAY,
+        2,
+        adopted=trial_adoptions.current_menus(dataset),
+    )
+    assert design.tables["all_campaigns"].fillna("").to_numpy().tolist() == [
+        [SHOP, str(start), str(start + 13 * DAY), 43, 4],
+        [SHOP, str(start + 14 * DAY), "", 43, 4],
+    ]
