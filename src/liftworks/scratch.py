@@ -8,7 +8,6 @@ import fcntl
 import os
 import secrets
 import shutil
-import socket
 import time
 import zlib
 from collections.abc import Iterator
@@ -27,7 +26,7 @@ class Scratch(NamedTuple):
 @contextmanager
 def scratch_in(parent: Path, prefix: str, *, mode: int = 0o777, patience: float = WEEK) -> Iterator[Scratch]:
     """`patience` is the age in seconds at which another machine's folder counts as abandoned."""
-    ours = f"{prefix}{zlib.crc32(socket.gethostname().encode()):08x}-"
+    ours = f"{prefix}{zlib.crc32(os.uname().nodename.encode()):08x}-"
     parent.mkdir(parents=True, exist_ok=True)
     for left in parent.glob(f"{prefix}*"):
         with suppress(OSError), opened(left) as descriptor:

@@ -25,7 +25,7 @@ def main(descriptor: int, embedded: bool) -> None:
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     migrate(database)
     app = create_app(ephemeral=embedded)
-    app.api_app.add_exception_handler(OperationalError, _tell_of_a_full_disk)  # type: ignore[attr-defined]
+    app.api_app.add_exception_handler(OperationalError, _tell_of_a_full_disk)
     gc.freeze()
     gc.enable()
     serve(Guard(app, any_host=not embedded and bool(settings.credentials())), descriptor)
