@@ -45,11 +45,11 @@ def recommend(
     """Give every shop its three best menus, as menus.csv and report.html."""
     request, folder = request_of(locals()), checks.output_path(out)
     checks.model_and_seed(model, seed)
-    from liftworks.registry import versions
+    from liftworks.registry import dmcnet
     from liftworks.tasks import menus, sellers
     from liftworks.tasks.data import prepare_data
 
-    champion = versions.champion(model) if model else None
+    champion = dmcnet.champion(model) if model else None
     with workspace() as scratch:
         prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
         prepared = sellers.take_in_adoptions(prepared)

@@ -63,11 +63,11 @@ def retrain(
 
 
 def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) -> list[str]:
-    from liftworks.registry import versions
+    from liftworks.registry import dmcnet, versions
     from liftworks.tasks import retraining
     from liftworks.tasks.data import data_until
 
-    champion = versions.champion_if_any(name)
+    champion = dmcnet.champion_if_any(name)
     if champion and (reason := retraining.reason_to_skip(prepared, champion)):
         say(reason)
         return [f"Skipped. {reason}"]

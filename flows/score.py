@@ -27,15 +27,15 @@ def score(
     file = checks.output_path(out)
     if offers and not model:
         raise InputError("--model is empty. Name the registered model that should score these offers.")
-    from liftworks.registry import versions
+    from liftworks.registry import dmcnet
     from liftworks.tasks.data import prepare_data
     from liftworks.tasks.scoring import sample_offers, score_offers
 
     with workspace() as scratch:
         if offers:
-            table, version = Path(offers).expanduser(), versions.champion(model)
+            table, version = Path(offers).expanduser(), dmcnet.champion(model)
         else:
             sample = prepare_data("", [], scratch)
-            table, version = sample_offers(sample), versions.champion(model) if model else model_of(sample, seed=0)
+            table, version = sample_offers(sample), dmcnet.champion(model) if model else model_of(sample, seed=0)
         lines = score_offers(table, version, file, columns or [], Conventions(dates, decimal, time_zone))
         return Outcome(lines, [file], version.name, version.number)

@@ -83,10 +83,12 @@ def _train(
 
     with workspace() as scratch:
         prepared = take_in_adoptions(prepare_data(data, columns or [], scratch, conventions))
-        from liftworks.registry import versions
-        from liftworks.tasks import training
+        from liftworks.registry import dmcnet, versions
 
         name, lines = model or prepared.model_name("dmcnet"), [describe(prepared.open()), *prepared.adoptions]
+        dmcnet.champion_if_any(name)
+        from liftworks.tasks import training
+
         config = training.default_config(prepared, variant, seed)
         if trials:
             from liftworks.tasks import tuning

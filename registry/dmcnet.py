@@ -3,14 +3,18 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from liftworks.models.dmcnet.model import DMCNet
+from liftworks.errors import InputError
 from liftworks.registry import versions
 from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables import offers_in
+
+if TYPE_CHECKING:  # torch takes seconds to import, and a name is checked before it
+    from liftworks.models.dmcnet.model import DMCNet
 
 EXPERIMENT = "campaigns"
 
@@ -18,7 +22,7 @@ EXPERIMENT = "campaigns"
 class Predictor:
     """What `mlflow.pyfunc.load_model` and `mlflow models serve` run: offers in, probabilities out."""
 
-    def __init__(self, model: DMCNet) -> None:
+    def __init__(self, model: "DMCNet") -> None:
         self.model = model
 
     def predict(self, offers: pd.DataFrame, params: object = None) -> pd.DataFrame:
@@ -27,10 +31,10 @@ class Predictor:
 
 def _load_pyfunc(path: str) -> Predictor:
     """Registered models name this module and function, so neither may move."""
-    return Predictor(DMCNet.load(Path(path)))
+    return Predictor(_opened(Path(path)))
 
 
-def register(name: str, run: Run, model: DMCNet, tags: Mapping[str, object]) -> ModelVersion:
+def register(name: str, run: Run, model: "DMCNet", tags: Mapping[str, object]) -> ModelVersion:
     card, encoder = model.card, model.encoder
     text, numbers = ["date", "shop_id", "customer_id", *encoder.words], ["threshold", "discount", *encoder.quantiles]
     about = {"log": card.kind, "last_day": card.last_day, "simulated": card.simulated}
@@ -48,10 +52,29 @@ def register(name: str, run: Run, model: DMCNet, tags: Mapping[str, object]) -> 
         )
 
 
+def champion_if_any(name: str) -> ModelVersion | None:
+    """A name that stands for anything else is refused, so that it neither answers nor is replaced."""
+    reigning = versions.champion_if_any(name)
+    if reigning and "holds" in reigning.tags:
+        other = "an audience" if reigning.tags["holds"] == "audience" else "a click model"
+        raise InputError(f"{name!r} names {other} in the registry, and not a model of menus. Choose another --model.")
+    return reigning
+
+
+def champion(name: str) -> ModelVersion:
+    return champion_if_any(name) or versions.champion(name)  # which says what there is instead
+
+
 def trained_on(fingerprint: str) -> ModelVersion | None:
     """The newest model of exactly this data. The paper's variants are for comparison, and answer only by name."""
     return versions.find({"fingerprint": fingerprint, "variant": "intent"})
 
 
-def load(version: ModelVersion) -> DMCNet:
-    return DMCNet.load(versions.fetch(version))
+def load(version: ModelVersion) -> "DMCNet":
+    return _opened(versions.fetch(version))
+
+
+def _opened(folder: Path) -> "DMCNet":
+    from liftworks.models.dmcnet.model import DMCNet
+
+    return DMCNet.load(folder)

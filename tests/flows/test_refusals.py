@@ -1,7 +1,10 @@
 import subprocess
 
+import pandas as pd
 import pytest
 from flows.driving import LIFTWORKS, command
+
+from liftworks.registry import audiences, tracking, versions
 
 pytestmark = pytest.mark.usefixtures("platform")
 
@@ -52,3 +55,23 @@ def test_the_ui_refuses_in_the_words_of_the_command_line_before_any_work(platfor
 def test_retraining_checks_its_menu_options_first(data):
     ended = command("campaigns", "retrain", data, "--tiers", 0)
     assert (ended.code, ended.err) == (2, "Error: --tiers must be a whole number from 1 to 8, not 0.\n")
+
+
+@pytest.mark.parametrize("job", ["train", "retrain", "recommend"])
+def test_an_audiences_name_is_neither_taken_nor_replaced(data, tmp_path, job):
+    frame = pd.DataFrame({"id": [""]})
+    with tracking.start_run("audiences", name := f"prospects-{job}") as run:
+        (tmp_path / "audience.json").write_text("{}")
+        audience = versions.register(
+            name,
+            run,
+            tmp_path,
+            loader_module=audiences.__name__,
+            example=frame,
+            output=frame,
+            tags={"holds": "audience"},
+        )
+    versions.promote(audience)
+    ended = command("campaigns", job, data, "--model", name, *["--out", tmp_path / "out"] * (job == "recommend"))
+    assert (ended.code, versions.champion(name)) == (2, audience)
+    assert f"'{name}' names an audience" in ended.err
