@@ -10,6 +10,7 @@ from liftworks.experiments.ab.design import Design, counts_of, plan_of, require_
 from liftworks.experiments.ab.power import Noise, Sensitivity
 from liftworks.experiments.ab.split import Split
 from liftworks.tables.ad_events import find_events, read_history
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.ids import id_batches
 from liftworks.tables.layout import SIMULATED
 
@@ -24,12 +25,13 @@ def design_traffic(
     lift: float | None = None,
     seed: int = 0,
     headers: Mapping[str, str] = {},
+    conventions: Conventions | None = None,
 ) -> Design:
     """`data` is a log of ad events, which also tells what the trial can detect in CTR, or a list of ids."""
     # With the start in the salt, the next trial does not inherit this one's arms and what they did to the users.
     plan, noise = plan_of(split, control, start, weeks, "ctr", salt=f"{start}-{seed}"), None
     if events := find_events(data, headers):
-        history, days = read_history(events, headers)
+        history, days = read_history(events, headers, conventions)
         ids = history.index.to_series()
         noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
     else:

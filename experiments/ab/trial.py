@@ -16,6 +16,7 @@ from liftworks.experiments.ab.split import Split
 from liftworks.tables import Finding
 from liftworks.tables.ad_events import EventOptions, find_events, read_events
 from liftworks.tables.assignments import read_assignment
+from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.long_visits import read_shop_log
 from liftworks.tables.shop_log import ShopLog
 from liftworks.tables.trial_table import Wanted, read_units
@@ -37,6 +38,9 @@ def evaluate_trial(
     empty_is_zero: bool = False,
     non_targeting: Path | None = None,
     headers: Mapping[str, str] = {},
+    dates: DateOrder = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: str = "",
     adoptions: Callable[[ShopLog], pd.DataFrame | None] | None = None,
 ) -> Evaluation:
     """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
@@ -48,9 +52,11 @@ def evaluate_trial(
         metrics: Each as COLUMN or NAME=NUMERATOR/DENOMINATOR.
         non_targeting: For ad events: a list of ids, or the folder of a match.
         headers: Our column names, `arm` and `unit` among them, to the user's.
+        dates, decimal, time_zone: Answers to what the files leave open, as for `read_dataset`.
         adoptions: For visits: gives the campaigns table with the menus that sellers adopted, or None if none did.
     """
     data, own = Path(data), [parse_metric(text) for text in metrics]
+    conventions = Conventions(dates, decimal, time_zone)
     plan = TrialPlan.load(Path(assignment).parent) if assignment else None
     control = control or (plan.control if plan else "")
     events = find_events(data, headers, columns_of(own))
@@ -60,24 +66,24 @@ def evaluate_trial(
     assigned = None
     if assignment:  # then it is the file with the arms
         headers = dict(headers)
-        assigned = read_assignment(Path(assignment), [MENU, *segments], headers.pop("arm", ""))
+        assigned = read_assignment(Path(assignment), [MENU, *segments], headers.pop("arm", ""), conventions)
     if plan and assigned and not set(assigned.rows["arm"].unique()) <= plan.split.keys():
         plan = None  # it is the plan of some other assignment
     if events:
         listed = membership(Path(non_targeting)) if non_targeting else None
-        options = EventOptions(assigned, plan.arms_of if plan and plan.salt else None, listed, segments)
+        options = EventOptions(assigned, plan.arms_of if plan and plan.salt else None, listed, segments, conventions)
         units, natural = read_events(events, headers, options), "ads"
     elif assigned:
-        log = read_shop_log(data, {"shop_id" if name == "unit" else name: header for name, header in headers.items()})
+        mapping = {"shop_id" if name == "unit" else name: header for name, header in headers.items()}
+        log = read_shop_log(data, mapping, conventions)
         units, natural = shop_units(log, assigned, control, segments, adoptions(log) if adoptions else None), "shops"
     elif data.is_dir():
         raise InputError(f"{data} is a folder. Say which shop was in which arm with --assignment, or give one table.")
     else:
         presets = [preset] if preset else [] if own else list(PRESETS)
         optional = [column for name in presets for column in columns_of(PRESETS[name]) if column not in columns_of(own)]
-        units = read_units(
-            data, Wanted(columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero)
-        )
+        wanted = Wanted(columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero)
+        units = read_units(data, wanted, conventions)
         natural = "" if preset or own else _likeliest_preset(data, units)
 
     chosen, lacking = choose_metrics(preset or ("" if own else natural), own, lower_is_better, units.after)

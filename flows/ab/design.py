@@ -31,6 +31,9 @@ def design(
     lift: ab.Lift = None,
     seed: p.Seed = 0,
     columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Assign shops or users to arms, and say what the trial can detect."""
     folder, first_day = checks.output_path(out), _day(start)
@@ -44,17 +47,18 @@ def design(
     if data and not (menus or traffic):
         raise InputError("Give the menus to try with --menus, or split users with --traffic.")
     from liftworks.experiments.ab import simulated
+    from liftworks.tables import Conventions
     from liftworks.tasks import trial_design
     from liftworks.tasks.data import prepare_data
 
+    conventions = Conventions(dates, decimal, time_zone)
     if traffic and first_day:
-        return trial_design.split_traffic(
-            Path(data).expanduser(), first_day, options | {"headers": headers_of(columns)}, folder
-        )
+        reading = {"headers": headers_of(columns), "conventions": conventions}
+        return trial_design.split_traffic(Path(data).expanduser(), first_day, options | reading, folder)
     with workspace() as scratch:
         source, table = (Path(data), Path(menus).expanduser()) if data else simulated.write_history(scratch)
         _spare_the_history(source.expanduser(), folder)
-        prepared = prepare_data(str(source), columns or [], scratch)
+        prepared = prepare_data(str(source), columns or [], scratch, conventions)
         return trial_design.assign_shops(
             prepared, input_path(menus) or table, first_day, options | {"vary": vary}, folder
         )

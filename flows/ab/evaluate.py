@@ -31,6 +31,9 @@ def evaluate(
     empty: ab.Empty = "unknown",
     non_targeting: ab.NonTargeting = "",
     columns: p.Columns = None,
+    dates: p.Dates = "auto",
+    decimal: p.DecimalMark = "auto",
+    time_zone: p.TimeZone = "",
 ) -> Outcome:
     """Say what a trial did to each metric, as results.csv, report.html and summary.json."""
     params = {name: value for name, value in locals().items() if value}
@@ -48,6 +51,9 @@ def evaluate(
         "empty_is_zero": empty == "zero",
         "non_targeting": input_path(non_targeting),
         "headers": headers_of(columns) | ({"arm": arm} if arm != "arm" else {}) | ({"unit": unit} if unit else {}),
+        "dates": dates,
+        "decimal": decimal,
+        "time_zone": time_zone,
     }
     from liftworks.experiments.ab import simulated
     from liftworks.tasks import trial_evaluation

@@ -9,7 +9,7 @@ from ab.made_up import saved
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.trial import evaluate_trial
-from liftworks.tables import long_tables, long_visits, read_dataset
+from liftworks.tables import Conventions, long_tables, long_visits, read_dataset
 from liftworks.tables.id_keys import NO_ID, keys_of, numbered
 from liftworks.tables.shop_log import ShopLog
 from liftworks.tables.spells import discounts_due, spells
@@ -118,8 +118,31 @@ def test_a_later_piece_of_the_events_settles_whether_the_day_comes_first(tmp_pat
     expected = evaluated(saved(events.assign(date=times), tmp_path / "iso.csv")).table()
     day_first = events.assign(date=times.strftime("%d/%m/%Y %H:%M"))
     pd.testing.assert_frame_equal(evaluated(saved(day_first, tmp_path / "local.csv")).table(), expected)
-    with pytest.raises(InputError, match="ambiguous"):
+    with pytest.raises(InputError, match=r"ambiguous.*--dates dmy"):
         evaluated(saved(day_first[:1200], tmp_path / "short.csv"))
+    expected = evaluated(saved(events.assign(date=times)[:1200], tmp_path / "iso.csv")).table()
+    pd.testing.assert_frame_equal(evaluated(tmp_path / "short.csv", dates="dmy").table(), expected)
+
+
+def test_times_in_utc_fall_on_the_shops_own_days(tmp_path, monkeypatch):
+    local = order_lines()
+    in_utc = local["date"].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    expected = ShopLog.of(read_dataset(saved(local, tmp_path / "local.csv")))
+    monkeypatch.delattr(long_visits, "read_dataset")
+    file = saved(local.assign(date=in_utc), tmp_path / "utc.csv")
+    found = long_visits.read_shop_log(file, {}, Conventions(time_zone="Asia/Tokyo"))
+    pd.testing.assert_frame_equal(visits_of(found), visits_of(expected))
+    assert not visits_of(long_visits.read_shop_log(file, {})).equals(visits_of(expected))
+
+
+@pytest.mark.parametrize(("decimal", "mean"), [("point", 1.5), ("comma", 1500)])
+def test_the_decimal_mark_of_outcomes_is_the_users_to_settle(tmp_path, decimal, mean):
+    file = saved(
+        pd.DataFrame({"arm": ["old", "new"] * 200, "spend": ["1.250"] * 200 + ["1.750"] * 200}), tmp_path / "t.csv"
+    )
+    with pytest.raises(InputError, match="--decimal point or --decimal comma"):
+        evaluate_trial(file, "old", metrics=["spend"])
+    assert evaluate_trial(file, "old", metrics=["spend"], decimal=decimal).table()["value"].tolist() == [mean]
 
 
 def test_keys_tell_ids_apart_as_their_text_does():

@@ -4,14 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from liftworks.cli.campaigns import Columns, Dates, DecimalMark, OutFolder, TimeZone
 from liftworks.cli.running import argument, option, run_flow
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
 
 app = typer.Typer(no_args_is_help=True, help="Design trials, and evaluate them.", rich_markup_mode=None)
-
-Columns = Annotated[list[str] | None, option(p.Columns, "--column")]
-OutFolder = Annotated[str, option(p.OutFolder)]
 
 
 @app.command()
@@ -28,6 +26,9 @@ def design(
     lift: Annotated[float | None, option(ab.Lift)] = None,
     seed: Annotated[int, option(p.Seed)] = 0,
     columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
 ) -> None:
     """Assign shops or users to arms, and say what the trial can detect."""
     run_flow("ab.design:design", locals(), preload="liftworks.tasks.trial_design")
@@ -51,6 +52,9 @@ def evaluate(
     empty: Annotated[Literal["unknown", "zero"], option(ab.Empty)] = "unknown",
     non_targeting: Annotated[str, option(ab.NonTargeting)] = "",
     columns: Columns = None,
+    dates: Dates = "auto",
+    decimal: DecimalMark = "auto",
+    time_zone: TimeZone = "",
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Say what a trial did to each metric: better, worse, or not yet known."""

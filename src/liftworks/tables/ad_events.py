@@ -11,6 +11,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.assignments import Assignment
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.headers import Matched, Schema, find_column, header_key, match_columns
 from liftworks.tables.labels import parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
@@ -55,6 +56,7 @@ class EventOptions:
     arm_of: ArmOf | None = None
     non_targeting: IsListed | None = None
     segments: Sequence[str] = ()
+    conventions: Conventions | None = None
 
 
 def find_events(path: Path, headers: Mapping[str, str], outcomes: Sequence[str] = ()) -> Path | None:
@@ -95,9 +97,11 @@ def read_events(path: Path, headers: Mapping[str, str], options: EventOptions) -
     return _units(path, log.tally, options, findings, scale)
 
 
-def read_history(path: Path, headers: Mapping[str, str]) -> tuple[pd.DataFrame, int]:
+def read_history(
+    path: Path, headers: Mapping[str, str], conventions: Conventions | None = None
+) -> tuple[pd.DataFrame, int]:
     """The counts by unit of a log from before any trial, and how many days it spans (0 if it has no dates)."""
-    log = _Log(path, headers, EventOptions(), with_arms=False)
+    log = _Log(path, headers, EventOptions(conventions=conventions), with_arms=False)
     log.tally.close()
     counts = pd.DataFrame(log.tally.sums()[0], index=log.tally.ids(np.ones(log.tally.size, dtype=bool)))
     return counts.astype("float64"), (max(log.days) - min(log.days)).days + 1 if log.days else 0
@@ -107,7 +111,8 @@ class _Log:
     """A log, read into a tally that is still open."""
 
     def __init__(self, path: Path, headers: Mapping[str, str], options: EventOptions, with_arms: bool = True) -> None:
-        self.table, self.tally = LongTable(path, EVENTS.keys | set(map(header_key, headers.values()))), Tally(path)
+        known = EVENTS.keys | set(map(header_key, headers.values()))
+        self.table, self.tally = LongTable(path, known, options.conventions), Tally(path)
         assigned = options.assignment.rows if options.assignment else pd.DataFrame({"start": [pd.NaT], "end": [pd.NaT]})
         self.start, self._end = assigned["start"].min(), assigned["end"].max()
         self.days: list[pd.Timestamp] = []  # the first and last of each piece

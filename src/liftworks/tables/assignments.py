@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from liftworks.tables import schemas
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.headers import Matched, Schema, find_column, match_columns
 from liftworks.tables.id_keys import are_distinct, keys_of
 from liftworks.tables.labels import parse_text
@@ -30,9 +31,11 @@ class Assignment:
     findings: list[Finding]
 
 
-def read_assignment(path: Path, others: Sequence[str] = (), arm_header: str = "") -> Assignment:
+def read_assignment(
+    path: Path, others: Sequence[str] = (), arm_header: str = "", conventions: Conventions | None = None
+) -> Assignment:
     """Of `others`, the columns that the file has are read as text."""
-    table, pieces = LongTable(path, _SCHEMA.keys), []
+    table, pieces = LongTable(path, _SCHEMA.keys, conventions), []
     for sheet in table:
         columns = match_columns(sheet, _SCHEMA, {"arm": arm_header} if arm_header else {})
         columns.require(unit := "shop_id" if "shop_id" in columns or "unit_id" not in columns else "unit_id", "arm")

@@ -14,6 +14,7 @@ from liftworks.errors import InputError
 from liftworks.tables import limits
 from liftworks.tables.amounts import parse_numbers
 from liftworks.tables.clutter import without_totals
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.dates import parse_days
 from liftworks.tables.formats import require_rows
 from liftworks.tables.headers import Matched
@@ -30,8 +31,8 @@ _GROUPED = r"\d+|[1-9]\d{0,2}(?:[.,]\d{3})+"
 class LongTable:
     """A file's sheets in turn, and the notes on all of them."""
 
-    def __init__(self, path: Path, known: Collection[str]) -> None:
-        self.path, self.rows = path, 0
+    def __init__(self, path: Path, known: Collection[str], conventions: Conventions | None = None) -> None:
+        self.path, self.rows, self.conventions = path, 0, conventions
         self._known = known
         self._counts: Counter[str] = Counter()
         self._rows: dict[str, tuple[int, ...]] = {}
@@ -44,6 +45,7 @@ class LongTable:
             coming = reader.submit(next, sheets, None)
             while (sheet := coming.result()) is not None:
                 coming = reader.submit(next, sheets, None)
+                sheet = replace(sheet, conventions=self.conventions)
                 self.rows += len(sheet.cells)
                 limits.check_size(self.path, self.rows, limits.MAX_ROWS, "rows")
                 if not sheet.cells.empty:
@@ -91,7 +93,7 @@ class LongTable:
 
     def days(self, column: Column, *beside: str) -> pd.Series:
         """As `parse_days`. Any row of the file may settle what 03/02 means, here or under the headers `beside`."""
-        column = column.holding(without_times(column.cells))
+        column = column.holding(self.dates_in(column))
         try:
             return parse_days(column, beside=self._telling_dates)
         except InputError:
@@ -103,6 +105,10 @@ class LongTable:
                     self._telling_dates = dates
                     return days
             raise
+
+    def dates_in(self, column: Column) -> pd.Series:
+        """The cells without their times, unless a zone is named, in which a time may fall on another day."""
+        return column.cells if self.conventions and self.conventions.time_zone else without_times(column.cells)
 
     def _points_are_decimal(self, column: Column) -> bool:
         """Not while every point so far might group thousands."""

@@ -11,6 +11,7 @@ from liftworks.errors import InputError
 from liftworks.tables import schemas
 from liftworks.tables.campaigns import check_campaigns
 from liftworks.tables.clutter import without_totals
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.exports import read_lines
 from liftworks.tables.folder import read_dataset
 from liftworks.tables.formats import read_sheet
@@ -24,7 +25,7 @@ from liftworks.tables.prepared import read_stamp
 from liftworks.tables.profiles import check_shops
 from liftworks.tables.sheet import Column, Sheet
 from liftworks.tables.shop_log import ShopLog, slim
-from liftworks.tables.short_cuts import ids_of, may_be_words, without_times
+from liftworks.tables.short_cuts import ids_of, may_be_words
 from liftworks.tables.visits import check_visits
 
 LONG_BYTES = 1 << 22
@@ -33,14 +34,15 @@ _NAMES = {*schemas.VISITS.synonyms, *schemas.CAMPAIGNS.synonyms, *schemas.SHOPS.
 _IDS = ("customer_id", "order_id")
 
 
-def read_shop_log(path: Path, mapping: Mapping[str, str]) -> ShopLog:
-    """`path` and `mapping` are as for `read_dataset`."""
+def read_shop_log(path: Path, mapping: Mapping[str, str], conventions: Conventions | None = None) -> ShopLog:
+    """The arguments are as for `read_dataset`."""
+    conventions = conventions or Conventions()
     tables = survey(path)[0] if path.is_dir() else {"visits": [path]}
     usual = "visits" in tables and "offers" not in tables and all(len(files) == 1 for files in tables.values())
-    if not (usual and _suits_pieces(file := tables["visits"][0], mapping)):
-        return ShopLog.of(read_dataset(path, mapping))
+    if not (usual and _suits_pieces(file := tables["visits"][0], mapping, conventions)):
+        return ShopLog.of(read_dataset(path, mapping, **vars(conventions)))
 
-    pieces = _Pieces(file, mapping)
+    pieces = _Pieces(file, mapping, conventions)
     for sheet in pieces.table:
         pieces.add(sheet)
     visits = pieces.visits()
@@ -48,6 +50,7 @@ def read_shop_log(path: Path, mapping: Mapping[str, str]) -> ShopLog:
     for name, schema in [("campaigns", schemas.CAMPAIGNS), ("shops", schemas.SHOPS)]:
         if name in tables:
             sheet = read_sheet(tables[name][0], schema.keys | set(map(header_key, mapping.values())))
+            sheet = replace(sheet, conventions=conventions)
             own = {ours: header for ours, header in mapping.items() if find_column(sheet, header)}
             frame = check_shops(sheet, own) if name == "shops" else check_campaigns(sheet, own, pieces.shop_ids)
             frames[name] = schemas.canonical(name, frame)
@@ -56,13 +59,13 @@ def read_shop_log(path: Path, mapping: Mapping[str, str]) -> ShopLog:
     return ShopLog(visits, pieces.shop_ids, **frames, findings=tuple(findings), simulated=simulated)
 
 
-def _suits_pieces(file: Path, mapping: Mapping[str, str]) -> bool:
+def _suits_pieces(file: Path, mapping: Mapping[str, str], conventions: Conventions) -> bool:
     """Whether the log is long, and its first rows read the same both ways, as those of an export with habits do not."""
     if not file.is_file() or file.stat().st_size < LONG_BYTES or file.suffix.lower() == ".xlsx":
         return False
     read_stamp(file)  # refuses a table that a newer release prepared
-    pieces, sheet = _Pieces(file, mapping), first_sheet(file, _known(mapping))
-    sheet = replace(sheet, cells=sheet.cells.head(_REHEARSED_ROWS))
+    pieces, sheet = _Pieces(file, mapping, conventions), first_sheet(file, _known(mapping))
+    sheet = replace(sheet, cells=sheet.cells.head(_REHEARSED_ROWS), conventions=conventions)
     # Rows far down could hide these habits: offers, Square's shares of a discount, and a status on first lines only.
     if find_column(sheet, "triggered") or find_column(sheet, "Net Sales") or not mapping.keys() <= _NAMES:
         return False
@@ -82,14 +85,14 @@ def _suits_pieces(file: Path, mapping: Mapping[str, str]) -> bool:
 class _Pieces:
     """Hands each sheet to `read_lines` with its dates and money parsed already, and its ids taken out as keys."""
 
-    def __init__(self, path: Path, mapping: Mapping[str, str]) -> None:
-        self.table, self.shop_ids = LongTable(path, _known(mapping)), pd.Index([], dtype="str")
+    def __init__(self, path: Path, mapping: Mapping[str, str], conventions: Conventions) -> None:
+        self.table, self.shop_ids = LongTable(path, _known(mapping), conventions), pd.Index([], dtype="str")
         self._mapping, self._lines, self._basket_header = mapping, OrderLines(), ""
 
     def with_days(self, sheet: Sheet) -> Matched:
         columns = match_columns(replace(sheet, notes=[]), schemas.VISITS, self._mapping)
         columns.require("date")
-        columns = _with(Matched(sheet, columns.headers), date=without_times(columns["date"].cells))
+        columns = _with(Matched(sheet, columns.headers), date=self.table.dates_in(columns["date"]))
         columns = without_totals(columns, "date")
         return _with(columns, date=columns["date"].required(self.table.days(columns["date"]), "a date"))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from liftworks.errors import InputError
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.headers import Matched, find_column, header_key
 from liftworks.tables.labels import parse_text
 from liftworks.tables.layout import SIMULATED
@@ -50,8 +51,8 @@ class Wanted:
         return set(map(header_key, names))
 
 
-def read_units(path: Path, wanted: Wanted) -> Units:
-    table, tally = LongTable(path, wanted.keys), Tally(path)
+def read_units(path: Path, wanted: Wanted, conventions: Conventions | None = None) -> Units:
+    table, tally = LongTable(path, wanted.keys, conventions), Tally(path)
     headers: dict[str, str] = {}
     has_empty_cells = False
     for sheet in table:
