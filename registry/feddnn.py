@@ -19,7 +19,7 @@ from liftworks.registry import versions
 from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.ids import digests
-from liftworks.tables.sheet import Sheet
+from liftworks.tables.sheets.sheet import Sheet
 
 if TYPE_CHECKING:
     from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf

@@ -11,8 +11,8 @@ from prefect.cache_policies import NO_CACHE
 
 from liftworks.experiments.market import Market
 from liftworks.tables import Conventions, Dataset, Finding, Menu, read_dataset, write_dataset
-from liftworks.tables.headers import parse_mapping
-from liftworks.tables.prepared import FINDINGS, FINDINGS_BY_ROW
+from liftworks.tables.market.prepared import FINDINGS, FINDINGS_BY_ROW
+from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks import telling
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data

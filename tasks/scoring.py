@@ -11,7 +11,7 @@ from liftworks.registry import dmcnet
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables import Conventions, read_offers, write_csv
-from liftworks.tables.headers import parse_mapping
+from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks import telling
 from liftworks.tasks.data import Prepared
 

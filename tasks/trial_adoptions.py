@@ -5,8 +5,8 @@ import pandas as pd
 from liftworks.online.database import Store
 from liftworks.online.history import with_adoptions
 from liftworks.tables import Dataset, Menu
-from liftworks.tables.shop_log import ShopLog
-from liftworks.tables.spells import spells
+from liftworks.tables.market.spells import spells
+from liftworks.tables.trials.shop_log import ShopLog
 
 
 def current_menus(dataset: Dataset) -> dict[str, Menu]:

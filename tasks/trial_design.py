@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.shop_design import design_shops
 from liftworks.experiments.ab.traffic_design import design_traffic
-from liftworks.tables.ranked_menus import read_ranked_menus
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 from liftworks.tasks import telling, trial_adoptions
 from liftworks.tasks.data import Prepared
 

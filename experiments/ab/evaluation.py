@@ -16,8 +16,8 @@ from liftworks.experiments.ab.metrics import Metric, columns_of, total
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.sample_ratio import ALARM, SampleRatio
 from liftworks.experiments.ab.split import Split
-from liftworks.tables.sheet import Finding
-from liftworks.tables.units import Units
+from liftworks.tables.sheets.sheet import Finding
+from liftworks.tables.trials.units import Units
 
 BETTER, WORSE, UNKNOWN = "better", "worse", "not yet known"
 COLUMNS = """metric arm control_value value difference difference_low difference_high lift lift_low lift_high p_value

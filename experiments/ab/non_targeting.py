@@ -8,10 +8,10 @@ from liftworks.errors import InputError
 from liftworks.privacy.aes import Aes
 from liftworks.privacy.filters import holds
 from liftworks.privacy.screening import Audience
-from liftworks.tables.ad_events import IsListed
 from liftworks.tables.digest import DIGEST, Digests
 from liftworks.tables.ids import Kind, Profile, digests, locate, read_ids, shared_kind
-from liftworks.tables.sheet import Column
+from liftworks.tables.sheets.sheet import Column
+from liftworks.tables.trials.ad_events import IsListed
 
 
 def membership(source: Path) -> IsListed:

@@ -16,8 +16,8 @@ from liftworks.experiments.ab.split import Split
 from liftworks.experiments.ab.stratification import deal
 from liftworks.menus.rules import describe
 from liftworks.tables import Dataset, Menu
-from liftworks.tables.shop_log import ShopLog
-from liftworks.tables.spells import spells
+from liftworks.tables.market.spells import spells
+from liftworks.tables.trials.shop_log import ShopLog
 
 HISTORY_WEEKS, RECENT_WEEKS = 26, 8
 _DAY = pd.Timedelta(days=1)

@@ -9,11 +9,11 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.menus.rules import describe
 from liftworks.tables import Finding
-from liftworks.tables.assignments import Assignment
-from liftworks.tables.id_keys import NO_ID, runs
-from liftworks.tables.shop_log import ShopLog, day_numbers
-from liftworks.tables.spells import spells
-from liftworks.tables.units import MOST_LABELS, Units
+from liftworks.tables.market.spells import spells
+from liftworks.tables.trials.assignments import Assignment
+from liftworks.tables.trials.id_keys import NO_ID, runs
+from liftworks.tables.trials.shop_log import ShopLog, day_numbers
+from liftworks.tables.trials.units import MOST_LABELS, Units
 
 BEFORE_DAYS = 56  # or the trial's length, if that is more
 MENU = "menu"  # the assignment's column for the menu planned for the trial's first day

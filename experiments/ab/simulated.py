@@ -7,7 +7,7 @@ import pandas as pd
 from liftworks.experiments.ab.shop_design import design_shops
 from liftworks.experiments.market import Market
 from liftworks.tables import read_dataset, write_csv
-from liftworks.tables.ranked_menus import read_ranked_menus
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 
 SHOPS, WEEKS, TRIAL_WEEKS = 24, 8, 4
 TIER = {"threshold": 50, "discount": 5}

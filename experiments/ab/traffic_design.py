@@ -9,10 +9,10 @@ import pandas as pd
 from liftworks.experiments.ab.design import Design, counts_of, plan_of, require_units
 from liftworks.experiments.ab.power import Noise, Sensitivity
 from liftworks.experiments.ab.split import Split
-from liftworks.tables.ad_events import find_events, read_history
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.ids import id_batches
 from liftworks.tables.layout import SIMULATED
+from liftworks.tables.trials.ad_events import find_events, read_history
 
 
 def design_traffic(

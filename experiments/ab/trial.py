@@ -14,13 +14,13 @@ from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.experiments.ab.shop_logs import MENU, shop_units
 from liftworks.experiments.ab.split import Split
 from liftworks.tables import Finding
-from liftworks.tables.ad_events import EventOptions, find_events, read_events
-from liftworks.tables.assignments import read_assignment
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
-from liftworks.tables.long_visits import read_shop_log
-from liftworks.tables.shop_log import ShopLog
-from liftworks.tables.trial_table import Wanted, read_units
-from liftworks.tables.units import Units
+from liftworks.tables.trials.ad_events import EventOptions, find_events, read_events
+from liftworks.tables.trials.assignments import read_assignment
+from liftworks.tables.trials.long_visits import read_shop_log
+from liftworks.tables.trials.shop_log import ShopLog
+from liftworks.tables.trials.trial_table import Wanted, read_units
+from liftworks.tables.trials.units import Units
 
 
 def evaluate_trial(

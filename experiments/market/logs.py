@@ -10,7 +10,7 @@ from liftworks.errors import InputError
 from liftworks.experiments.market.history import Visits
 from liftworks.experiments.market.population import Customers, Shop, coordinates
 from liftworks.experiments.market.tiers import Ints, Menu, Tiers
-from liftworks.tables.spells import spells
+from liftworks.tables.market.spells import spells
 
 FIRST_DAY = np.datetime64("2025-01-06")  # a Monday
 

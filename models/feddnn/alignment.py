@@ -11,7 +11,7 @@ from liftworks.privacy.psi import IdSet, align
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.clicks import Keyed
 from liftworks.tables.digest import Digests, distinct, locate
-from liftworks.tables.headers import header_key
+from liftworks.tables.sheets.headers import header_key
 
 
 def shared_users(table: Keyed, role: str) -> Role[Digests]:

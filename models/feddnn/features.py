@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from liftworks.errors import InputError
-from liftworks.tables.features import PLAIN_NUMBER, categories_in, holds_numbers, numbers_in
-from liftworks.tables.headers import header_key
-from liftworks.tables.sheet import Column, Sheet
-from liftworks.tables.spool import Spool
+from liftworks.tables.cells.features import PLAIN_NUMBER, categories_in, holds_numbers, numbers_in
+from liftworks.tables.sheets.headers import header_key
+from liftworks.tables.sheets.sheet import Column, Sheet
+from liftworks.tables.sheets.spool import Spool
 
 QUANTILES = 65
 LEAST_ROWS = 5  # a category seen less often shares slot 0 with the unknown ones

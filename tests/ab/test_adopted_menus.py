@@ -12,7 +12,7 @@ from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.online import adoptions, publications
 from liftworks.online.database import Store
 from liftworks.tables import read_dataset
-from liftworks.tables.ranked_menus import read_ranked_menus
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 from liftworks.tasks import trial_adoptions
 
 DAY = timedelta(days=1)

@@ -9,11 +9,12 @@ from ab.made_up import saved
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.trial import evaluate_trial
-from liftworks.tables import Conventions, long_tables, long_visits, read_dataset
-from liftworks.tables.id_keys import NO_ID, keys_of, numbered
-from liftworks.tables.shop_log import ShopLog
-from liftworks.tables.spells import discounts_due, spells
-from liftworks.tables.streaming import stream_sheet
+from liftworks.tables import Conventions, read_dataset
+from liftworks.tables.market.spells import discounts_due, spells
+from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.trials import long_tables, long_visits
+from liftworks.tables.trials.id_keys import NO_ID, keys_of, numbered
+from liftworks.tables.trials.shop_log import ShopLog
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from liftworks.experiments.ab.stratification import deal
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.experiments.market import Market
 from liftworks.tables import menu_calendar, read_dataset
-from liftworks.tables.ranked_menus import read_ranked_menus
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 
 START, HALVES = date(2025, 2, 3), {"control": 0.5, "treatment": 0.5}
 MARKET = Market(shops=12, weeks=4, visits_per_week=60)

@@ -10,8 +10,8 @@ from statsmodels.stats.multitest import multipletests
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.experiments.ab.trial import evaluate_trial
-from liftworks.tables import long_tables, units
-from liftworks.tables.streaming import stream_sheet
+from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.trials import long_tables, units
 
 SPEND = {"metrics": ["spend"]}
 

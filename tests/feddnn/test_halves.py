@@ -12,7 +12,7 @@ from liftworks.errors import InputError
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.ids import digests
-from liftworks.tables.sheet import Sheet
+from liftworks.tables.sheets.sheet import Sheet
 
 STORED = Path(__file__).parent / "stored"
 

@@ -4,8 +4,8 @@ import pytest
 
 from liftworks.errors import InputError
 from liftworks.models.feddnn.features import Encoder
-from liftworks.tables import spool
 from liftworks.tables.clicks import read_impressions, read_users
+from liftworks.tables.sheets import spool
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from flows.driving import campaigns, command
 
 from liftworks.tables import read_dataset, read_menus, read_offers
-from liftworks.tables.assignments import read_assignment
+from liftworks.tables.trials.assignments import read_assignment
 
 pytestmark = pytest.mark.usefixtures("platform")
 

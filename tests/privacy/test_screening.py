@@ -13,7 +13,7 @@ from privacy.matches import address, users
 from liftworks.errors import InputError
 from liftworks.privacy import filters
 from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES, Audience, Verdict
-from liftworks.tables import id_columns
+from liftworks.tables.user_ids import id_columns
 
 TARGETED, BOTH, BLOCKED, NEITHER = range(4)
 

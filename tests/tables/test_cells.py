@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from liftworks.errors import InputError
 from liftworks.tables import to_cents
-from liftworks.tables.amounts import parse_money
-from liftworks.tables.dates import parse_days
-from liftworks.tables.labels import parse_customer_ids, parse_flags, parse_ids
-from liftworks.tables.sheet import Sheet
+from liftworks.tables.cells.amounts import parse_money
+from liftworks.tables.cells.dates import parse_days
+from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse_ids
+from liftworks.tables.sheets.sheet import Sheet
 
 quick = settings(max_examples=30)
 

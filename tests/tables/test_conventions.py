@@ -6,8 +6,8 @@ import pytest
 
 from liftworks.errors import InputError
 from liftworks.tables import Conventions, read_dataset, read_menus, read_offers
+from liftworks.tables.cells.features import numbers_in
 from liftworks.tables.clicks import read_users
-from liftworks.tables.features import numbers_in
 
 
 @pytest.mark.parametrize(("order", "day"), [("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03")])

@@ -12,9 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.tables import formats, limits, read_dataset
-from liftworks.tables.formats import read_sheet
+from liftworks.tables import read_dataset
 from liftworks.tables.ids import read_ids
+from liftworks.tables.sheets import formats, limits
+from liftworks.tables.sheets.formats import read_sheet
 
 CLEAN = "date,shop_id,customer_id,basket\n2026-03-02,Café,17,49.90\n2026-03-13,007,,1234.50\n2026-03-14,NA,18,\n"
 VISITS = [("2026-03-02", "Café", "17", 4990), ("2026-03-13", "007", None, 123450), ("2026-03-14", "NA", "18", None)]

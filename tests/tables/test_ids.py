@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.errors import InputError
-from liftworks.tables import id_columns, phones
 from liftworks.tables.digest import fold
-from liftworks.tables.formats import read_sheet
-from liftworks.tables.id_hashing import hash_column
-from liftworks.tables.id_profiles import hasher
 from liftworks.tables.ids import PROFILES, Status, digester, digests, read_ids, shared_kind
+from liftworks.tables.sheets.formats import read_sheet
+from liftworks.tables.user_ids import id_columns, phones
+from liftworks.tables.user_ids.id_hashing import hash_column
+from liftworks.tables.user_ids.id_profiles import hasher
 
 ADDRESSES = ["ann@example.com", "bo@example.org", "cy@example.net"]
 

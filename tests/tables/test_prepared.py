@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.tables import prepared, read_dataset, write_dataset
+from liftworks.tables import read_dataset, write_dataset
+from liftworks.tables.market import prepared
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.tables import menu_calendar, read_dataset
-from liftworks.tables.spells import spells
+from liftworks.tables.market.spells import spells
 
 FIRST = pd.Timestamp("2026-03-01")
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.errors import InputError
-from liftworks.tables.formats import read_sheet
-from liftworks.tables.streaming import stream_sheet
+from liftworks.tables.sheets.formats import read_sheet
+from liftworks.tables.sheets.streaming import stream_sheet
 
 KNOWN = {"id", "note"}
 CELLS = st.sampled_from(["", "plain", "a,b", "a;b", 'say "hi"', "two\nlines", "café au lait", "12"])

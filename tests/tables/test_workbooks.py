@@ -4,7 +4,8 @@ import openpyxl
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.tables import limits, read_dataset, read_shop_ids
+from liftworks.tables import read_dataset, read_shop_ids
+from liftworks.tables.sheets import limits
 
 LOG = [["date", "shop_id", "basket"], ["2026-03-02", "a", 5]]
 TIERS = [["shop_id", "start", "threshold", "discount"], ["a", "2026-03-01", 50, 0.1]]

@@ -25,9 +25,9 @@ from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
-from liftworks.tables.ad_events import EventOptions, read_events
 from liftworks.tables.digest import DIGEST
 from liftworks.tables.ids import digester
+from liftworks.tables.trials.ad_events import EventOptions, read_events
 
 STORED = TESTS / "feddnn" / "stored"
 ROWS = pd.read_csv(STORED / "publisher.csv").drop(columns=["date", "expected_ctr"])

@@ -22,7 +22,7 @@ from liftworks.jobs.scratch import scratch_folder
 from liftworks.jobs.starting import start
 from liftworks.jobs.supervision import Listener
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER
-from liftworks.tables.phones import check_region
+from liftworks.tables.user_ids.phones import check_region
 
 Report = dict[str, Any]
 

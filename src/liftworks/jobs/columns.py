@@ -5,11 +5,11 @@ from pathlib import Path
 
 from liftworks.errors import InputError
 from liftworks.jobs.entries import LONGEST_NAME, ColumnType
-from liftworks.tables.features import holds_numbers
-from liftworks.tables.headers import header_key, is_unnamed
-from liftworks.tables.id_columns import ID_KEYS, KIND_BY_KEY
-from liftworks.tables.sheet import Sheet
-from liftworks.tables.streaming import stream_sheet
+from liftworks.tables.cells.features import holds_numbers
+from liftworks.tables.sheets.headers import header_key, is_unnamed
+from liftworks.tables.sheets.sheet import Sheet
+from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.user_ids.id_columns import ID_KEYS, KIND_BY_KEY
 
 _SAMPLE_BYTES = 1 << 20
 

@@ -30,7 +30,7 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.clicks import fingerprint
-from liftworks.tables.phones import check_region
+from liftworks.tables.user_ids.phones import check_region
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from liftworks.errors import InputError
 from liftworks.files import staged
 from liftworks.jobs.columns import key_type, published_names
 from liftworks.jobs.language.program import Mask, Selection
-from liftworks.tables.features import categories_in, numbers_in
-from liftworks.tables.sheet import Column, Sheet
-from liftworks.tables.views import View
+from liftworks.tables.cells.features import categories_in, numbers_in
+from liftworks.tables.sheets.sheet import Column, Sheet
+from liftworks.tables.sheets.views import View
 
 KEY_FILE = "mask.key"
 

@@ -21,7 +21,7 @@ from liftworks.online import publications
 from liftworks.online.database import Store, timestamp
 from liftworks.online.listings import LiveShop, Publication
 from liftworks.tables import Menu, write_csv
-from liftworks.tables.spells import as_menu
+from liftworks.tables.market.spells import as_menu
 
 DAY = timedelta(days=1)
 

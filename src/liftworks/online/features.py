@@ -12,9 +12,9 @@ import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.models.feddnn.features import Encoder, Floats
-from liftworks.tables.features import categories_in, numbers_in
-from liftworks.tables.headers import header_key
-from liftworks.tables.sheet import NULL_WORDS, Column, Sheet
+from liftworks.tables.cells.features import categories_in, numbers_in
+from liftworks.tables.sheets.headers import header_key
+from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 
 Value = bool | int | float | str | None
 Features = Mapping[str, Value]

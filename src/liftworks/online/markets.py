@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from liftworks.online.database import Store
 from liftworks.tables import Dataset
-from liftworks.tables.dataset import RECENT
+from liftworks.tables.market.dataset import RECENT
 
 WITNESSES = 2000
 LEAST_SHARED = 5

@@ -12,7 +12,7 @@ from liftworks.online.champions import Champions, ClickModel, Served, label
 from liftworks.online.events import Display, EventLog, new_impression
 from liftworks.online.reasons import Fallback
 from liftworks.privacy.rules import Verdict
-from liftworks.tables.labels import INVISIBLE
+from liftworks.tables.cells.labels import INVISIBLE
 
 MOST_ADS, MOST_FEATURES = 100, 500
 LARGEST = 10**15

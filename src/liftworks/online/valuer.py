@@ -20,7 +20,7 @@ from liftworks.online.database import Store
 from liftworks.online.listings import Listing, LiveShop, Offer, Publication
 from liftworks.online.publications import folder_of
 from liftworks.tables import Menu
-from liftworks.tables.spells import as_menu
+from liftworks.tables.market.spells import as_menu
 from liftworks.transport.channel import Channel
 
 ANSWER_SECONDS = 120

@@ -10,7 +10,7 @@ from liftworks.reports.basket_chart import BasketChart
 from liftworks.reports.budget_curve import BudgetCurve
 from liftworks.reports.rendering import render
 from liftworks.reports.totals import Totals
-from liftworks.tables.sheet import Finding
+from liftworks.tables.sheets.sheet import Finding
 
 FORMAT_VERSION = 1
 STALE_AFTER_DAYS = 14

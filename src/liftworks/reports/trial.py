@@ -8,7 +8,7 @@ from liftworks.experiments.ab.evaluation import Evaluation, Result
 from liftworks.reports import figures
 from liftworks.reports.axis import Axis
 from liftworks.reports.rendering import render
-from liftworks.tables.sheet import Finding
+from liftworks.tables.sheets.sheet import Finding
 
 FORMAT_VERSION = 1
 ROWS_SHOWN = 5

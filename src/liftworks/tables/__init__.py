@@ -1,20 +1,28 @@
-"""Reading and checking input: any table as people save it, to one `Dataset`.
+"""Reading and checking input: any table as people save it.
 
-The generic half turns a file into a `Sheet` of cells (`formats`, `delimited`, `workbook`, `headers`, `clutter`) and
-cells into values (`amounts`, `dates`, `labels`). The other modules build the campaign tables from those.
+`sheets` turns a file into a `Sheet` of cells, and `cells` turns its columns into values. Each kind of input is built
+from those two:
+
+- `market`: logs, campaigns, shops, customers and menus. Its entry points are exported here.
+- `trials`: outcomes, assignments, ad events and long logs of visits.
+- `ids`: lists of users, normalised by `user_ids` and kept as a `digest` each.
+- `clicks`: the two tables behind a click model.
+
+All share `conventions` (the user's answers on dates, decimals and zones), `layout` (which file of a folder holds which
+table) and `output` (the one CSV writer).
 """
 
-from liftworks.tables.amounts import to_cents
+from liftworks.tables.cells.amounts import to_cents
 from liftworks.tables.conventions import Conventions
-from liftworks.tables.dataset import Dataset, menu_calendar
-from liftworks.tables.folder import read_dataset
-from liftworks.tables.offers import offers_in, read_offers
+from liftworks.tables.market.dataset import Dataset, menu_calendar
+from liftworks.tables.market.folder import read_dataset
+from liftworks.tables.market.offers import offers_in, read_offers
+from liftworks.tables.market.prepared import write_dataset
+from liftworks.tables.market.ranked_menus import read_menus
+from liftworks.tables.market.shop_lists import read_shop_ids
+from liftworks.tables.market.spells import Menu
 from liftworks.tables.output import write_csv
-from liftworks.tables.prepared import write_dataset
-from liftworks.tables.ranked_menus import read_menus
-from liftworks.tables.sheet import Finding
-from liftworks.tables.shop_lists import read_shop_ids
-from liftworks.tables.spells import Menu
+from liftworks.tables.sheets.sheet import Finding
 
 __all__ = [
     "Conventions",

@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from liftworks.errors import InputError
-from liftworks.tables.dates import parse_days
-from liftworks.tables.headers import Schema, find_column, header_key, listed, match_columns
-from liftworks.tables.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named, kinds_wanted
+from liftworks.tables.cells.dates import parse_days
+from liftworks.tables.cells.labels import as_text, parse_flags, parse_text
 from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
-from liftworks.tables.labels import as_text, parse_flags, parse_text
 from liftworks.tables.layout import SIMULATED
-from liftworks.tables.spool import Spool, spool
+from liftworks.tables.sheets.headers import Schema, find_column, header_key, listed, match_columns
+from liftworks.tables.sheets.spool import Spool, spool
+from liftworks.tables.user_ids.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named, kinds_wanted
 
 IMPRESSIONS = Schema({"date": ["timestamp", "datetime", "event_time", "impression_time"], "ad_id": []})
 

@@ -14,11 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from liftworks.errors import InputError
-from liftworks.tables import phones
+from liftworks.tables.cells.labels import INVISIBLE
 from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
-from liftworks.tables.id_columns import IdRows, id_rows, id_text, kind_named, kinds_wanted
-from liftworks.tables.id_hashing import hash_column
-from liftworks.tables.id_profiles import (
+from liftworks.tables.sheets.sheet import Column
+from liftworks.tables.user_ids import phones
+from liftworks.tables.user_ids.id_columns import IdRows, id_rows, id_text, kind_named, kinds_wanted
+from liftworks.tables.user_ids.id_hashing import hash_column
+from liftworks.tables.user_ids.id_profiles import (
     BLANK_HASHES,
     INVALID_HASH,
     KINDS,
@@ -30,8 +32,6 @@ from liftworks.tables.id_profiles import (
     kind_of,
     shared_kind,
 )
-from liftworks.tables.labels import INVISIBLE
-from liftworks.tables.sheet import Column
 
 __all__ = [
     "DIGEST",

@@ -1,0 +1,70 @@
+"""A table of menus, such as menus.csv: each shop's by rank, and what was expected of them."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+
+from liftworks.tables.cells.amounts import parse_numbers
+from liftworks.tables.cells.labels import parse_ids, parse_text
+from liftworks.tables.market import schemas
+from liftworks.tables.market.campaigns import parse_tiers
+from liftworks.tables.market.spells import Menu, as_menu
+from liftworks.tables.sheets.formats import read_sheet, require_rows
+from liftworks.tables.sheets.headers import Matched, Schema, match_columns
+
+_SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": []})
+
+
+def read_menus(path: Path) -> dict[str, Menu]:
+    """Each shop's menu, from one row a tier. Only rank 1 counts, and a row without a tier means no campaign."""
+    return _menus(_columns(path), first_only=True)["menu"].droplevel("rank").to_dict()
+
+
+def read_ranked_menus(path: Path) -> pd.DataFrame:
+    """`menu`, `changes` and `lift` (in net GMV; NaN if unknown) by shop_id and rank.
+
+    A plain table of shops and tiers will do: its menus have rank 1, and all are changes.
+    """
+    columns = _columns(path)
+    expected = {
+        "changes": ~parse_text(columns["status"]).str.lower().isin(["keep", "inactive"]),
+        # Beside a profit column, the lift is in profit.
+        "lift": parse_numbers(columns["lift"], small=True) if "profit" not in columns else float("nan"),
+    }
+    return _menus(columns, first_only=False, **expected).sort_index()
+
+
+def _columns(path: Path) -> Matched:
+    columns = match_columns(read_sheet(Path(path), _SCHEMA.keys), _SCHEMA)
+    columns.require("shop_id", "threshold", "discount")
+    require_rows(columns.sheet)
+    return columns
+
+
+def _menus(columns: Matched, first_only: bool, **more: pd.Series | float) -> pd.DataFrame:
+    """Each `menu` by shop_id and rank, in the file's order, with the first of its values of `more`."""
+    shop, rank, keys = columns["shop_id"], columns["rank"], ["shop_id", "rank"]
+    rows = pd.DataFrame(
+        {
+            "shop_id": shop.required(parse_ids(shop, verbatim=True), "a shop id"),
+            "rank": rank.required(parse_numbers(rank), "a rank") if "rank" in columns else 1,
+            **more,
+        }
+    )
+    first = rows["rank"] == 1
+    shop.refuse(~first.groupby(rows["shop_id"]).transform("any"), "has no menu of rank 1. Give it one.")
+    if first_only:
+        rows, columns = rows[first], columns.without(~first, "Only rank 1 counts.")
+    no_tier = parse_numbers(columns["threshold"]).isna() & parse_numbers(columns["discount"]).isna()
+    columns = columns.without(no_tier, "These menus are no campaign.")
+
+    tiers = pd.DataFrame(parse_tiers(columns)).join(rows[keys]).drop_duplicates()
+    columns["threshold"].refuse(
+        tiers.duplicated([*keys, "threshold"]), "comes twice in its menu, with different discounts. Keep one."
+    )
+    menus = defaultdict(list)
+    for threshold, discount, *key in tiers[tiers["discount"] > 0].itertuples(index=False):
+        menus[tuple(key)].append((threshold, discount))
+    options = rows.groupby(keys, sort=False).first()
+    return options.assign(menu=[as_menu(menus[key]) for key in options.index])

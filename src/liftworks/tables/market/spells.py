@@ -1,0 +1,68 @@
+"""Which menu each shop had on show, day by day."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from liftworks.tables.cells.dates import DAY
+
+Menu = tuple[tuple[int, int], ...]
+"""A shop's tiers as (threshold, discount) in cents, sorted by threshold. No campaign is `()`."""
+
+_Tier = tuple[int, int, int, int]  # first day, last day, threshold, discount
+
+
+def spells(campaigns: pd.DataFrame, shop_ids: Iterable[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
+    """For each shop, the gapless spells from `first` to `last` in which its menu stayed the same."""
+    starts = (campaigns["start"] - first).dt.days.clip(lower=0)
+    ends = (campaigns["end"].fillna(last).clip(upper=last) - first).dt.days
+    tiers: defaultdict[str, list[_Tier]] = defaultdict(list)
+    columns = (campaigns["shop_id"], starts, ends, campaigns["threshold"], campaigns["discount"])
+    for shop, start, end, threshold, discount in zip(*(column.tolist() for column in columns), strict=True):
+        if start <= end:
+            tiers[shop].append((start, end, threshold, discount))
+
+    days = (last - first).days + 1
+    rows = [(shop, *spell) for shop in shop_ids for spell in _shop_spells(tiers[shop], days)]
+    frame = pd.DataFrame(rows, columns=["shop_id", "start", "end", "menu"])
+    for name in ("start", "end"):
+        frame[name] = (first + pd.to_timedelta(frame[name], unit="D")).astype(DAY)
+    return frame
+
+
+def _shop_spells(tiers: list[_Tier], days: int) -> Iterator[tuple[int, int, Menu]]:
+    starting: defaultdict[int, list[_Tier]] = defaultdict(list)
+    for tier in tiers:
+        starting[tier[0]].append(tier)
+    changes = {*starting, *(end + 1 for _, end, _, _ in tiers)} - {days}
+
+    running: list[_Tier] = []
+    since = 0
+    shown: Menu = ()
+    for day in sorted(changes):
+        running = [tier for tier in running if tier[1] >= day] + starting[day]
+        menu = as_menu((threshold, discount) for _, _, threshold, discount in running)
+        if menu != shown:
+            if day > since:
+                yield since, day - 1, shown
+            since, shown = day, menu
+    yield since, days - 1, shown
+
+
+def as_menu(tiers: Iterable[tuple[int, int]]) -> Menu:
+    """Sort tiers into a menu. Of two with one threshold, the larger discount stays."""
+    return tuple(dict(sorted(tiers)).items())
+
+
+def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame) -> np.ndarray:
+    """What each order's highest triggered tier pays, under the spells of `calendar`. Orders come sorted by date."""
+    menus = pd.merge_asof(
+        orders[["date", "shop_id"]], calendar.sort_values("start"), left_on="date", right_on="start", by="shop_id"
+    )["menu"]
+    due = [
+        next((discount for threshold, discount in reversed(menu) if basket >= threshold), 0)
+        for menu, basket in zip(menus, orders["basket"].tolist(), strict=True)
+    ]
+    return np.array(due, dtype=np.int64)

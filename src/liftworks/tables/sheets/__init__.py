@@ -1,0 +1,1 @@
+"""Any file to a `Sheet` of cells under our own column names, whole or in pieces."""

@@ -1,0 +1,159 @@
+"""Finding the header row, and matching its spellings to our column names."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.tables.sheets.sheet import Column, Sheet
+
+HEADER_WINDOW = 60  # rows searched for the header, under titles and notes
+
+
+def header_key(header: object) -> str:
+    """Reduce `Shop ID`, `shopId` and `SHOP_ID *` alike to `shopid`, and `Basket (EUR)` to `basket`."""
+    text = unicodedata.normalize("NFKD", str(header)).casefold()
+    text = re.sub(r"^(order|receipt|invoice|transaction) ?#", r"\1 number", text)
+    if not re.search(r"%|cent|pence|000", text):  # `Discount (%)` and `Basket (cents)` are other quantities
+        text = re.sub(r"\(.*?\)|\[.*?\]", "", text)
+    return re.sub(r"[^\w%]|_", "", text)
+
+
+def find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
+    """The index of the header among a file's first rows, and how many `known` keys it holds."""
+    filled = [[cell for cell in row if cell is not None and str(cell).strip()] for row in rows]
+    hits = [len({header_key(cell) for cell in row}.intersection(known)) for row in filled]
+    # Data can spell a known name, such as the device `mobile`. It stands under a row of names as wide as itself.
+    named = 0
+    for index, row in enumerate(filled):
+        if hits[index] and not any(map(_is_value, row)):
+            named = max(named, len(row))
+        elif named > 1 and len(row) <= named + 1:  # one more for an index column, which has no name
+            hits[index] = 0
+    if any(hits):
+        return max(range(len(rows)), key=lambda index: (hits[index], hits[index] and len(filled[index]))), max(hits)
+    widest = max(map(len, filled))
+    return next(index for index, row in enumerate(filled) if len(row) > widest / 2 or not widest), 0
+
+
+def _is_value(cell: object) -> bool:
+    return "@" in (text := str(cell)) or not any(map(str.isalpha, text))
+
+
+def label_columns(header: Sequence[object]) -> list[str]:
+    """Give every column a name of its own, marking repeats so that `match_columns` can refuse them."""
+    seen: Counter[str] = Counter()
+    labels = []
+    for position, cell in enumerate(header, start=1):
+        label = ("" if cell is None else str(cell)).strip() or f"(column {position})"
+        seen[label] += 1
+        labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return labels
+
+
+def is_unnamed(header: str) -> bool:
+    """Whether a label stands in for a blank header: ours, or the one that pandas makes up."""
+    return header.startswith(("(column ", "Unnamed: "))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A table's column names, each with the other headers that mean it, most fitting first."""
+
+    synonyms: Mapping[str, Sequence[str]]
+
+    @property
+    def keys(self) -> frozenset[str]:
+        return frozenset(header_key(word) for name, others in self.synonyms.items() for word in (name, *others))
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A sheet's columns under our names."""
+
+    sheet: Sheet
+    headers: Mapping[str, str]
+    mappable: bool = True  # whether the job takes a column mapping
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.headers
+
+    def __getitem__(self, name: str) -> Column:
+        return self.sheet.column(self.headers.get(name))
+
+    def without(self, rows: pd.Series, why: str) -> "Matched":
+        return replace(self, sheet=self.sheet.without(rows, why))
+
+    @property
+    def spare(self) -> list[str]:
+        """The headers that were not matched."""
+        return [header for header in self.sheet.headers if header not in self.headers.values()]
+
+    def require(self, *names: str) -> None:
+        missing = [name for name in names if name not in self]
+        if missing:
+            mapped = f", or name it in the column mapping: --column {missing[0]}=HEADER" if self.mappable else ""
+            wanted = " and no column ".join(f"{name!r}{_near_matches(name, self.spare)}" for name in missing)
+            raise InputError(
+                f"{self.sheet.path} has no column {wanted}. Its columns are {listed(self.sheet.headers)}. "
+                f"Add or rename the column{mapped}."
+            )
+
+
+def parse_mapping(entries: Sequence[str] | None) -> dict[str, str]:
+    """A column mapping from entries such as basket=Total."""
+    parts = [entry.partition("=") for entry in entries or []]
+    if malformed := ["".join(entry) for entry in parts if not all(entry)]:
+        raise InputError(f"--column takes OUR_NAME=YOUR_HEADER, such as date=Placed, not {malformed[0]!r}.")
+    return {name.strip(): header for name, _, header in parts}
+
+
+def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | None = None) -> Matched:
+    """Match by the user's mapping first, then by our own names, then by synonyms."""
+    headers: dict[str, str] = {}
+    for name, wanted in (mapping or {}).items():
+        if name in schema.synonyms:
+            header = find_column(sheet, wanted)
+            if header is None:
+                raise InputError(
+                    f"{sheet.path} has no column {wanted!r}{_near_matches(wanted, sheet.headers)}, which the column "
+                    f"mapping gives for {name!r}. Its columns are {listed(sheet.headers)}. Correct the mapping."
+                )
+            headers[name] = header
+    for name, synonyms in schema.synonyms.items():
+        for word in (name, *synonyms):
+            if name not in headers and (header := find_column(sheet, word)) and header not in headers.values():
+                headers[name] = header
+                if word != name:
+                    sheet.note(f"The column {header!r} was read as {name!r}.")
+    return Matched(sheet, headers, mappable=mapping is not None)
+
+
+def find_column(sheet: Sheet, word: str) -> str | None:
+    """The header that spells `word`. Of several, the exact spelling wins unless it is repeated."""
+    if word in sheet.headers and f"{word} (2)" not in sheet.headers:
+        return word
+    key = header_key(word)
+    found = [header for header in sheet.headers if key and header_key(header) == key]
+    if any(not sheet.cells[header].equals(sheet.cells[found[0]]) for header in found[1:]):
+        raise InputError(f"{sheet.path} has several columns for {word!r}: {listed(found)}. Keep one of them.")
+    return found[0] if found else None
+
+
+def _near_matches(name: str, headers: Sequence[str]) -> str:
+    key = header_key(name)
+    near = [
+        header
+        for header in headers
+        if key in header_key(header) or difflib.SequenceMatcher(a=key, b=header_key(header)).ratio() >= 0.7
+    ]
+    return f" (did you mean {' or '.join(map(repr, near[:3]))}?)" if near else ""
+
+
+def listed(headers: Sequence[str], most: int = 20) -> str:
+    return ", ".join(repr(header[:40]) for header in headers[:most]) + (", ..." if len(headers) > most else "")

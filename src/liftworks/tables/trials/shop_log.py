@@ -1,0 +1,100 @@
+"""As much of a log of visits as a trial needs, in a fraction of a `Dataset`'s memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.tables.cells.dates import DAY
+from liftworks.tables.market import schemas
+from liftworks.tables.market.dataset import LEAST_BROWSING, Dataset
+from liftworks.tables.market.spells import spells
+from liftworks.tables.sheets.sheet import Finding
+from liftworks.tables.trials.id_keys import keys_of
+
+
+@dataclass(frozen=True)
+class ShopLog:
+    """The other attributes are as in a `Dataset`.
+
+    Attributes:
+        visits: `day` (see `day_numbers`), `shop` (a place in `shop_ids`), `customer` (see `keys_of`), and `basket` and
+            `discount_paid` in cents, as floats that are NaN where empty. The rows are in no order.
+        shop_ids: Those of the visits.
+    """
+
+    visits: pd.DataFrame
+    shop_ids: pd.Index
+    campaigns: pd.DataFrame
+    shops: pd.DataFrame
+    findings: tuple[Finding, ...]
+    simulated: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "ShopLog":
+        if dataset.visits is None:
+            raise InputError("This log holds offers, which have no baskets. A trial of shops needs visits or orders.")
+        shops, shop_ids = pd.factorize(dataset.visits["shop_id"])
+        visits = slim(dataset.visits, shops)
+        return cls(visits, shop_ids, dataset.campaigns, dataset.shops, dataset.findings, dataset.simulated)
+
+    @cached_property
+    def first_day(self) -> pd.Timestamp:
+        return pd.Timestamp(self.visits["day"].min(), unit="D").as_unit("us")
+
+    @cached_property
+    def last_day(self) -> pd.Timestamp:
+        return pd.Timestamp(self.visits["day"].max(), unit="D").as_unit("us")
+
+    @property
+    def orders_only(self) -> bool:
+        return bool(self.visits["basket"].isna().mean() < LEAST_BROWSING)
+
+    def discounts(self, orders: pd.DataFrame) -> np.ndarray:
+        """In cents, for some of the visits: `discount_paid`, or else what the shop's campaigns pay."""
+        discounts = orders["discount_paid"].to_numpy(copy=True)
+        if (unknown := np.isnan(discounts)).any():
+            starts, menus, thresholds, amounts = self._calendar
+            shop, day, basket = (orders[name].to_numpy()[unknown] for name in ("shop", "day", "basket"))
+            menu, due = menus[np.searchsorted(starts, _shop_days(shop, day), side="right") - 1], np.zeros(len(basket))
+            for threshold, amount in zip(thresholds, amounts, strict=True):
+                due = np.where(basket >= threshold[menu], amount[menu], due)
+            discounts[unknown] = due
+        return discounts
+
+    def takings(self) -> Dataset:
+        """The log with a single visit for each shop and day, whose basket is the sum of that day's."""
+        sums = self.visits.groupby(["day", "shop"], as_index=False)["basket"].sum()
+        visits = sums.assign(date=sums["day"].to_numpy().astype("datetime64[D]").astype(DAY))
+        visits = visits.assign(shop_id=self.shop_ids[sums["shop"]]).reindex(columns=list(schemas.DTYPES["visits"]))
+        visits = schemas.canonical("visits", visits)
+        return Dataset(visits, campaigns=self.campaigns, shops=self.shops, simulated=self.simulated)
+
+    @cached_property
+    def _calendar(self) -> tuple[np.ndarray, ...]:
+        """Where each spell starts and the number of its menu; and by tier and menu, the threshold and the discount."""
+        calendar = spells(self.campaigns, self.shop_ids, self.first_day, self.last_day)
+        numbers, menus = pd.factorize(calendar["menu"])
+        tiers = np.full((max(map(len, menus)), len(menus), 2), np.inf)
+        for number, menu in enumerate(menus):
+            tiers[: len(menu), number] = np.reshape(menu, (-1, 2))
+        starts = _shop_days(self.shop_ids.get_indexer(calendar["shop_id"]), day_numbers(calendar["start"]))
+        return starts, numbers, tiers[..., 0], tiers[..., 1]
+
+
+def slim(visits: pd.DataFrame, shops: np.ndarray) -> pd.DataFrame:
+    """Rows of a dataset's visits as those of a `ShopLog`."""
+    money = {name: visits[name].to_numpy(dtype="float64", na_value=np.nan) for name in ("basket", "discount_paid")}
+    who = {"shop": shops.astype(np.int32), "customer": keys_of(visits["customer_id"])}
+    return pd.DataFrame({"day": day_numbers(visits["date"]), **who, **money}, copy=False)
+
+
+def day_numbers(dates: pd.Series) -> np.ndarray:
+    """Days since 1970."""
+    return dates.to_numpy().astype("datetime64[D]").astype(np.int32)
+
+
+def _shop_days(shops: np.ndarray, days: np.ndarray) -> np.ndarray:
+    return (shops.astype(np.int64) << 32) + days
