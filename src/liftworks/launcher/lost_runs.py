@@ -17,6 +17,7 @@ from liftworks.leases import Lease, lapsed
 MESSAGE = "Its process was stopped before the run had ended."
 
 _UNDER_WAY = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+_taken: list[Lease] = []  # not in the hook's closure: a flow goes to Dask's workers with its hooks, and a lock cannot
 
 
 def lease_on(run: FlowRun) -> Lease:
@@ -26,18 +27,17 @@ def lease_on(run: FlowRun) -> Lease:
 @contextmanager
 def leased(flow: Flow) -> Iterator[Flow]:
     """A copy of `flow` whose run is leased until the block ends."""
-    leases: list[Lease] = []
-
-    def take_lease(flow: Flow, flow_run: FlowRun, state: State) -> None:
-        leases.append(lease_on(flow_run))
-
     ending = Lease.lapse  # after an error, which may have kept Prefect from recording it
     try:
-        yield flow.with_options(on_running=[take_lease])
+        yield flow.with_options(on_running=[_take_lease])
         ending = Lease.end
     finally:
-        for lease in leases:
-            ending(lease)
+        while _taken:
+            ending(_taken.pop())
+
+
+def _take_lease(flow: Flow, flow_run: FlowRun, state: State) -> None:
+    _taken.append(lease_on(flow_run))
 
 
 def close_lost_runs() -> None:
