@@ -21,7 +21,9 @@ class Recorder(lightning.Callback):
         self.batches = []
 
     def on_train_batch_start(self, trainer, module, *_):
-        self.batches.append({"before": module.layer.share})
+        self.batches.append(batch := {"before": module.layer.share})
+        if hasattr(module, "learner"):  # its average sees the whole batch's z once, for the gradient that crosses
+            self.hook = module.learner.average.register_forward_pre_hook(lambda _, given: batch.update(z=given[1]))
 
     def on_before_optimizer_step(self, trainer, module, optimiser):
         network = module.learner.network if hasattr(module, "learner") else module.network
@@ -32,6 +34,7 @@ class Recorder(lightning.Callback):
     def on_train_batch_end(self, trainer, module, outputs, number, *_):
         self.batches[-1]["after"] = module.layer.share
         if hasattr(module, "learner"):
+            self.hook.remove()
             rows = module.rows[module.places[number]]
             self.batches[-1] |= {"rows": rows, "average": copy.deepcopy(module.learner.average)}
 
@@ -43,9 +46,12 @@ class Twin(torch.nn.Module):
         self.w = torch.nn.Parameter(torch.tensor(w, dtype=torch.float32))
         self.requires_grad_().zero_grad()
 
-    def forward(self, ours, theirs):
-        a = torch.renorm(self.advertisers(theirs), 2, 0, len(self.w) ** 0.5)
-        joined = torch.cat([self.publishers.bottom(ours), a @ self.w], 1)
+    def forward(self, ours, theirs, rounded=None):
+        z = torch.renorm(self.advertisers(theirs), 2, 0, len(self.w) ** 0.5) @ self.w
+        if rounded is not None:  # a ReLU at its kink would turn the rounding, which is random, into another gradient
+            assert_close(rounded.detach(), z.detach())
+            z = z + (rounded - z).detach()
+        joined = torch.cat([self.publishers.bottom(ours), z], 1)
         return self.publishers.heads(self.publishers.top(joined))[:, 0]
 
 
@@ -73,7 +79,8 @@ def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, 
 
     def after_backward(network, one, other):
         twin, rows = Twin(network, other["network"], add_shares(one["before"], other["before"])), one["rows"]
-        torch.nn.functional.binary_cross_entropy_with_logits(twin(x[rows], their_x[rows]), clicked[rows]).backward()
+        logits = twin(x[rows], their_x[rows], one["z"])
+        torch.nn.functional.binary_cross_entropy_with_logits(logits, clicked[rows]).backward()
         return twin
 
     assert len(ours.batches) == len(theirs.batches) == 2
