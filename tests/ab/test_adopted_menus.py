@@ -34,7 +34,8 @@ def market(tmp_path_factory):
 def test_an_evaluation_counts_the_discounts_of_an_adopted_menu(market, tmp_path):
     folder, dataset, start = market
     arms = pd.DataFrame({"shop_id": dataset.shop_ids, "start": start, "menu": "no campaign"})
-    arms["arm"] = ["old", "old", "new", "new"]
+    other = next(shop for shop in dataset.shop_ids if shop != SHOP)
+    arms["arm"] = ["new" if shop in (SHOP, other) else "old" for shop in dataset.shop_ids]
     assignment = saved(arms, tmp_path / "assignment.csv")
     found = evaluate_trial(
         folder, "old", assignment=assignment, metrics=["discounts"], adoptions=trial_adoptions.campaigns

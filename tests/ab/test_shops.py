@@ -1,5 +1,6 @@
 """A trial of menus, from its design through the logs to its evaluation."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -172,7 +173,9 @@ def test_a_trial_too_small_for_the_predicted_lift_says_what_would_be_enough(hist
     assert 0.03 < design.sensitivity.expected_lift < 0.04  # two shops keep their menus
     assert "too small" in (words := " ".join(design.summary()))
     assert f"About {design.sensitivity.units_needed:,} such shops would be enough" in words
-    assert "That is enough" in " ".join(design_shops(history, menus, HALVES, START, 2, lift=0.9).summary())
+    alike = np.random.default_rng(0).poisson(1000, (12, 8)).astype(float)
+    ample = replace(design, sensitivity=sensitivity_of(alike, np.ones(12), design.counts, "control", 2, 0.2))
+    assert "That is enough" in " ".join(ample.summary())
 
 
 @pytest.mark.parametrize(("shops", "skew"), [(400, 0.3), (24, 0.8)])

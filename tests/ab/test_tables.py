@@ -91,7 +91,7 @@ def test_a_spreadsheets_habits_change_nothing(tmp_path):
 
 @pytest.mark.parametrize("mark", ",.")
 def test_the_mark_in_a_count_groups_thousands(tmp_path, mark):
-    frame = ad_counts()
+    frame = ad_counts().drop(columns="income")  # its decimal points would settle the mark
     grouped = frame.assign(displays=[f"{count:,}".replace(",", mark) for count in frame["displays"]])
     pd.testing.assert_frame_equal(evaluated(grouped, tmp_path).table(), evaluated(frame, tmp_path).table())
 

@@ -40,7 +40,7 @@ def test_names_stay_text_and_come_back_unchanged(platform, data, champion, tmp_p
 
     for name in ("menus", "assignment", "campaigns", "scores"):
         cells = {cell for row in csv.reader((out / f"{name}.csv").read_text().splitlines()) for cell in row}
-        assert "'=1+1" in cells
+        assert cells & {"'=1+1", "'@SUM(A1)"}  # a shop with no campaign has no row in one of them
         assert not [cell for cell in cells if cell.startswith(("=", "@", "-a"))]
 
 
