@@ -11,12 +11,11 @@ from liftworks.jobs.side import Side
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import IdSet
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.privacy.screening import KIND_WORDS
 from liftworks.tables.ids import KINDS, MAX_IDS, Digests, Kind, read_ids, shared_kind
 from liftworks.tables.layout import SIMULATED
 
 TITLES = {USERS: "publisher's list", TARGETING: "targeting list", NON_TARGETING: "non-targeting list"}
-
-_KIND_WORDS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
 
 
 class Counts(NamedTuple):
@@ -119,8 +118,8 @@ def _common_kind(kinds: Mapping[str, Kind], paths: Mapping[str, Path]) -> Kind:
     for part in sorted(kinds, key=list(TITLES).index):
         if (shared := shared_kind(common, kinds[part])) is None:
             raise RefusalError(
-                f"The kinds of id differ: the {TITLES[settled_by]} holds {_KIND_WORDS[common]}, and the "
-                f"{TITLES[part]} holds {_KIND_WORDS[kinds[part]]}. Give lists of one kind.",
+                f"The kinds of id differ: the {TITLES[settled_by]} holds {KIND_WORDS[common]}, and the "
+                f"{TITLES[part]} holds {KIND_WORDS[kinds[part]]}. Give lists of one kind.",
                 paths.get(part) or paths.get(settled_by),
             )
         if shared != common:

@@ -4,9 +4,8 @@ import hmac
 import json
 import logging
 import secrets
-import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
@@ -19,8 +18,8 @@ from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.files import staged
 from liftworks.jobs.processes import describe
 from liftworks.online.database import Database, Store, timestamp
-from liftworks.tables import write_csv
 from liftworks.tables.layout import SIMULATED
+from liftworks.tables.output import write_csv_pieces
 
 FILE = "events.csv"
 ROWS_AT_ONCE = 100_000
@@ -111,17 +110,16 @@ def export(out: Path, trial: TrialPlan | None = None) -> int:
     where, values = ("WHERE trial = ?", [_key_of(trial)]) if trial else ("", [])
     cursor = Events().execute(f"SELECT {columns} FROM events {where} ORDER BY rowid", *values)
     count, simulated = 0, False
-    with staged(out) as scratch, (scratch / FILE).open("wb") as whole:
-        piece = scratch / "piece.csv"
+
+    def pieces() -> Iterator[pd.DataFrame]:
+        nonlocal count, simulated
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             frame = pd.DataFrame(map(tuple, rows), columns=columns.split(", ")).astype({"non_target": "Int8"})
-            write_csv(frame, piece)
-            with piece.open("rb") as lines:
-                if count:
-                    lines.readline()
-                shutil.copyfileobj(lines, whole)
-            piece.unlink()
             count, simulated = count + len(frame), simulated or frame["simulated"].any()
+            yield frame
+
+    with staged(out) as scratch:
+        write_csv_pieces(pieces(), scratch / FILE)
         if not count:
             raise InputError(f"No ad request has been logged{' in that trial' * bool(trial)} yet. Serve some first.")
         if simulated:

@@ -5,7 +5,6 @@ if audience.screen("jo@example.com").passed: ...
 """
 
 import secrets
-import shutil
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -27,16 +26,16 @@ from liftworks.privacy.filters import filled_filter, holds
 from liftworks.privacy.rules import RULES, Rule, Verdict
 from liftworks.tables.digest import DIGEST, Digests
 from liftworks.tables.ids import KINDS, Digested, Kind, Profile, Status, digester, id_batches, shared_kind
-from liftworks.tables.output import write_csv
+from liftworks.tables.output import write_csv_pieces
 
 __all__ = ["FALSE_POSITIVE_RATE", "KEY_FILE", "LIFETIME", "PUBLIC_FILES", "RULES", "Audience", "Rule", "Verdict"]
 
 FALSE_POSITIVE_RATE = 1e-6
 LIFETIME = timedelta(days=30)
+KIND_WORDS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
 
 _LEAST_RATE, _MOST_RATE = 1e-12, 0.1
 _SETTINGS = "kind", "profile", "region", "false_positive_rate", "too_few_targeted"
-_NOUNS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +158,8 @@ class Audience:
         for text, digested, _ in id_batches(path, self.profile, self.region, self.kind):
             if not shared_kind(digested.kind, self.kind):
                 raise InputError(
-                    f"{path} holds {_NOUNS[digested.kind]}, and the audience was matched on {_NOUNS[self.kind]}. "
-                    "Screen a list of those, or match again on this kind."
+                    f"{path} holds {KIND_WORDS[digested.kind]}, and the audience was matched on "
+                    f"{KIND_WORDS[self.kind]}. Screen a list of those, or match again on this kind."
                 )
             yield self._verdicts(digested, rule).assign(id=text.array)[["id", "passed", "reason"]]
 
@@ -169,17 +168,15 @@ class Audience:
         if out.exists() and path.exists() and out.samefile(path):
             raise InputError(f"{out} is the list to be screened. Choose another name for the output.")
         counts: Counter[Verdict] = Counter()
-        with staged(out.parent) as scratch, (scratch / out.name).open("wb") as whole:
-            piece = scratch / f"piece of {out.name}"
+
+        def counted() -> Iterator[pd.DataFrame]:
             for batch in self.screen_list(path, rule):
-                write_csv(batch, piece)
-                with piece.open("rb") as rows:
-                    if whole.tell():
-                        rows.readline()
-                    shutil.copyfileobj(rows, whole)
-                piece.unlink()
                 for (passed, reason), count in batch.value_counts(["passed", "reason"]).items():
                     counts[Verdict(bool(passed), reason)] += count
+                yield batch
+
+        with staged(out.parent) as scratch:
+            write_csv_pieces(counted(), scratch / out.name)
         return counts
 
     def _filters(self) -> dict[str, BloomFilter]:
