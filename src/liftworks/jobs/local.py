@@ -19,10 +19,11 @@ import psutil
 from liftworks import settings
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.contracts import Contract, agree, record, save
+from liftworks.jobs.faults import as_news, revive
 from liftworks.jobs.language.program import BYTES, SECONDS, Limits
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Plan, RefusalError, RoleName
-from liftworks.jobs.processes import Child, describe, revive, tell
+from liftworks.jobs.processes import Child, tell
 from liftworks.jobs.scratch import scratch_folder
 from liftworks.jobs.serving import Server, listen
 from liftworks.jobs.starting import start
@@ -130,7 +131,7 @@ def serve(parent: Channel, orders: dict[str, Any]) -> None:
             if isinstance(ending, Finished):
                 tell(parent, "finished", **vars(ending))
             else:
-                tell(parent, "error", **describe(ending))
+                tell(parent, "error", **as_news(ending))
 
     party = Party.open(folder=Path(orders["folder"]))
     server = Server(party, socket.socket(fileno=orders["listening"]), say=print, ended=ended)

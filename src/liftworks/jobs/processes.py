@@ -11,24 +11,20 @@ import subprocess
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from liftworks import disk
-from liftworks.errors import InputError, PeerError
-from liftworks.jobs.plans import RefusalError
+from liftworks.errors import PeerError
+from liftworks.jobs.faults import cause_of
 from liftworks.privacy.messages import Message
 from liftworks.transport.channel import Channel
 from liftworks.transport.wire import Wire
 
 GRACE = 2  # seconds in which a child that is told to stop may tidy up
 LOG_BYTES = 5_000_000
-
-_ERRORS: dict[str, type[Exception]] = {"input": InputError, "peer": PeerError}
 
 
 class Child:
@@ -104,31 +100,6 @@ def tell(channel: Channel, news: str, /, **fields: Any) -> None:
     channel.send(Message(news, {"json": json.dumps(fields, default=_plain)}))
 
 
-def describe(error: BaseException) -> dict[str, str]:
-    """An error as news for the parent. The text of an unforeseen one may quote data, so only its place is given."""
-    if isinstance(error, RefusalError):
-        return {"error": "refusal", "text": str(error), "reason": error.reason, "place": str(error.place or "")}
-    for name, kind in _ERRORS.items():
-        if isinstance(error, kind):
-            return {"error": name, "text": str(error)}
-    if isinstance(error, OSError):
-        return {"error": "fault", "text": str(error)}
-    if fault := disk.fault_in(error):
-        return {"error": "fault", "text": f"The job could not write: {fault}."}
-    if os.environ.get("LIFTWORKS_DEBUG"):
-        return {"error": "fault", "text": "".join(traceback.format_exception(error))}
-    frames = traceback.extract_tb(error.__traceback__)[-4:]
-    place = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-    text = f"The job failed with {type(error).__name__} at {place}. LIFTWORKS_DEBUG=1 shows more, which may quote data."
-    return {"error": "fault", "text": text}
-
-
-def revive(news: Mapping[str, str]) -> Exception:
-    if news["error"] == "refusal":
-        return RefusalError(news["reason"], news["place"])
-    return _ERRORS.get(news["error"], ChildProcessError)(news["text"])
-
-
 def main(function: str, descriptor: int) -> None:
     """The child's side. It lives until the parent closes their channel or dies, and is then interrupted."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it ignored
@@ -139,7 +110,7 @@ def main(function: str, descriptor: int) -> None:
         work: Callable[[Channel, dict[str, Any]], None] = resolve_name(function)
         work(parent, orders)
     except Exception as error:
-        print(describe(error)["text"], file=sys.stderr)
+        print(cause_of(error), file=sys.stderr)
         os._exit(1)
     finally:
         os.killpg(0, signal.SIGKILL)

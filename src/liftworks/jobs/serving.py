@@ -11,10 +11,10 @@ from queue import Empty, SimpleQueue
 
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.authorise import authorise
+from liftworks.jobs.faults import cause_of
 from liftworks.jobs.handshake import ACCEPTANCE, CATALOGUE, Peers, call_the_rest, catalogue_for, company, hear
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, RefusalError
-from liftworks.jobs.processes import describe
 from liftworks.jobs.supervision import Finished, Listener, supervise
 from liftworks.privacy.messages import Message
 from liftworks.transport import patience, tls
@@ -105,7 +105,7 @@ class Server:
                     else:  # the thread that runs this job takes the channel over
                         arrivals.put((caller, peers.pop(caller.role)))
         except BaseException as error:
-            cause = describe(error)["text"] if isinstance(error, Exception) else "The server is stopping."
+            cause = cause_of(error) if isinstance(error, Exception) else "The server is stopping."
             self._say(f"A job with {caller} did not finish. {cause}")
             self._ended(error)
 

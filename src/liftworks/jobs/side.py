@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 
 from liftworks import settings
 from liftworks.jobs.authorise import as_selected
+from liftworks.jobs.faults import as_news
 from liftworks.jobs.language.program import Selection
 from liftworks.jobs.plans import Job, RefusalError
-from liftworks.jobs.processes import describe, private_channel, tell
+from liftworks.jobs.processes import private_channel, tell
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import Role, play, receive
 from liftworks.transport.channel import Channel
@@ -81,7 +82,7 @@ def run(parent: Channel, orders: dict[str, Any]) -> None:
         for link in side.links.values():
             link.end()
     except Exception as error:
-        tell(parent, "error", **describe(error))
+        tell(parent, "error", **as_news(error))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)  # the parent may be dead
     while True:

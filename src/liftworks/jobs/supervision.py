@@ -17,10 +17,11 @@ import psutil
 
 from liftworks.errors import PeerError
 from liftworks.jobs.authorise import Grant
+from liftworks.jobs.faults import revive
 from liftworks.jobs.handshake import Peers, dismiss
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job
-from liftworks.jobs.processes import Child, private_channel, revive
+from liftworks.jobs.processes import Child, private_channel
 from liftworks.jobs.scratch import scratch_folder
 from liftworks.transport import patience
 from liftworks.transport.channel import Channel, EndedError

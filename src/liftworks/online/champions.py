@@ -8,7 +8,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 from liftworks.errors import InputError
-from liftworks.jobs.processes import describe
+from liftworks.jobs.faults import cause_of
 from liftworks.online import lineup
 from liftworks.online.database import Store
 from liftworks.online.lineup import Advertiser, Trial
@@ -148,7 +148,7 @@ def _after(
     try:
         served = step(served, reigning)
     except Exception as error:
-        outcome[field] = describe(error)["text"]
+        outcome[field] = cause_of(error)
         if outcome[field] != getattr(served, field):
             log.warning("%s: %s", served.entry.name, outcome[field])
     return replace(served, **outcome)

@@ -16,7 +16,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.files import staged
-from liftworks.jobs.processes import describe
+from liftworks.jobs.faults import cause_of
 from liftworks.online.database import Database, Store, timestamp
 from liftworks.tables.layout import SIMULATED
 from liftworks.tables.output import write_csv_pieces
@@ -90,7 +90,7 @@ class EventLog:
             with self._events.transaction():
                 self._events.execute_many(f"INSERT INTO events VALUES ({'?, ' * len(rows[0])}NULL)", rows)
         except Exception as error:
-            self._lost, self._cause = self._lost + 1, describe(error)["text"]
+            self._lost, self._cause = self._lost + 1, cause_of(error)
             if self._lost.bit_count() == 1:  # ever more rarely, since these lines may go to the same full disk
                 log.error("%s", *self.problems)
 

@@ -12,10 +12,10 @@ from queue import Empty, SimpleQueue
 
 from liftworks import settings
 from liftworks.errors import InputError
+from liftworks.jobs.faults import cause_of
 from liftworks.jobs.local import local_parties
 from liftworks.jobs.online import Serve
 from liftworks.jobs.party import Party
-from liftworks.jobs.processes import describe
 from liftworks.jobs.scratch import scratch_folder
 from liftworks.jobs.starting import Connected, connected
 from liftworks.models.feddnn.features import Floats
@@ -91,7 +91,7 @@ class Federation:
             try:
                 self._serve()
             except Exception as error:
-                if (problem := describe(error)["text"]) != self.problem:
+                if (problem := cause_of(error)) != self.problem:
                     log.warning("%s: the publisher's model answers alone. %s", self._entry.name, problem)
                 self.problem = problem
                 if isinstance(error, InputError):

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from liftworks.jobs.processes import describe
+from liftworks.jobs.faults import cause_of
 from liftworks.launcher.serving import names_loopback
 from liftworks.online.address import VARIABLE
 from liftworks.web.refusals import refusal
@@ -50,7 +50,7 @@ class Guard:
         except HTTPException as error:
             await refusal(scope["path"], error.status_code, error.detail)(scope, receive, send_with_headers)
         except Exception as error:  # by type and place alone, since its text may quote a token or an id
-            log.error("A request failed. %s", describe(error)["text"])
+            log.error("A request failed. %s", cause_of(error))
             failure = refusal(scope["path"], 500, "Something went wrong on our side. Please try again.")
             await failure(scope, receive, send_with_headers)
 

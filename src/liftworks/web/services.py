@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from starlette.requests import Request
 
-from liftworks.jobs.processes import describe
+from liftworks.jobs.faults import cause_of
 from liftworks.online.address import public_url
 from liftworks.online.champions import Champions
 from liftworks.online.database import Store
@@ -43,5 +43,5 @@ class Services:
                 self.valuer.stop_if_idle()
                 self.champions.refresh()
             except Exception as error:
-                log.error("The advertisers could not be refreshed. %s", describe(error)["text"])
+                log.error("The advertisers could not be refreshed. %s", cause_of(error))
             stopping.wait(seconds)
