@@ -181,8 +181,8 @@ def test_the_estimate_of_traffic_is_what_is_sent(protocol):
 
 
 def test_auto_weighs_size_and_bandwidth_and_never_trusts_a_third_party():
-    assert choose(100, 100, cores=2) == "ecdh"
-    assert choose(10**6, 10**6, cores=2) == choose(10**7, 10**5, cores=2) == "kkrt"
-    assert choose(10**6, 10**6, cores=16, megabits=1) == "ecdh"
+    assert choose(estimate(100, 100, cores=2)) == "ecdh"
+    assert choose(estimate(10**6, 10**6, cores=2)) == choose(estimate(10**7, 10**5, cores=2)) == "kkrt"
+    assert choose(estimate(10**6, 10**6, cores=16, megabits=1)) == "ecdh"
     with pytest.raises(InputError, match="above 0"):
         estimate(1, 1, megabits=0)

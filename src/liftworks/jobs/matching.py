@@ -105,9 +105,9 @@ def _choose(
         side.say(
             f"Estimate for {name}: {cost.seconds:,.1f} s, {traffic:,.1f} MB of traffic, {memory:,.0f} MB of memory."
         )
-    fastest = min(costs, key=lambda name: costs[name].seconds)
-    side.say(f"Matching by {fastest}.")
-    return fastest, costs[fastest]
+    chosen = psi.choose(costs) if plan.protocol == "auto" else plan.protocol
+    side.say(f"Matching by {chosen}.")
+    return chosen, costs[chosen]
 
 
 def _tell_progress(side: Side, part: str, done: int, lists: int, share: float) -> None:

@@ -1,5 +1,6 @@
 """What each protocol would cost, and which of them `auto` picks."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from liftworks.errors import InputError
@@ -66,9 +67,6 @@ def estimate(
     }
 
 
-def choose(
-    publisher_ids: int, advertiser_ids: int, cores: int | None = None, megabits: float = DEFAULT_MEGABITS
-) -> str:
+def choose(estimates: Mapping[str, Estimate]) -> str:
     """The faster two-party protocol. `matcher` is never chosen, since only people can decide to trust one."""
-    estimates = estimate(publisher_ids, advertiser_ids, cores, megabits)
     return min(TWO_PARTY, key=lambda name: estimates[name].seconds)
