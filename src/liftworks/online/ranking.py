@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from liftworks.online import reasons
-from liftworks.online.champions import Champions, ClickModel, Served, label
+from liftworks.online.champions import Champions
 from liftworks.online.events import Display, EventLog, new_impression
 from liftworks.online.reasons import Fallback
+from liftworks.online.served import ClickModel, Served, label
 from liftworks.privacy.rules import Verdict
 from liftworks.tables.cells.labels import INVISIBLE
 

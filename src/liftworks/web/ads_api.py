@@ -8,8 +8,8 @@ from fastapi import Body, HTTPException, Request
 from pydantic import BaseModel, Field
 
 from liftworks.online import ranking
-from liftworks.online.champions import Served, label
 from liftworks.online.ranking import MOST_ADS, AdRequest, Asked, Money, Name, Ranking, Text
+from liftworks.online.served import Served, label
 from liftworks.web.access import api_router
 from liftworks.web.refusals import documented
 from liftworks.web.services import Services
