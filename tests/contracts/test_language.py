@@ -188,6 +188,7 @@ def test_every_kind_of_plan_is_a_step_that_says_what_each_party_learns(kind):
     model = ", model='m'" * ("model" in kind.model_fields)
     plan = compile_program(f"{START}{kind.kind}(ours, theirs{model})").steps[0].plan()
     assert all(plan.disclosure(NAMES).learns[role] for role in plan.roles())
+    assert "any number of guesses unseen" in words(f"{START}{kind.kind}(ours, theirs{model})")
 
 
 headers = st.text(min_size=1, max_size=8)

@@ -22,6 +22,13 @@ class OnTwoTables(Plan):
     impressions: Name  # the publisher's table
     users: Name  # the advertiser's
 
+    def _overlap(self) -> str:
+        """What the publisher learns from aligning users, which is always by kkrt."""
+        return (
+            f"Which users both have, and the size of {self.users!r}. It can put anybody in {self.impressions!r}, its "
+            "user or not, and could alter its software to test any number of guesses unseen."
+        )
+
 
 class Train(OnTwoTables, Terms):
     """Train FedDNN. Each party registers its own half, and neither half is promoted.
@@ -40,9 +47,10 @@ class Train(OnTwoTables, Terms):
         publisher, advertiser, usual = names[PUBLISHER], names[ADVERTISER], Terms()
         learns = {
             PUBLISHER: [
-                f"Which users both have, and the size of {self.users!r}.",
+                self._overlap(),
                 f"For each shared user, {self.width} numbers that sum up {advertiser}'s columns, "
-                f"{'with' if self.embedding_noise else 'WITHOUT'} noise. They give the columns away in part.",
+                f"{'with' if self.embedding_noise else 'WITHOUT'} noise. If it knows some users' columns, it can "
+                "work out most of the others' from those numbers.",
             ],
             ADVERTISER: [
                 f"Which users both have, how many users {publisher} has, and how many ads each shared user saw.",
@@ -63,7 +71,8 @@ class Train(OnTwoTables, Terms):
             )
         purpose = (
             f"{publisher} and {advertiser} train the click model {self.model!r} together, in up to {self.epochs} "
-            "passes over the rows, and each keeps its own half. What each learns adds up over passes and runs."
+            f"pass{'es' * (self.epochs > 1)} over the rows, and each keeps its own half. What each learns adds up over "
+            "passes and runs."
         )
         return Disclosure(purpose, learns, cautions)
 
@@ -86,9 +95,9 @@ class Predict(OnTwoTables):
         publisher, advertiser = names[PUBLISHER], names[ADVERTISER]
         learns = {
             PUBLISHER: [
-                f"Which users both have, and the size of {self.users!r}.",
+                self._overlap(),
                 f"Each row's chance of a click and, for each shared user, the numbers that sum up {advertiser}'s "
-                "columns, with the noise that the model was trained with.",
+                "columns, with the noise that the model was trained with. They give away as much as in training.",
             ],
             ADVERTISER: [f"Which users both have, and how many users {publisher} has.", "None of the chances."],
         }

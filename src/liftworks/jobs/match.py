@@ -78,8 +78,8 @@ class Match(Plan):
             )
         elif self.protocol != "ecdh":
             cautions.append(
-                f'Unless the protocol is "ecdh", a {publisher} that altered its software could test any number of '
-                "guesses unseen."
+                f'Unless the protocol is "ecdh", {publisher} could alter its software to test any number of guesses '
+                "unseen."
             )
         purpose = (
             f"{publisher} finds which of its users are on {advertiser}'s {lists}, and keeps them as filters for "
