@@ -287,7 +287,7 @@ def test_a_peer_sees_the_granted_metadata_and_no_more(pair):
 def test_the_commands_in_a_refusal_lead_to_a_contract_that_covers_the_run(pair, tmp_path, monkeypatch):
     news, acme = pair
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(RefusalError, match="No contract covers this match with acme") as raised:
+    with pytest.raises(RefusalError, match="No contract covers this match job with acme") as raised:
         start(news, PLAN, ["acme"])
     assert 'acme.table("buyers").select("email")' in str(raised.value)
     told = [

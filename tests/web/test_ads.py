@@ -199,7 +199,7 @@ def test_a_remote_advertiser_answers_only_while_a_contract_allows_it(app, client
     with ExitStack() as stack:
         acme.serve(stack)
         stack.callback(web, "remove-advertiser", "remote")
-        (program,) = re.findall(r"job propose (\S+)", web(*add))
+        (program,) = re.findall(r"job propose (\S+) --days 30 --runs 300 ", web(*add))
         eventually(lambda: "No contract covers" in problems())
         assert sources(answer()) == {("publisher", "advertiser down")}
 

@@ -11,7 +11,7 @@ from liftworks.errors import PeerError
 from liftworks.files import staged
 from liftworks.jobs.catalogue import Catalogue, catalogue, check_against, check_grants
 from liftworks.jobs.contracts import holdings, record
-from liftworks.jobs.contracts.agreeing import cards_for, keep
+from liftworks.jobs.contracts.agreeing import DAYS, RUNS, cards_for, keep
 from liftworks.jobs.contracts.contract import Contract
 from liftworks.jobs.contracts.signatures import digest
 from liftworks.jobs.handshake import ask_for_catalogue
@@ -19,6 +19,8 @@ from liftworks.jobs.language.program import SECONDS, Limits, Program, Selection
 from liftworks.jobs.language.writing import write_program
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Member, Plan, RefusalError
+
+LINKS_A_DAY = 10  # the runs that are suggested for a long-lived plan
 
 
 def covering(party: Party, plan: Plan, members: Sequence[Member], only: str = "") -> tuple[str, int]:
@@ -44,7 +46,7 @@ def covering(party: Party, plan: Plan, members: Sequence[Member], only: str = ""
         contract, cause = obstacles[0]
         if only or contract.unsigned:
             raise cause
-        raise RefusalError(f"{cause} {_how_to_agree(party, contract.terms.name, contract.text, members)}")
+        raise RefusalError(f"{cause} {_how_to_agree(party, plan, members, contract.terms.name, contract.text)}")
 
     near = ""
     if steps:
@@ -52,8 +54,8 @@ def covering(party: Party, plan: Plan, members: Sequence[Member], only: str = ""
         near = f" The nearest is {contract}, but {'; '.join(step.differences(plan)[:5])}."
     source = _draft(party, plan, members, contracts)
     raise RefusalError(
-        f"No contract covers this {plan.kind} with {_peers(party, members)}.{near} "
-        + _how_to_agree(party, f"{plan.kind}-{members[1].name[:40]}-{digest(source)[:6]}", source, members)
+        f"No contract covers this {plan.kind} job with {_peers(party, members)}.{near} "
+        + _how_to_agree(party, plan, members, f"{plan.kind}-{members[1].name[:40]}-{digest(source)[:6]}", source)
     )
 
 
@@ -86,15 +88,18 @@ def check_everyones_grants(party: Party, program: Program) -> None:
             check_against(ask_for_catalogue(party, peer), party.card.name, program.part(peer).values())
 
 
-def _how_to_agree(party: Party, name: str, source: str, members: Sequence[Member]) -> str:
+def _how_to_agree(party: Party, plan: Plan, members: Sequence[Member], name: str, source: str) -> str:
     file, peers = shlex.quote(str(_saved(party.home / "programs", name, source))), _peers(party, members)
+    runs, advice = RUNS, "For a schedule, allow more days and runs."
+    if plan.long_lived:
+        runs, advice = LINKS_A_DAY * DAYS, "Each day, each restart and each lost connection takes a run."
     return (
         f"This program would cover it:\n\n{textwrap.indent(source, '    ')}\n"
         f"It is saved, and you may edit it. To agree on it:\n"
-        f"  1. Run: liftworks job propose {file} --days 30 --runs 10 --out contract.json\n"
+        f"  1. Run: liftworks job propose {file} --days {DAYS} --runs {runs} --out contract.json\n"
         f"  2. Send contract.json to {peers}, to run: liftworks job sign contract.json\n"
         f"  3. When the file comes back, run: liftworks job sign contract.json\n"
-        f"Then try again. For a schedule or the web app, allow more days and runs."
+        f"Then try again. {advice}"
     )
 
 
