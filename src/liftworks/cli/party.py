@@ -21,7 +21,7 @@ app = typer.Typer(no_args_is_help=True, help="Set up and run one organisation's 
 def init(
     name: Annotated[str, typer.Argument(help="The name by which peers know this party.")],
     role: Annotated[Literal["publisher", "advertiser", "matcher"], typer.Option(help="Its role in every job.")],
-    address: Annotated[str, typer.Option(help="HOST:PORT at which peers reach its server.")] = "127.0.0.1:7431",
+    address: Annotated[str, typer.Option(help="HOST:PORT of its server. A publisher has none.")] = "127.0.0.1:7431",
 ) -> None:
     """Create this home's party, with a new key."""
     from liftworks.jobs.party import Party
@@ -159,7 +159,8 @@ def _listed(values: list[str] | None) -> list[str]:
 
 
 def _of_card(card: "Card") -> str:
-    return f"{card.member}, at {card.address}\n  fingerprint {card.member.fingerprint}"
+    where = "" if card.role == "publisher" else f", at {card.address}"  # a publisher only calls
+    return f"{card.member}{where}\n  fingerprint {card.member.fingerprint}"
 
 
 def _of_table(table: "Table") -> str:
