@@ -30,6 +30,7 @@ from liftworks.transport.channel import Channel
 
 FIRST_RETRY, LAST_RETRY = 1, 30  # seconds between attempts to connect
 LAST_RETRY_IF_REFUSED = 300  # someone must act first, and each attempt may cost a run of the contract
+OUTAGE_SHARE = 0.05  # each attempt adds to the party's record, so a long outage is probed as seldom as a refusal
 TICK = 0.2
 
 log = logging.getLogger("liftworks")
@@ -85,9 +86,10 @@ class Federation:
         self._thread.join(wait)
 
     def _keep_connected(self) -> None:
-        pause = FIRST_RETRY
+        pause, lost = float(FIRST_RETRY), time.monotonic()
         while not self._closing.is_set():
-            began, longest = time.monotonic(), LAST_RETRY
+            began = time.monotonic()
+            longest = min(max(LAST_RETRY, OUTAGE_SHARE * (began - lost)), LAST_RETRY_IF_REFUSED)
             try:
                 self._serve()
             except Exception as error:
@@ -97,7 +99,7 @@ class Federation:
                 if isinstance(error, InputError):
                     longest = LAST_RETRY_IF_REFUSED
             if time.monotonic() - began > 10 * LAST_RETRY:
-                pause = FIRST_RETRY
+                pause, lost = FIRST_RETRY, time.monotonic()
             self._closing.wait(pause := min(pause, longest))
             pause *= 2
 
