@@ -88,6 +88,9 @@ def test_the_addresses_of_an_up_of_format_1_are_found(tmp_path, monkeypatch):
 def test_a_mask_key_gives_the_codes_that_models_have_learnt(tmp_path):
     shutil.copy(STORED / "mask-1.key", tmp_path / "mask.key")
     assert masked("Oslo", tmp_path) == "h94707412e9710a24"
+    (tmp_path / "mask.key").write_bytes((STORED / "mask-1.key").read_bytes() + b"\n")
+    with pytest.raises(InputError, match="damaged, or from a newer release"):
+        masked("Oslo", tmp_path)
 
 
 def test_what_reads_a_trials_files_of_format_1_can_read_todays(tmp_path):

@@ -19,6 +19,7 @@ from liftworks.tables.sheets.sheet import Column, Sheet
 from liftworks.tables.sheets.views import View
 
 KEY_FILE = "mask.key"
+KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have another length
 
 
 def viewed(path: Path, selection: Selection, home: Path) -> Path:
@@ -77,5 +78,7 @@ def _key(home: Path) -> bytes:
         if not (home / KEY_FILE).exists():
             with staged(home) as scratch:
                 (scratch / KEY_FILE).touch(0o600)
-                (scratch / KEY_FILE).write_bytes(secrets.token_bytes(32))
-    return (home / KEY_FILE).read_bytes()
+                (scratch / KEY_FILE).write_bytes(secrets.token_bytes(KEY_BYTES))
+    if len(key := (home / KEY_FILE).read_bytes()) != KEY_BYTES:
+        raise InputError(f"{home / KEY_FILE} is damaged, or from a newer release. Restore it, or upgrade liftworks.")
+    return key
