@@ -154,3 +154,10 @@ def test_keys_tell_ids_apart_as_their_text_does():
     close = np.array([5, 2**40, 4, 5, 3, 4, 2**40 + 1, 2**40], dtype=np.uint64)  # some differ only in their last bits
     assert numbered(close).tolist() == [0, 1, 2, 0, 3, 2, 4, 1]
     assert keys_of(pd.Series([None], dtype="str")) == NO_ID
+
+
+def test_dates_meant_for_another_table_do_not_turn_the_pieces_that_leave_the_order_open(tmp_path):
+    lines = order_lines(900).assign(date=pd.Timestamp("2026-03-01") + pd.to_timedelta(np.arange(900) // 60, unit="D"))
+    file = saved(lines.assign(date=lines["date"].dt.strftime("%d/%m/%Y")), tmp_path / "orders.csv")
+    log = long_visits.read_shop_log(file, {}, Conventions(dates="mdy"))
+    assert (log.first_day, log.last_day) == (pd.Timestamp("2026-03-01"), pd.Timestamp("2026-03-15"))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,7 @@ class LongTable:
         self._rows: dict[str, tuple[int, ...]] = {}
         self._decimal_points: set[str] = set()  # the headers of columns known to have them
         self._telling_dates: Column | None = None  # some that show whether the day or the month comes first
+        self._left_open: set[str] = set()  # the headers of columns whose order no row shows
 
     def __iter__(self) -> Iterator[Sheet]:
         sheets = stream_sheet(self.path, self._known)
@@ -94,17 +96,23 @@ class LongTable:
     def days(self, column: Column, *beside: str) -> pd.Series:
         """As `parse_days`. Any row of the file may settle what 03/02 means, here or under the headers `beside`."""
         column = column.holding(self.dates_in(column))
-        try:
-            return parse_days(column, beside=self._telling_dates)
-        except InputError:
-            for sheet in stream_sheet(self.path, self._known) if self.path.is_file() else [column.sheet]:
-                cells = [without_times(sheet.cells[header]) for header in (column.header, *beside) if header]
-                dates = Column(sheet, "", pd.concat(each.drop_duplicates() for each in cells).reset_index(drop=True))
+        if column.header not in self._left_open:
+            # --dates may be meant for another table, so it answers only if no row of this file does.
+            unaided = self.conventions and replace(self.conventions, dates="auto")
+            for dates in chain([self._telling_dates], self._dates_by_piece(column, beside)):
                 with suppress(InputError):
-                    days = parse_days(replace(column, sheet=replace(column.sheet, notes=[])), beside=dates)
+                    sheet = replace(column.sheet, notes=[], conventions=unaided)
+                    days = parse_days(replace(column, sheet=sheet), beside=dates)
+                    column.sheet.notes.extend(sheet.notes)
                     self._telling_dates = dates
                     return days
-            raise
+            self._left_open.add(column.header)
+        return parse_days(column, beside=self._telling_dates)
+
+    def _dates_by_piece(self, column: Column, beside: Collection[str]) -> Iterator[Column]:
+        for sheet in stream_sheet(self.path, self._known) if self.path.is_file() else [column.sheet]:
+            cells = [without_times(sheet.cells[header]) for header in (column.header, *beside) if header]
+            yield Column(sheet, "", pd.concat(each.drop_duplicates() for each in cells).reset_index(drop=True))
 
     def dates_in(self, column: Column) -> pd.Series:
         """The cells without their times, unless a zone is named, in which a time may fall on another day."""
