@@ -11,11 +11,12 @@ from liftworks.experiments.ab.design import Design, counts_of, plan_of, require_
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.experiments.ab.power import Noise, Sensitivity, spreads_of
 from liftworks.experiments.ab.rehearsal import Shops
-from liftworks.experiments.ab.shop_logs import MENU, listed
+from liftworks.experiments.ab.shop_logs import MENU
 from liftworks.experiments.ab.split import Split
 from liftworks.experiments.ab.stratification import deal
 from liftworks.menus.rules import describe
 from liftworks.tables import Dataset, Menu
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
 
@@ -164,9 +165,9 @@ def _warnings(dataset: Dataset, firsts: pd.DataFrame, plan: TrialPlan, adopted: 
         ),
         "Some of your campaign rows reach into the trial. Replace your table with all_campaigns.csv, which cuts them "
         "short, rather than adding campaigns.csv to it.": not overlapping.empty,
-        f"The current menus of {listed(unknown)} are unknown, so their rows may be wrong if they keep them.": unknown,
-        f"The current menus of {listed(sorted(adopted))} are those that their sellers adopted. A control whose seller "
+        f"The current menus of {some_of(unknown)} are unknown, so their rows may be wrong if they keep them.": unknown,
+        f"The current menus of {some_of(sorted(adopted))} are those that their sellers adopted. A control whose seller "
         "adopts a new one during the trial is no longer a control.": adopted,
-        f"The log has no history of {listed(unseen)}.": len(unseen),
+        f"The log has no history of {some_of(unseen)}.": len(unseen),
     }
     return [warning for warning, applies in warnings.items() if applies]

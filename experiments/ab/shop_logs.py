@@ -1,6 +1,6 @@
 """From a log of visits, the campaigns and an assignment, to the sums of `--preset shops` for each shop."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.menus.rules import describe
 from liftworks.tables import Finding
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.id_keys import NO_ID, runs
@@ -114,7 +115,7 @@ def _require_discounts(log: ShopLog, after: pd.DataFrame, shops: pd.DataFrame, c
     explained = recorded | shops.index.isin(running["shop_id"]) | (shops.get(MENU) == describe(()))
     if len(lacking := shops.index[~explained & (after["orders"] > 0)]):
         raise InputError(
-            f"The treated shops {listed(lacking)} have no campaign rows during the trial and no discount_paid, so "
+            f"The treated shops {some_of(lacking)} have no campaign rows during the trial and no discount_paid, so "
             "net GMV would leave out their discounts. Add the trial's rows to the campaigns table, or a discount_paid "
             "column to the log (0 where there was none)."
         )
@@ -137,8 +138,8 @@ def _findings(log: ShopLog, shops: pd.DataFrame, after: pd.DataFrame) -> list[Fi
         days += f", and the before period those from {shops['first'].min():%Y-%m-%d}, scaled to the trial's length"
     found = [
         (1, f"{days}."),
-        (len(idle), f"Assigned shops with no orders in the trial count as zero: {listed(idle)}."),
-        (len(outside), f"Shops in no arm were left out: {listed(outside)}."),
+        (len(idle), f"Assigned shops with no orders in the trial count as zero: {some_of(idle)}."),
+        (len(outside), f"Shops in no arm were left out: {some_of(outside)}."),
     ]
     return [Finding("trial", message, count) for count, message in found if count]
 
@@ -176,7 +177,7 @@ def _other_menus(log: ShopLog, shops: pd.DataFrame) -> list[str]:
     if not len(differing := shops.index[shops[MENU].notna() & (shops[MENU] != menus)]):
         return []
     return [
-        f"On the trial's first day, the campaigns table does not show the planned menu of {listed(differing)}. "
+        f"On the trial's first day, the campaigns table does not show the planned menu of {some_of(differing)}. "
         "If they did run it, correct the table: discounts and the next model both depend on it."
     ]
 
@@ -186,7 +187,7 @@ def _adopters(own: pd.DataFrame, amended: pd.DataFrame, shops: pd.DataFrame) -> 
     if not len(adopters := np.unique(both.drop_duplicates(keep=False)["shop_id"])):
         return []
     return [
-        f"During the trial, {listed(adopters)} ran menus adopted on the seller's page, in place of those in the "
+        f"During the trial, {some_of(adopters)} ran menus adopted on the seller's page, in place of those in the "
         "campaigns table. Their discounts were counted, and they stay in their arms, which may blur the effect."
     ]
 
@@ -197,9 +198,3 @@ def _trial_spells(campaigns: pd.DataFrame, shops: pd.DataFrame) -> pd.DataFrame:
     start, end = (calendar["shop_id"].map(shops[name]) for name in ("start", "end"))
     within = (calendar["end"] >= start) & (calendar["start"] <= end)
     return calendar.assign(start=calendar["start"].clip(lower=start)).loc[within, ["shop_id", "start", "menu"]]
-
-
-def listed(shop_ids: Collection[str], most: int = 5) -> str:
-    return ", ".join(map(repr, list(shop_ids)[:most])) + (
-        f" and {len(shop_ids) - most:,} more" * (len(shop_ids) > most)
-    )

@@ -10,6 +10,7 @@ from liftworks.errors import InputError
 from liftworks.menus.rules import SLACK, Rules, usual_step
 from liftworks.menus.search import SEARCHES, SearchName
 from liftworks.tables import Dataset, Menu, to_cents
+from liftworks.tables.cells.labels import some_of
 
 Objective = Literal["gmv", "profit"]
 
@@ -83,11 +84,11 @@ class Request:
             )
         for option, shops in (("--current", self.current), ("--locks", self.locked)):
             if unknown := sorted(set(shops) - set(dataset.shop_ids)):
-                raise InputError(f"{option} names shops that the data does not hold: {_some(unknown)}.")
+                raise InputError(f"{option} names shops that the data does not hold: {some_of(unknown)}.")
         with_margin = set(dataset.shops.dropna(subset="margin")["shop_id"])
         if self.objective == "profit" and self.margin is None and (lacking := set(dataset.shop_ids) - with_margin):
             raise InputError(
-                f"--objective profit needs margins, and there is none for {_some(sorted(lacking))}. "
+                f"--objective profit needs margins, and there is none for {some_of(sorted(lacking))}. "
                 "Add a margin column to the shops table, or give --margin for the shops without one."
             )
 
@@ -105,7 +106,3 @@ class Request:
         rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers)
         rules.check_possible(REACH * float(orders["basket"].quantile(0.999)))
         return rules
-
-
-def _some(shops: list[str]) -> str:
-    return ", ".join(map(repr, shops[:5])) + (f" and {len(shops) - 5:,} more" if len(shops) > 5 else "")

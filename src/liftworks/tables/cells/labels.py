@@ -1,5 +1,6 @@
 """Ids, names and yes-or-no columns."""
 
+from collections.abc import Collection
 from decimal import Decimal
 
 import pandas as pd
@@ -91,3 +92,8 @@ def parse_flags(column: Column) -> pd.Series:
         return words.map(_FLAGS).astype("Int8")
 
     return column.per_value(parse)
+
+
+def some_of(ids: Collection[str], most: int = 5) -> str:
+    """The first few for a message, and how many more there are."""
+    return ", ".join(map(repr, list(ids)[:most])) + f" and {len(ids) - most:,} more" * (len(ids) > most)

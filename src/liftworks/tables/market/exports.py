@@ -23,7 +23,7 @@ _VOID = (
     r"|void(?:ed)?|failed|declined|rejected|expired|trash|(?:\w+-)?draft|storniert|annulée?|cancelad[oa])"
 )
 _KEYS = ("shop_id", "customer_id", "order_id")
-_MANY_ORDERS = 10  # so many do not each hold only items of one price by chance
+MANY_ORDERS = 10  # so many do not each hold only items of one price by chance
 _SHOPIFY = Schema(
     {
         **{name: [] for name in schemas.VISITS.synonyms},
@@ -158,7 +158,7 @@ def _basket_once(columns: Matched, lines: pd.DataFrame) -> pd.DataFrame:
     if repeats.empty or (sales["basket"] != orders.transform("first")).any():
         return lines
     repeated = sales.loc[repeats, "basket"]
-    if not (key.startswith("order") or repeated.nunique() >= _MANY_ORDERS or _exceed_their_items(columns, repeated)):
+    if not (key.startswith("order") or repeated.nunique() >= MANY_ORDERS or _exceed_their_items(columns, repeated)):
         return lines
     column.sheet.note(f"The order's {column.header!r} is repeated on each of its lines, and was taken once.", repeats)
     return lines.assign(basket=lines["basket"].mask(lines.index.isin(repeats), 0))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.spellings import as_logged
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.layout import SIMULATED, survey, table_named
@@ -162,6 +163,6 @@ def _note_unexplained(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFram
     orders = unexplained_orders(visits, campaigns)
     recent = orders["date"] > visits["date"].max() - RECENT
     shops = sorted(orders.loc[recent, "shop_id"].unique())
-    named = ", ".join(map(repr, shops[:10])) + (f" and {len(shops) - 10} more" if len(shops) > 10 else "")
+    named = some_of(shops, 10)
     sheet.note(f"Campaigns do not explain these recent discounts, so the current menu of {named} is unknown.", recent)
     sheet.note("Campaigns do not explain these discounts from before the last eight weeks.", ~recent)

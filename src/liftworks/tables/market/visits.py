@@ -9,7 +9,7 @@ from liftworks.tables.market.exports import read_lines
 from liftworks.tables.sheets.sheet import Sheet
 
 _ORDER = ["shop_id", "order_id"]
-_OUTLIER = 100  # times the median basket: what a lost decimal mark does
+OUTLIER = 100  # times the median basket: what a lost decimal mark does
 
 
 def check_visits(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
@@ -78,8 +78,8 @@ def _note_oddities(sheet: Sheet, visits: pd.DataFrame) -> None:
     basket = visits["basket"].astype("float64")
     sheet.note("Orders worth zero were kept.", basket == 0)
     if (basket > 0).any():
-        large = basket > _OUTLIER * basket[basket > 0].median()
-        sheet.note(f"Baskets over {_OUTLIER} times the median were kept. Check their decimal marks.", large)
+        large = basket > OUTLIER * basket[basket > 0].median()
+        sheet.note(f"Baskets over {OUTLIER} times the median were kept. Check their decimal marks.", large)
     excess = visits["discount_paid"].astype("float64") > basket.fillna(0)
     sheet.note("The discount exceeds the basket, which should be the amount before discounts.", excess)
 

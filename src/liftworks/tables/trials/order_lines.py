@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.tables.market.exports import MANY_ORDERS
+from liftworks.tables.market.visits import OUTLIER
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Sheet
 from liftworks.tables.trials.id_keys import NO_ID, Keys, are_distinct, mixed, runs
@@ -12,8 +14,6 @@ Lines = dict[str, np.ndarray]  # the columns of a `ShopLog`'s visits, each line'
 
 _HEAPS = 16  # an order's lines all lie in one, so that they can be worked through one at a time
 _VISITS = ("day", "shop", "customer", "basket", "discount_paid")
-_MANY_ORDERS = 10  # so many do not each hold only items of one price by chance
-_OUTLIER = 100  # times the median basket: what a lost decimal mark does
 
 
 class OrderLines:
@@ -34,7 +34,7 @@ class OrderLines:
         loose = self._heaps.pop()
         heaps = [_joined(self._heaps.pop()) for _ in range(_HEAPS)]
         if (key := header_key(basket_header)) not in ("", "basket", "linetotal"):
-            _take_once(heaps, "basket", 1 if key.startswith("order") else _MANY_ORDERS, sheet)
+            _take_once(heaps, "basket", 1 if key.startswith("order") else MANY_ORDERS, sheet)
         if any(np.nansum(heap["discount_paid"]) for heap in heaps):
             _take_once(heaps, "discount_paid", 1, sheet)
         parts = []
@@ -54,8 +54,8 @@ class OrderLines:
         if not len(visits["day"]):
             raise InputError(f"{sheet.path} holds only refunds, cancelled orders or totals. Export the orders as well.")
         if len(sales := visits["basket"][visits["basket"] > 0]):
-            large = visits["row"][visits["basket"] > _OUTLIER * np.median(sales, overwrite_input=True)]
-            sheet.note(f"Baskets over {_OUTLIER} times the median were kept. Check their decimal marks.", large)
+            large = visits["row"][visits["basket"] > OUTLIER * np.median(sales, overwrite_input=True)]
+            sheet.note(f"Baskets over {OUTLIER} times the median were kept. Check their decimal marks.", large)
         return pd.DataFrame({name: visits[name] for name in _VISITS}, copy=False)
 
 
