@@ -17,6 +17,7 @@ from liftworks.experiments.ab.stratification import deal
 from liftworks.menus.rules import describe
 from liftworks.tables import Dataset, Menu
 from liftworks.tables.cells.labels import some_of
+from liftworks.tables.cells.spellings import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
 
@@ -49,6 +50,9 @@ def design_shops(
             f"The log begins on {dataset.first_day:%Y-%m-%d}, so it has no history before --start {start}."
         )
     history = dataset.until(pd.Timestamp(start) - _DAY)
+    written = menus.index.unique("shop_id")
+    logged, lookalikes = index_as_logged(written, dataset.shop_ids)
+    menus = menus.rename(index=dict(zip(written, logged, strict=True)), level="shop_id").sort_index()
     firsts = menus.xs(1, level="rank")
     shop_ids, treated = firsts.index, [arm for arm in split if arm != plan.control]
     if not shop_ids.isin(dataset.shop_ids).any():
@@ -88,7 +92,8 @@ def design_shops(
     sensitivity = sensitivity_of(
         sales.loc[order].to_numpy(), effects[order].to_numpy(float), counts, plan.control, weeks, lift
     )
-    return Design(plan, "shops", tables, sensitivity, _warnings(dataset, firsts, plan, adopted), dataset.simulated)
+    warnings = [*lookalikes, *_warnings(dataset, firsts, plan, adopted)]
+    return Design(plan, "shops", tables, sensitivity, warnings, dataset.simulated)
 
 
 def sensitivity_of(

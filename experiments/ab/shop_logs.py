@@ -10,6 +10,7 @@ from liftworks.errors import InputError
 from liftworks.menus.rules import describe
 from liftworks.tables import Finding
 from liftworks.tables.cells.labels import some_of
+from liftworks.tables.cells.spellings import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.id_keys import NO_ID, runs
@@ -30,6 +31,8 @@ def shop_units(
     with_adoptions: pd.DataFrame | None = None,
 ) -> Units:
     """`with_adoptions` is the campaigns table as amended by the menus that sellers adopted, if any did."""
+    shop_ids, lookalikes = index_as_logged(assignment.rows.index, log.shop_ids)
+    assignment = replace(assignment, rows=assignment.rows.set_axis(shop_ids))
     shops, adopters = _windows(log, assignment), []
     if with_adoptions is not None:
         adopters = _adopters(log.campaigns, with_adoptions, shops)
@@ -46,13 +49,14 @@ def shop_units(
     days_before, days = (shops["start"] - shops["first"]).dt.days, (shops["end"] - shops["start"]).dt.days + 1
     before = before.mul(days / days_before.where(days_before > 0), axis="index")
     names = after.columns.drop(["recorded_discounts", *["visits"] * log.orders_only])
+    doubts = [*_shared_customers(log, shops), *_unfinished(log, assignment), *_other_menus(log, shops)]
     return Units(
         pd.Categorical(shops["arm"]),
         {name: after[name].to_numpy() for name in names},
         {name: before[name].to_numpy() for name in names} if days_before.any() else {},
         {name: _segment(name, shops, log) for name in segments},
         [*log.findings, *assignment.findings, *_findings(log, shops, after)],
-        [*_shared_customers(log, shops), *_unfinished(log, assignment), *_other_menus(log, shops), *adopters],
+        [*lookalikes, *doubts, *adopters],
         log.simulated,
     )
 

@@ -161,3 +161,21 @@ def test_dates_meant_for_another_table_do_not_turn_the_pieces_that_leave_the_ord
     file = saved(lines.assign(date=lines["date"].dt.strftime("%d/%m/%Y")), tmp_path / "orders.csv")
     log = long_visits.read_shop_log(file, {}, Conventions(dates="mdy"))
     assert (log.first_day, log.last_day) == (pd.Timestamp("2026-03-01"), pd.Timestamp("2026-03-15"))
+
+
+def test_a_shop_is_one_however_the_pieces_and_the_other_tables_store_its_accent(tmp_path, monkeypatch):
+    lines, joined, apart = order_lines(900), "Caf\u00e9 ", "Cafe\u0301 "
+    number = lines["shop_id"].str[-1]
+    arms = pd.DataFrame({"shop_id": [f"{joined}{n}" for n in range(5)], "arm": ["old", "new", "old", "new", "old"]})
+    shops = arms[["shop_id"]].assign(city="Leeds")
+
+    def table(logged, listed):
+        (data := tmp_path / "data").mkdir(exist_ok=True)
+        saved(lines.assign(shop_id=logged + number), data / "orders.csv")
+        saved(shops.replace(joined, listed, regex=True), data / "shops.csv")
+        assignment = saved(arms.replace(joined, listed, regex=True), tmp_path / "arms.csv")
+        return evaluate_trial(data, "old", assignment=assignment, metrics=["net_gmv"], segments=["city"]).table()
+
+    monkeypatch.delattr(long_visits, "read_dataset")
+    mixed = pd.Series(np.where(lines.index < 450, joined, apart))
+    pd.testing.assert_frame_equal(table(mixed, apart), table(joined, joined))

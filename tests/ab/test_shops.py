@@ -216,3 +216,12 @@ def test_further_weeks_leave_the_simulated_past_alone(trial):
     pd.testing.assert_frame_equal(MARKET.continued(2, longer["campaigns"]).tables()["visits"], longer["visits"])
     with pytest.raises(InputError, match="start on Monday"):
         MARKET.continued(2, longer["campaigns"].assign(end=lambda rows: rows["end"] - pd.Timedelta(days=2)))
+
+
+def test_an_id_that_a_spreadsheet_has_changed_is_a_warning(history, menus, trial, tmp_path):
+    shop = MARKET.shop_ids[0]
+    expected = f"{shop.upper()!r} are not in the log, which has {shop!r}"
+    assert expected in design_shops(history, menus.rename(index={shop: shop.upper()}), HALVES, START, 2).warnings[0]
+    (data := tmp_path / "data").mkdir()
+    assignment = saved(pd.read_csv(trial[0]).replace(shop, shop.upper()), tmp_path / "assignment.csv")
+    assert expected in " ".join(evaluated((assignment, trial[1]), data).warnings)

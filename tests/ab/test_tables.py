@@ -151,3 +151,10 @@ def test_a_split_may_be_written_in_several_ways(text):
 def test_a_split_that_makes_no_sense_is_refused(text):
     with pytest.raises(InputError, match="--split"):
         parse_split(text)
+
+
+def test_a_unit_is_one_however_its_spaces_are_stored(tmp_path):
+    frame = two_periods(10, 10).replace({"user_id": {"u3": "Main St"}})
+    pasted = frame.assign(user_id=frame["user_id"].mask(frame.index == 3, "Main\u00a0St"))
+    expected = evaluated(frame, tmp_path, **SPEND).table()
+    pd.testing.assert_frame_equal(evaluated(pasted, tmp_path, **SPEND).table(), expected)

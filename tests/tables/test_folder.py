@@ -192,3 +192,11 @@ def test_a_row_of_sums_is_no_shop(folder):
     shops = "shop_id,margin\na,0.25\nb,0.5\n"
     assert folder(shops=f"{shops}Total,0.75\n").shop_ids == ["a", "b"]
     assert folder(shops=f"{shops}Total,0.3\n").shop_ids == ["Total", "a", "b"]
+
+
+def test_a_features_word_is_one_however_its_accent_is_stored(tmp_path):
+    rows = "".join(f"2026-03-02,s,c,50,5,1,{word}\n" for word in ("caf\u00e9", "cafe\u0301", "bar"))
+    (file := tmp_path / "offers.csv").write_text(
+        f"date,shop_id,customer_id,threshold,discount,triggered,kind\n{rows}", encoding="utf-8"
+    )
+    assert sorted(read_dataset(file).offers["kind"].value_counts()) == [1, 2]

@@ -1,5 +1,8 @@
 """Ids that look alike. Those that no eye can tell apart are one id; others are only pointed out."""
 
+from collections.abc import Collection
+from pathlib import Path
+
 import pandas as pd
 
 from liftworks.tables.cells.labels import plainly_spelt
@@ -35,6 +38,13 @@ def as_logged(sheet: Sheet, ids: pd.Series, logged: pd.Series) -> pd.Series:
             ids.isin(strangers[near.index]),
         )
     return ids
+
+
+def index_as_logged(ids: pd.Index, logged: Collection[str]) -> tuple[pd.Index, list[str]]:
+    """As `as_logged`, for distinct ids that have left their file. The sentences are on those that were kept apart."""
+    sheet = Sheet(Path(), pd.DataFrame())
+    spelt = as_logged(sheet, pd.Series(ids, dtype="str"), pd.Series(list(logged), dtype="str"))
+    return pd.Index(spelt, name=ids.name), [message for message, _ in sheet.notes if message != _RESPELT]
 
 
 def _outside(ids: pd.Series, others: pd.Series) -> pd.Series:

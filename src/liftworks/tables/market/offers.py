@@ -47,8 +47,8 @@ def check_offers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     columns.require(*schemas.OFFERS.synonyms)
     offers = _shown(columns)
     triggered = columns["triggered"].holding(columns["triggered"].cells.loc[offers.index])
-    ids = {name: with_one_spelling(sheet, offers[name]) for name in ("shop_id", "customer_id")}
-    return offers.assign(**ids, triggered=triggered.required(parse_flags(triggered), "1 or 0"))
+    words = {name: with_one_spelling(sheet, offers[name]) for name in offers if offers[name].dtype == "str"}
+    return offers.assign(**words).assign(triggered=triggered.required(parse_flags(triggered), "1 or 0"))
 
 
 def _shown(columns: Matched) -> pd.DataFrame:

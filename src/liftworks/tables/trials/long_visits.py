@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.labels import parse_customer_ids
+from liftworks.tables.cells.labels import parse_customer_ids, plainly_spelt
 from liftworks.tables.cells.short_cuts import ids_of, may_be_words
+from liftworks.tables.cells.spellings import as_logged
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import SIMULATED, survey
 from liftworks.tables.market import schemas
@@ -53,6 +54,8 @@ def read_shop_log(path: Path, mapping: Mapping[str, str], conventions: Conventio
             sheet = replace(sheet, conventions=conventions)
             own = {ours: header for ours, header in mapping.items() if find_column(sheet, header)}
             frame = check_shops(sheet, own) if name == "shops" else check_campaigns(sheet, own, pieces.shop_ids)
+            if name == "shops":
+                frame["shop_id"] = as_logged(sheet, frame["shop_id"], pd.Series(pieces.shop_ids))
             frames[name] = schemas.canonical(name, frame)
             findings += sheet.findings(name)
     simulated = (file.parent / SIMULATED).is_file()
@@ -105,12 +108,18 @@ class _Pieces:
         blank = {name: np.nan for name in _IDS if name in columns}
         lines = read_lines(_with(columns, **money, **blank).sheet, self._mapping)
         places, shop_ids = pd.factorize(lines["shop_id"])
-        self.shop_ids = self.shop_ids.append(shop_ids.difference(self.shop_ids))
-        visits = slim(lines, self.shop_ids.get_indexer(shop_ids)[places])
+        visits = slim(lines, self._numbers_of(shop_ids)[places])
 
         kept = {name: columns[name].holding(columns[name].cells.loc[lines.index]) for name in _IDS}
         keys = {name.removesuffix("_id"): _keys(kept[name], name) for name in _IDS}
         self._lines.add(visits.assign(**keys), lines.index)
+
+    def _numbers_of(self, shop_ids: pd.Index) -> np.ndarray:
+        """A shop keeps the spelling that it had in its first piece."""
+        known, given = (pd.Index(plainly_spelt(ids.to_series())) for ids in (self.shop_ids, shop_ids))
+        new = ~given.isin(known)
+        self.shop_ids = self.shop_ids.append(shop_ids[new])
+        return known.append(given[new]).get_indexer(given)
 
     def visits(self) -> pd.DataFrame:
         whole = Sheet(self.table.path, pd.DataFrame())

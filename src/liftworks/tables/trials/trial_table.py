@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.labels import parse_text
+from liftworks.tables.cells.labels import parse_text, plainly_spelt
 from liftworks.tables.cells.short_cuts import ids_of, labels_of
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import SIMULATED
@@ -58,7 +58,7 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions | None = Non
     for sheet in table:
         headers = headers or _headers(sheet, wanted)
         columns = without_unlabelled_totals(Matched(sheet, headers), ARM, UNIT)
-        ids = columns[UNIT].required(ids_of(columns[UNIT]), "a unit's id") if UNIT in columns else None
+        ids = columns[UNIT].required(plainly_spelt(ids_of(columns[UNIT])), "a unit's id") if UNIT in columns else None
         labels = {name: labels_of(columns[name]) for name in (ARM, *wanted.segments)}
         columns[ARM].required(labels[ARM], "an arm")
         before = _is_before(columns[PERIOD]) if PERIOD in columns else np.zeros(len(labels[ARM]), dtype=bool)
