@@ -115,7 +115,9 @@ def _summary(plan: Plan, about: Provenance) -> list[str]:
     if not np.isnan((total := plan.total_lift()).lift):
         interval = "" if np.isnan(total.low) else f" (95% interval {total.low:+.1%} to {total.high:+.1%})"
         measure = "profit" if plan.request.objective == "profit" else "net GMV"
-        lines.append(f"Expected lift in {measure}: {total.lift:+.1%}{interval}.")
+        lines.append(
+            f"{'Assumed' if about.why_assumed else 'Expected'} lift in {measure}: {total.lift:+.1%}{interval}."
+        )
     cost = sum(advice.ranked[0].discount_cost for advice in plan.advice)
     return [*lines, f"Expected discount cost: {money(cost)} a week."]
 

@@ -120,8 +120,8 @@ def _require_discounts(log: ShopLog, after: pd.DataFrame, shops: pd.DataFrame, c
     if len(lacking := shops.index[~explained & (after["orders"] > 0)]):
         raise InputError(
             f"The treated shops {some_of(lacking)} have no campaign rows during the trial and no discount_paid, so "
-            "net GMV would leave out their discounts. Add the trial's rows to the campaigns table, or a discount_paid "
-            "column to the log (0 where there was none)."
+            "net GMV would leave out their discounts. Add the trial's rows to the campaigns table (all_campaigns.csv "
+            "from ab design has them), or a discount_paid column to the log (0 where there was none)."
         )
 
 
