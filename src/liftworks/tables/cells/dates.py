@@ -80,7 +80,8 @@ def parse_days(column: Column, *, beside: Column | None = None) -> pd.Series:
 
 
 def _midnights(times: pd.Series) -> pd.Series:
-    return times.dt.tz_localize(None).dt.normalize().astype(DAY)
+    local = times if times.dt.tz is None else times.dt.tz_localize(None)
+    return pd.Series(local.to_numpy().astype("datetime64[D]").astype(DAY), index=times.index, name=times.name)
 
 
 def _spaced(column: Column) -> pd.Series:

@@ -48,7 +48,9 @@ def without_totals(columns: Matched, dated_by: str) -> Matched:
     totals = {row for header in undated for row in undated.index[_says_total(undated[header])]}
     lone = _closing_lone_cells(cells)
     notes = {row for row, text in lone.items() if text.startswith("#") or (totals and row > max(totals))}
-    return columns.without(cells.index.to_series().isin(totals | notes), _TOTALS_DROPPED)
+    if not (dropped := totals | notes):
+        return columns
+    return columns.without(cells.index.to_series().isin(dropped), _TOTALS_DROPPED)
 
 
 def _last_row(sheet: Sheet) -> pd.Series:

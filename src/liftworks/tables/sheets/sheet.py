@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from liftworks.errors import InputError
 from liftworks.tables.conventions import Conventions, DecimalMark
@@ -52,7 +53,7 @@ class Sheet:
 
     def column(self, header: str | None) -> "Column":
         """The column under `header`; for None, an optional column that the file leaves out."""
-        cells = pd.Series(index=self.cells.index, dtype="str") if header is None else self.cells[header]
+        cells = _empty("str", self.cells.index) if header is None else self.cells[header]
         return Column(self, header or "", cells)
 
     def note(self, message: str, where: pd.Series | Iterable[int] | None = None) -> None:
@@ -116,6 +117,8 @@ class Column:
 
     def per_value(self, parse: Callable[["Column"], pd.Series]) -> pd.Series:
         """Parse each distinct value once, at its first row, and spread the results over the column."""
+        if self.cells.isna().all():  # as is every optional column that a file leaves out
+            return _empty(parse(self.holding(self.cells.iloc[:0])).dtype, self.cells.index)
         codes, _ = pd.factorize(self.cells)
         # Codes count up in order of appearance, so their running maximum rises exactly at each first row.
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
@@ -123,3 +126,11 @@ class Column:
         if parsed.dtype == bool:
             parsed = parsed.astype("boolean")
         return pd.Series(parsed.array.take(codes, allow_fill=True), index=self.cells.index)
+
+
+def _empty(dtype: object, index: pd.Index) -> pd.Series:
+    """Missing values of this type. pandas would make text one cell at a time."""
+    if dtype == "str":
+        return pd.Series(pd.array(pa.nulls(len(index), pa.large_string()), dtype="str"), index=index)
+    none = pd.Series(dtype="boolean" if pd.api.types.is_bool_dtype(dtype) else dtype).array
+    return pd.Series(none.take(np.full(len(index), -1), allow_fill=True), index=index)

@@ -41,6 +41,10 @@ class LongTable:
         self._telling_dates: Column | None = None  # some that show whether the day or the month comes first
         self._left_open: set[str] = set()  # the headers of columns whose order no row shows
 
+    @property
+    def has_zone(self) -> bool:
+        return bool(self.conventions and self.conventions.time_zone)
+
     def __iter__(self) -> Iterator[Sheet]:
         sheets = stream_sheet(self.path, self._known)
         with ThreadPoolExecutor(1) as reader:  # Arrow parses the next piece while the caller works on this one
@@ -116,7 +120,7 @@ class LongTable:
 
     def dates_in(self, column: Column) -> pd.Series:
         """The cells without their times, unless a zone is named, in which a time may fall on another day."""
-        return column.cells if self.conventions and self.conventions.time_zone else without_times(column.cells)
+        return column.cells if self.has_zone else without_times(column.cells)
 
     def _points_are_decimal(self, column: Column) -> bool:
         """Not while every point so far might group thousands."""

@@ -97,7 +97,10 @@ class _Pieces:
         columns.require("date")
         columns = _with(Matched(sheet, columns.headers), date=self.table.dates_in(columns["date"]))
         columns = without_totals(columns, "date")
-        return _with(columns, date=columns["date"].required(self.table.days(columns["date"]), "a date"))
+        dates = columns["date"]
+        few = dates.cells.dtype == "str" and not self.table.has_zone  # since their times were cut off
+        days = dates.per_value(self.table.days) if few else self.table.days(dates)
+        return _with(columns, date=dates.required(days, "a date"))
 
     def add(self, sheet: Sheet) -> None:
         columns = self.with_days(sheet)
@@ -117,7 +120,7 @@ class _Pieces:
     def _numbers_of(self, shop_ids: pd.Index) -> np.ndarray:
         """A shop keeps the spelling that it had in its first piece."""
         known, given = (pd.Index(plainly_spelt(ids.to_series())) for ids in (self.shop_ids, shop_ids))
-        new = ~given.isin(known)
+        new = known.get_indexer(given) < 0
         self.shop_ids = self.shop_ids.append(shop_ids[new])
         return known.append(given[new]).get_indexer(given)
 
