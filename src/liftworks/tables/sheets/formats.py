@@ -120,8 +120,8 @@ def series_of(values: pa.ChunkedArray) -> pd.Series:
         return pd.Series([cell and str(uuid.UUID(bytes=cell)) for cell in cells], dtype="str")
     if values.type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
         return pd.Series([_binary_text(cell) if cell else None for cell in values.to_pylist()], dtype="str")
-    if pa.types.is_string_view(values.type):
-        values = values.cast(pa.large_string())
+    if values.type in (pa.string(), pa.large_string(), pa.string_view()):  # `to_pandas` would make an object of each
+        return pd.Series(pd.array(values.cast(pa.large_string()), dtype="str"))
     # By default, integers beside nulls become floats, which would round long ids.
     return values.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
 
