@@ -76,12 +76,12 @@ def logits_of(
     network: nn.Module, matrix: RowFile | Floats, rows: Rows, z: Tensor | None = None, places: Rows | None = None
 ) -> Tensor:
     """The bags' mean logit for some rows of a matrix, however many. `places` gives each row's place in `z`."""
-    parts = [torch.zeros(0)]
+    logits = torch.empty(len(rows))  # parts kept in a list would pin the freed heap between them
     for start in range(0, len(rows), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
         shared = [] if z is None else [z[part if places is None else places[part]]]
-        parts.append(network(torch.from_numpy(matrix[rows[part]]), *shared).mean(1))
-    return torch.cat(parts)
+        logits[part] = network(torch.from_numpy(matrix[rows[part]]), *shared).mean(1)
+    return logits
 
 
 def _layers(widths: Sequence[int]) -> nn.Sequential:
