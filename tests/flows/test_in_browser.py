@@ -22,6 +22,22 @@ def tab(platform):
         yield tab
 
 
+def submitted(tab):
+    """The new run's id, from the server's answer, as the notice that links to it soon fades.
+
+    A click can come to nothing while the form is being checked or SQLite is busy. A user would click again.
+    """
+    created = []
+    tab.on("response", lambda answer: answer.ok and "/create_flow_run" in answer.url and created.append(answer))
+    for tick in range(400):
+        if created:
+            return created[0].json()["id"]
+        if tick % 80 == 0:
+            tab.get_by_role("button", name="Submit").click()
+        tab.wait_for_timeout(250)
+    pytest.fail(f"The form made no run. It says: {tab.inner_text('body')}")
+
+
 def test_a_recommendation_is_launched_from_its_form_and_shows_its_menus(tab, platform, data, champion):
     tab.goto(platform.prefect)
     tab.get_by_role("link", name="Deployments").first.click()
@@ -31,9 +47,7 @@ def test_a_recommendation_is_launched_from_its_form_and_shows_its_menus(tab, pla
     tab.get_by_role("textbox", name="data (Optional)").fill(str(data))
     tab.get_by_role("textbox", name="model (Optional)").fill("tiny")
     tab.get_by_role("spinbutton", name="tiers (Optional)").fill("2")
-    tab.get_by_role("button", name="Submit").click()
-
-    run = tab.get_by_role("link", name="View run").get_attribute("href").rpartition("/")[2]
+    run = submitted(tab)
     assert platform.final_state(run)["type"] == "COMPLETED"
     assert (platform.home / "results" / "menus" / "menus.csv").exists()
 
