@@ -38,6 +38,26 @@ class Overshoot(NamedTuple):
 class Behaviour(NamedTuple):
     respond: Callable[[Shop, Tiers, Floats, Floats], Response]
     overshoot: Overshoot
+    noticing: float = 1.0  # the share of visitors who look at the menu at all
+    carryover: float = 0.0  # the share of a top-up that the customer takes from their next order at that shop
+
+    def answer(self, shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+        """`respond`, over those who look and those who do not."""
+        draw, moves = self.respond(shop, tiers.in_whole(shop.price), intended, taste)
+        if self.noticing == 1:
+            return Response(draw, moves)
+        overall = 1 + self.noticing * (draw - 1)
+        return Response(overall, moves * self.noticing * draw / overall)
+
+    def landings(self, shop: Shop, tiers: Tiers, share: Floats | float) -> Floats:
+        """Where a basket moved to each tier ends, if it takes this share of the room there."""
+        if shop.price:
+            return tiers.in_whole(shop.price).thresholds + 0 * np.asarray(share)
+        return tiers.thresholds + self.overshoot.room(shop, tiers) * share
+
+    def left_after(self, top_up: Floats, usual_basket: Floats) -> Floats:
+        """The share of their next basket that a customer still wants after a top-up."""
+        return np.maximum(1 - self.carryover * top_up / usual_basket, 0.1)
 
 
 def calculating(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:

@@ -1,15 +1,17 @@
 """What happens week by week: the season, the sellers' guesses, and the visits."""
 
+import sys
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from liftworks.experiments.market.behaviours import Behaviour
 from liftworks.experiments.market.population import SPENDS, TASTES, Customers, Shop
 from liftworks.experiments.market.tiers import MIN_GAP, Floats, Ints, Tiers, max_discount
 
 SEASON_WEEKS = 9
-CHANGE_CHANCE = 0.5
 TIER_COUNT_SHARES = (0.12, 0.25, 0.3, 0.23, 0.1)  # of menus with none to four tiers
 DAY_SHARES = (0.12, 0.12, 0.13, 0.14, 0.17, 0.18, 0.14)  # of visits, from Monday
 
@@ -52,21 +54,62 @@ def guess_menu(shop: Shop, worry: float, rng: np.random.Generator) -> Tiers:
     return Tiers(thresholds[kept], discounts[kept])
 
 
+def round_menu(shop: Shop, worry: float, rng: np.random.Generator) -> Tiers:
+    """What a seller prints once and keeps: a round threshold near the typical basket, and sometimes one more."""
+    thresholds = 5 * np.ceil(shop.typical_basket * rng.uniform([0.8, 1.7], [1.5, 2.3]) / 5).astype(int)
+    discounts = np.ceil(thresholds * np.sort(rng.uniform(0.05, 0.15, 2)) * np.exp(worry / 4)).astype(int)
+    count = 1 + (rng.random() < 0.4 and Tiers(thresholds, discounts).is_legal())
+    return Tiers(thresholds[:count], discounts[:count])
+
+
+class Sellers(NamedTuple):
+    """How a market's sellers set their menus."""
+
+    choose: Callable[[Shop, float, np.random.Generator], Tiers]
+    change_chance: float  # in a week
+    pause: Container[int] = ()  # weeks with no campaign, after which they choose again
+
+
+SELLERS: Mapping[str, Sellers] = {
+    "restless": Sellers(guess_menu, 0.5),
+    "settled": Sellers(round_menu, 0.01),
+    "pausing": Sellers(round_menu, 0, range(18, 30)),
+    "idle": Sellers(round_menu, 0, range(sys.maxsize)),
+}
+
+
 def sample_visits(
-    shop: Shop, customers: Customers, behaviour: Behaviour, menu: Tiers, season: Season, rng: np.random.Generator
+    shop: Shop,
+    customers: Customers,
+    behaviour: Behaviour,
+    menu: Tiers,
+    season: Season,
+    stocks: Floats,
+    rng: np.random.Generator,
 ) -> Visits:
-    """One shop's week."""
+    """One shop's week. `stocks` has what each customer added to their last order there, and is brought up to date."""
     count = rng.poisson(shop.traffic)
     day = rng.choice(7, count, p=DAY_SHARES)
     customer = rng.choice(shop.neighbours, count, p=shop.visit_shares)
-    intended = shop.baskets.sample(count, rng) * SPENDS[customers.spend[customer]] * season.basket_size
+    spend, tiers = SPENDS[customers.spend[customer]], menu.as_column()
+    wanted = shop.baskets.sample(count, rng) * spend * season.basket_size
+    ordering = rng.random(count)
+    landings = behaviour.landings(shop, tiers, rng.beta(behaviour.overshoot.alpha, behaviour.overshoot.beta, count))
+    choosing, basket = rng.random(count), np.empty(count)
 
-    tiers = menu.as_column()
-    draw, moves = behaviour.respond(shop, tiers, intended, TASTES[customers.taste[customer]])
-    ordered = rng.random(count) < shop.appeal * season.order_rate * draw
-
-    overshoot = behaviour.overshoot
-    landings = tiers.thresholds + overshoot.room(shop, tiers) * rng.beta(overshoot.alpha, overshoot.beta, count)
-    choice = (rng.random(count) >= moves.cumsum(axis=0)).sum(axis=0)  # one past the last tier means staying
-    basket = np.vstack([landings, intended])[choice, np.arange(count)]
-    return Visits(day, customer, np.where(ordered, basket, np.nan), np.where(ordered, tiers.payout(basket), np.nan))
+    # With carryover, a customer's second visit of the week must wait for the outcome of their first.
+    by_day = pd.Series(customer).iloc[np.argsort(day, kind="stable")]
+    turns = by_day.groupby(by_day).cumcount().sort_index().to_numpy() if behaviour.carryover else np.zeros(count)
+    for turn in np.unique(turns):
+        now = np.flatnonzero(turns == turn)
+        who = customer[now]
+        intended = wanted[now] * behaviour.left_after(stocks[who], shop.baskets.mean * spend[now])
+        if shop.price:
+            intended = np.maximum(np.round(intended / shop.price), 1) * shop.price
+        draw, moves = behaviour.answer(shop, tiers, intended, TASTES[customers.taste[who]])
+        ordered = ordering[now] < shop.appeal * season.order_rate * draw
+        choice = (choosing[now] >= moves.cumsum(axis=0)).sum(axis=0)  # one past the last tier means staying
+        bought = np.vstack([landings[:, now], intended])[choice, np.arange(len(now))]
+        basket[now] = np.where(ordered, bought, np.nan)
+        stocks[who[ordered]] = np.maximum(bought - intended, 0)[ordered]
+    return Visits(day, customer, basket, np.where(np.isnan(basket), np.nan, tiers.payout(basket)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,9 +13,9 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.market import logs
 from liftworks.experiments.market.behaviours import BEHAVIOURS
-from liftworks.experiments.market.history import CHANGE_CHANCE, draw_season, guess_menu, sample_visits
+from liftworks.experiments.market.history import SELLERS, draw_season, sample_visits
 from liftworks.experiments.market.optimum import best_tiers
-from liftworks.experiments.market.population import Shop, draw_customers, draw_shop
+from liftworks.experiments.market.population import Shop, draw_customers, draw_shop, with_regulars
 from liftworks.experiments.market.tiers import Menu, Tiers
 from liftworks.experiments.market.truth import expected_week
 from liftworks.files import staged
@@ -28,6 +29,7 @@ class Verdict(NamedTuple):
     captured: float  # the share of the best menus' gain; NaN if they gain nothing
     shops_worse: int  # shops that lose more than 1%
     lifts: dict[str, float]  # by shop
+    profit: float  # its change, at the shops' own margins, as a share of the current menus' profit
 
 
 class Stream(IntEnum):
@@ -38,6 +40,7 @@ class Stream(IntEnum):
     SEASON = 3
     SELLER = 4
     VISITS = 5
+    PRICE = 6
 
 
 class Market:
@@ -52,6 +55,11 @@ class Market:
         currency: Multiplies every amount; 100 gives yen-sized ones. Menus move in steps of this many units.
         orders_only: Leave visits with no order out of the log.
         visits_per_week: Roughly the mean over shops.
+        sellers: How they set their menus: a key of `SELLERS`.
+        noticing: The share of visitors who look at the menu at all.
+        carryover: The share of a top-up that a customer takes from their next order at that shop. Above zero, a
+            shop's visitors are its regulars.
+        fixed_prices: Each shop sells one product, so its baskets are multiples of that price.
     """
 
     def __init__(
@@ -64,6 +72,10 @@ class Market:
         currency: int = 1,
         orders_only: bool = False,
         visits_per_week: float = 180,
+        sellers: str = "restless",
+        noticing: float = 1.0,
+        carryover: float = 0.0,
+        fixed_prices: bool = False,
     ) -> None:
         counts = {"shops": (shops, 1), "weeks": (weeks, 1), "seed": (seed, 0), "currency": (currency, 1)}
         for name, (value, least) in counts.items():
@@ -71,22 +83,27 @@ class Market:
                 raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
         if not isinstance(visits_per_week, int | float) or not 0 < visits_per_week < math.inf:
             raise InputError(f"visits_per_week must be a positive number; got {visits_per_week!r}.")
-        if behaviour not in BEHAVIOURS:
-            raise InputError(f"behaviour must be one of {', '.join(BEHAVIOURS)}; got {behaviour!r}.")
+        for name, key, known in (("behaviour", behaviour, BEHAVIOURS), ("sellers", sellers, SELLERS)):
+            if key not in known:
+                raise InputError(f"{name} must be one of {', '.join(known)}; got {key!r}.")
+        for name, share in {"noticing": noticing, "carryover": carryover}.items():
+            if not isinstance(share, int | float) or not 0 <= share <= 1:
+                raise InputError(f"{name} must be a share from 0 to 1; got {share!r}.")
 
         self.shops, self.weeks, self.seed = shops, weeks, seed
         self.behaviour, self.confounded, self.currency = behaviour, confounded, currency
         self.orders_only, self.visits_per_week = orders_only, visits_per_week
+        self.sellers, self.noticing, self.carryover, self.fixed_prices = sellers, noticing, carryover, fixed_prices
 
         self._step_cents = 100 * currency
-        self._behaviour = BEHAVIOURS[behaviour]
+        self._behaviour = BEHAVIOURS[behaviour]._replace(noticing=noticing, carryover=carryover)
         self._customers = draw_customers(shops, self._rng(Stream.CUSTOMERS))
         self._seasons = [draw_season(week, confounded, self._rng(Stream.SEASON, week=week)) for week in range(weeks)]
         drawn = (
             draw_shop(number, self._customers, visits_per_week, self._rng(Stream.SHOP, number))
             for number in range(1, shops + 1)
         )
-        self._shops = {shop.id: shop for shop in drawn if shop.opening_week < weeks}
+        self._shops = {shop.id: self._fitted_out(shop) for shop in drawn if shop.opening_week < weeks}
         self._history = {shop.id: list(self._run_campaigns(shop)) for shop in self._shops.values()}
         self._best_menus: dict[str, Menu] = {}
         self._origin = ""  # of a market that was continued, which its settings alone do not give
@@ -102,10 +119,11 @@ class Market:
     def tables(self) -> dict[str, pd.DataFrame]:
         """The `visits`, `campaigns`, `shops` and `customers` tables, with money in units."""
         weeks = sorted((row for rows in self._history.values() for row in rows), key=lambda row: row.week)
-        sampled = []
+        sampled, stocks = [], {shop_id: np.zeros(len(self._customers.age)) for shop_id in self._shops}
         for shop, week, menu in weeks:
             rng = self._rng(Stream.VISITS, shop.number, week)
-            sampled.append(sample_visits(shop, self._customers, self._behaviour, menu, self._seasons[week], rng))
+            setting = self._behaviour, menu, self._seasons[week], stocks[shop.id]
+            sampled.append(sample_visits(shop, self._customers, *setting, rng))
         visits = logs.visits_table(weeks, sampled, self.currency)
         return {
             "visits": visits.dropna(subset="basket", ignore_index=True) if self.orders_only else visits,
@@ -177,19 +195,37 @@ class Market:
             captured=lift / best_lift if best_lift > 0 else math.nan,
             shops_worse=sum(shop_lift < -0.01 for shop_lift in lifts.values()),
             lifts=lifts,
+            profit=self._profit(menus) / self._profit({}) - 1,
         )
+
+    def _profit(self, menus: Mapping[str, Menu]) -> float:
+        weeks = (
+            (shop.margin, *self.true_week(shop.id, menus.get(shop.id, self.current_menu(shop.id))))
+            for shop in self._shops.values()
+        )
+        return sum(margin * (net_gmv + cost) - cost for margin, net_gmv, cost in weeks)
 
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def _run_campaigns(self, shop: Shop) -> Iterator[logs.ShopWeek]:
-        menu = None
+        sellers, menu = SELLERS[self.sellers], None
         for week in range(shop.opening_week, self.weeks):
             rng = self._rng(Stream.SELLER, shop.number, week)
-            if menu is None or rng.random() < CHANGE_CHANCE:
+            if week in sellers.pause:
+                menu = None
+            elif menu is None or rng.random() < sellers.change_chance:
                 worry = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
-                menu = guess_menu(shop, worry, rng)
-            yield logs.ShopWeek(shop, week, menu)
+                menu = sellers.choose(shop, worry, rng)
+            yield logs.ShopWeek(shop, week, Tiers.from_menu((), 1) if menu is None else menu)
+
+    def _fitted_out(self, shop: Shop) -> Shop:
+        if self.carryover:
+            shop = with_regulars(shop, self._customers)
+        if self.fixed_prices:
+            price = shop.typical_basket * self._rng(Stream.PRICE, shop.number).uniform(0.15, 0.45)
+            shop = replace(shop, price=round(4 * price) / 4)  # quarters are exact in floating point
+        return shop
 
     def _shop(self, shop_id: str) -> Shop:
         if shop_id not in self._shops:

@@ -1,10 +1,11 @@
 """Who is in the market: customers, and the shops near them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammainc, gammaln
 
 from liftworks.experiments.market.tiers import Floats, Ints
 
@@ -67,6 +68,13 @@ class Baskets:
         kinds = zip(log_heights, self.shapes, self.scales, strict=True)
         return np.sum([np.exp(h + (shape - 1) * log_baskets - baskets / scale) for h, shape, scale in kinds], axis=0)
 
+    def share_below(self, baskets: Floats) -> Floats:
+        return gammainc(self.shapes, baskets[..., None] / self.scales) @ self.shares
+
+    @property
+    def mean(self) -> float:
+        return float(self.shares @ (self.shapes * self.scales))
+
 
 @dataclass(frozen=True)
 class Shop:
@@ -84,6 +92,7 @@ class Shop:
     neighbours: Ints  # the customers who might visit
     visit_shares: Floats  # each neighbour's share of the visits
     audience: Floats  # the same shares, summed by taste (rows) and spend (columns)
+    price: float = 0.0  # of its one product, if every basket is a number of those
 
     @property
     def id(self) -> str:
@@ -120,8 +129,6 @@ def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np
     distance = np.linalg.norm(customers.position[neighbours] - position, axis=1)
     visit_shares = customers.activity[neighbours] * np.exp(-distance / TRAVEL_KM)
     visit_shares /= visit_shares.sum()
-    audience = np.zeros((len(TASTES), len(SPENDS)))
-    np.add.at(audience, (customers.taste[neighbours], customers.spend[neighbours]), visit_shares)
 
     return Shop(
         number=number,
@@ -137,8 +144,15 @@ def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np
         opening_week=int(rng.choice(OPENING_WEEKS)) if number % 25 == 0 else 0,
         neighbours=neighbours,
         visit_shares=visit_shares,
-        audience=audience,
+        audience=_audience(customers, neighbours, visit_shares),
     )
+
+
+def with_regulars(shop: Shop, customers: Customers) -> Shop:
+    """The shop with only its likeliest visitors, who then order about once a month."""
+    keen = np.argsort(-shop.visit_shares)[: math.ceil(shop.traffic)]
+    neighbours, shares = shop.neighbours[keen], shop.visit_shares[keen] / shop.visit_shares[keen].sum()
+    return replace(shop, neighbours=neighbours, visit_shares=shares, audience=_audience(customers, neighbours, shares))
 
 
 def coordinates(city: Ints, position: Floats) -> tuple[Floats, Floats]:
@@ -146,6 +160,12 @@ def coordinates(city: Ints, position: Floats) -> tuple[Floats, Floats]:
     lat = 36 + city % 10 + position[:, 0] / KM_PER_DEGREE
     lon = -100 + city // 10 + position[:, 1] / (KM_PER_DEGREE * np.cos(np.radians(lat)))
     return lat.round(5), lon.round(5)
+
+
+def _audience(customers: Customers, neighbours: Ints, visit_shares: Floats) -> Floats:
+    audience = np.zeros((len(TASTES), len(SPENDS)))
+    np.add.at(audience, (customers.taste[neighbours], customers.spend[neighbours]), visit_shares)
+    return audience
 
 
 def _draw_baskets(typical_basket: float, rng: np.random.Generator) -> Baskets:

@@ -46,6 +46,10 @@ class Tiers(NamedTuple):
         """Add a last axis, so that the tiers broadcast against a row of baskets."""
         return Tiers(self.thresholds[..., None], self.discounts[..., None])
 
+    def in_whole(self, price: float) -> "Tiers":
+        """The tiers as they are to someone who can only buy whole items at this price. Zero is any amount."""
+        return Tiers(np.ceil(self.thresholds / price) * price, self.discounts) if price else self
+
     def payout(self, baskets: Floats) -> Floats:
         """The discount on each basket: that of the highest tier that it reaches."""
         raises = np.diff(self.discounts, axis=0, prepend=0)

@@ -9,15 +9,37 @@ from liftworks.experiments.market import BEHAVIOURS, Market
 from liftworks.experiments.market.history import Season
 
 
+@pytest.mark.parametrize("settings", [{}, {"noticing": 0.3}, {"fixed_prices": True}])
 @pytest.mark.parametrize("behaviour", BEHAVIOURS)
-def test_logs_of_ordinary_weeks_agree_with_the_truth(behaviour, monkeypatch):
+def test_logs_of_ordinary_weeks_agree_with_the_truth(behaviour, settings, monkeypatch):
     monkeypatch.setattr("liftworks.experiments.market.market.draw_season", lambda *_: Season())
-    market = Market(shops=6, weeks=1, behaviour=behaviour, visits_per_week=100_000)
+    market = Market(shops=6, weeks=1, behaviour=behaviour, visits_per_week=100_000, **settings)
     for shop_id, visits in market.tables()["visits"].groupby("shop_id"):
         sampled = (visits.basket - visits.discount_paid, visits.discount_paid)
         for amounts, expected in zip(sampled, market.true_week(shop_id, market.current_menu(shop_id)), strict=True):
             standard_error = np.sqrt((amounts**2).sum())  # of a compound Poisson sum
             assert amounts.sum() == pytest.approx(expected, abs=4 * standard_error)
+
+
+def test_regulars_take_from_their_next_order_what_the_truth_says(monkeypatch):
+    monkeypatch.setattr("liftworks.experiments.market.market.draw_season", lambda *_: Season())
+    settings = {"shops": 3, "weeks": 8, "sellers": "settled", "visits_per_week": 20_000}
+    sampled, true = [], []
+    for market in (Market(**settings), Market(**settings, carryover=0.7)):  # the same visitors, with the same luck
+        visits = market.tables()["visits"].query("date >= '2025-02-03'")
+        sampled.append((visits.basket - visits.discount_paid).sum() / 4)
+        true.append(sum(market.true_week(shop, market.current_menu(shop))[0] for shop in market.shop_ids))
+    assert true[1] < 0.99 * true[0]
+    assert sampled[1] / sampled[0] - 1 == pytest.approx(true[1] / true[0] - 1, rel=0.1)
+
+
+@pytest.mark.parametrize(("sellers", "menus"), [("idle", {0}), ("pausing", {1, 2}), ("settled", {1, 2, 3})])
+def test_sellers_keep_round_menus_or_have_none(sellers, menus):
+    market = Market(shops=4, weeks=40, sellers=sellers, visits_per_week=1)
+    rows = market.tables()["campaigns"]
+    shown = rows.groupby(["shop_id", "start"])["threshold"].agg(tuple).groupby("shop_id").nunique()
+    assert set(shown.reindex(market.shop_ids, fill_value=0)) <= menus
+    assert (rows["threshold"] % 5 == 0).all()
 
 
 def test_a_longer_market_extends_a_shorter_one_of_the_same_seed():
@@ -65,7 +87,9 @@ def test_the_verdict_runs_from_current_to_best_in_any_currency():
     assert dollars.judge({}).best_lift == pytest.approx(best.lift)
 
 
-@pytest.mark.parametrize("settings", [{"shops": 0}, {"seed": -1}, {"behaviour": "rash"}, {"visits_per_week": 0}])
+@pytest.mark.parametrize(
+    "settings", [{"shops": 0}, {"seed": -1}, {"behaviour": "rash"}, {"visits_per_week": 0}, {"carryover": 2}]
+)
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         Market(**settings)
