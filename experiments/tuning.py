@@ -1,5 +1,6 @@
 """The Optuna study of DMCNet's hyperparameters."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,11 @@ def run_trial(journal: Path, split: Split, defaults: Config, number: int) -> Tri
     """Run a trial, or return its stored result. Trial 0 has the default settings."""
 
     def fit_with(params: dict[str, Any], report: Report) -> None:
-        fit(split, replace(defaults, **params), lambda stage, epoch, losses: report(losses))
+        def progress(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
+            if stage == "fit":
+                report(losses)
+
+        fit(split, replace(defaults, **params), progress)
 
     return Study(STUDY, journal).run_trial(number, _space(defaults), defaults, fit_with)
 
@@ -38,4 +43,4 @@ def _space(defaults: Config) -> Space:
         "shrinkage": floats(0.2, 5, log=True),
         "width": integers(defaults.width // 2, defaults.width * 2, step=8),
     }
-    return space | ({"classes": integers(2, 5)} if defaults.variant == "intent" else {"dropout": floats(0, 0.4)})
+    return space | ({} if defaults.variant == "intent" else {"dropout": floats(0, 0.4)})

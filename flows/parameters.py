@@ -58,12 +58,19 @@ MinGap = Annotated[
     described("The least money between thresholds. Unset is 5, or more in a currency with large numbers."),
 ]
 Step = Annotated[
-    float | None, described("Amounts are multiples of this. Unset is 1, or more in a currency with large numbers.")
+    float | None, described("Discounts are multiples of this. Unset is 1, or more in a currency with large numbers.")
+]
+ThresholdStep = Annotated[
+    float | None, described("Thresholds are multiples of this. Unset is a round amount, such as 5 for baskets of 40.")
 ]
 MaxRate = Annotated[float, described("The largest discount, as a share of its threshold.")]
-Objective = Annotated[Literal["gmv", "profit"], described("Net GMV, or margin on baskets less discounts.")]
+Objective = Annotated[
+    Literal["gmv-no-loss", "gmv", "profit"],
+    described("The most net GMV without lowering a shop's profit, the most at any cost to it, or the most profit."),
+]
 Margin = Annotated[
-    float | None, described("For profit: the margin, such as 0.25, of shops that have none in the data.")
+    float | None,
+    described("The margin on baskets, such as 0.25, of shops that have none in the data. Unset is 0.3."),
 ]
 Budget = Annotated[float | None, described("The most that all shops' discounts may be expected to cost in a week.")]
 MaxChange = Annotated[

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from prefect import flow
@@ -27,7 +28,7 @@ def recommend(
     min_gap: p.MinGap = None,
     step: p.Step = None,
     max_rate: p.MaxRate = 0.3,
-    objective: p.Objective = "gmv",
+    objective: p.Objective = "gmv-no-loss",
     margin: p.Margin = None,
     budget: p.Budget = None,
     max_change: p.MaxChange = None,
@@ -41,6 +42,7 @@ def recommend(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    threshold_step: p.ThresholdStep = None,
 ) -> Outcome:
     """Give every shop its three best menus, as menus.csv and report.html."""
     request, folder = request_of(locals()), checks.output_path(out)
@@ -51,7 +53,8 @@ def recommend(
 
     champion = dmcnet.champion(model) if model else None
     with workspace() as scratch:
-        prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
+        conventions = Conventions(dates, decimal, time_zone)
+        prepared = prepare_data(data, columns or [], scratch, conventions)
         prepared = sellers.take_in_adoptions(prepared)
         request, rules = menus.check_request(prepared, request, current, locks, folder)
         if publish:
@@ -59,7 +62,9 @@ def recommend(
         version = champion or model_of(prepared, seed)
         shared_model = menus.share_model(version, scratch)
         plan = menus.search_all(prepared, shared_model, rules, request)
-        outcome = menus.write_plan(plan, prepared, version, shared_model, folder)
+        outcome = menus.write_plan(
+            plan, prepared, version, shared_model, folder, _reading(data, columns or [], conventions)
+        )
         shown = sellers.publish(plan, prepared, version, shared_model) if publish else sellers.still_shown()
         return replace(outcome, lines=[*outcome.lines, *shown])
 
@@ -68,6 +73,18 @@ def request_of(parameters: dict[str, Any]) -> Request:
     """The checked limits among a flow's parameters. Those that name files are read later."""
     names = inspect.signature(Request).parameters.keys() - {"current", "locked"}
     return Request(**{name: value for name, value in parameters.items() if name in names})
+
+
+def _reading(data: str, columns: list[str], conventions: Conventions) -> list[str]:
+    """The words by which another command would read the same data. The sample has none."""
+    if not data:
+        return []
+    given = [(name, value) for name, value in vars(conventions).items() if value != getattr(Conventions(), name)]
+    options = [*(("column", column) for column in columns), *given]
+    return [
+        str(Path(data).expanduser().absolute()),
+        *(f"--{name.replace('_', '-')}={value}" for name, value in options),
+    ]
 
 
 def _options() -> dict[str, Any]:

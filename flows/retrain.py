@@ -71,7 +71,7 @@ def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) ->
     if champion and (reason := retraining.reason_to_skip(prepared, champion)):
         say(reason)
         return [f"Skipped. {reason}"]
-    from liftworks.tasks.training import default_config, split_of, train_model
+    from liftworks.tasks.training import default_config, train_model
 
     if champion is None:
         first = train_model(prepared, name, default_config(prepared, seed=seed))
@@ -80,7 +80,6 @@ def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) ->
 
     review, metrics = retraining.review_champion(prepared, champion)
     earlier = data_until(prepared, retraining.last_day_to_train(prepared, champion, holdout_days))
-    assumed = bool(split_of(earlier).evidence.why_assumed)
-    config = retraining.inherited_config(champion, default_config(earlier, seed=seed), assumed)
+    config = retraining.inherited_config(champion, default_config(earlier, seed=seed))
     challenger = train_model(earlier, name, config, {"role": "challenger"})
     return [*review, *challenger.lines, *retraining.judge(prepared, champion, challenger.version, metrics)]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # torch takes seconds to import, and a name is checked before
     from liftworks.models.dmcnet.model import DMCNet
 
 EXPERIMENT = "campaigns"
+FORMAT = "model_format"  # a version's tag, which those of format version 1 lack
 
 
 class Predictor:
@@ -37,7 +38,7 @@ def _load_pyfunc(path: str) -> Predictor:
 def register(name: str, run: Run, model: "DMCNet", tags: Mapping[str, object]) -> ModelVersion:
     card, encoder = model.card, model.encoder
     text, numbers = ["date", "shop_id", "customer_id", *encoder.words], ["threshold", "discount", *encoder.quantiles]
-    about = {"log": card.kind, "last_day": card.last_day, "simulated": card.simulated}
+    about = {"log": card.kind, "last_day": card.last_day, "simulated": card.simulated, FORMAT: card.format_version}
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder))
         return versions.register(
@@ -66,8 +67,10 @@ def champion(name: str) -> ModelVersion:
 
 
 def trained_on(fingerprint: str) -> ModelVersion | None:
-    """The newest model of exactly this data. The paper's variants are for comparison, and answer only by name."""
-    return versions.find({"fingerprint": fingerprint, "variant": "intent"})
+    """The newest model of exactly this data, and of today's design. Any other answers only by name."""
+    from liftworks.models.dmcnet.model import FORMAT_VERSION
+
+    return versions.find({"fingerprint": fingerprint, "variant": "intent", FORMAT: str(FORMAT_VERSION)})
 
 
 def load(version: ModelVersion) -> "DMCNet":

@@ -1,9 +1,9 @@
 """Tasks that search shops' menus, and write the recommendation."""
 
+import shlex
 import shutil
-from collections import Counter
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +13,27 @@ from prefect.cache_policies import NO_CACHE
 from liftworks import settings
 from liftworks.files import staged
 from liftworks.menus.plan import Plan, make_plan
-from liftworks.menus.request import Request
+from liftworks.menus.request import DEFAULT_MARGIN, Request
 from liftworks.menus.rules import Rules, describe, money
 from liftworks.menus.shop import Shortlist
-from liftworks.models.dmcnet.assumption import ASSUMPTION
+from liftworks.models.dmcnet.logs import note_on_holes, without_strays
 from liftworks.models.dmcnet.model import Card
 from liftworks.models.dmcnet.recommendation import stored_shortlists
 from liftworks.registry import versions
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
-from liftworks.reports.menus import Provenance, budget_chart, menus_page
-from liftworks.tables import read_menus, read_shop_ids, write_csv
+from liftworks.reports.figures import amount
+from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_page
+from liftworks.reports.totals import Totals
+from liftworks.tables import Finding, read_menus, read_shop_ids, write_csv
+from liftworks.tables.cells.labels import some_of
 from liftworks.tasks import telling
 from liftworks.tasks.data import Prepared
 from liftworks.tasks.runners import on_all_cores, run_all
 
 SHOPS_A_TASK, SHOPS_A_CALL = 25, 5  # on Dask, and on this machine's own cores
 SHOPS_SHOWN = 50
+LEAST_TRIAL_SHOPS = 4  # two an arm
 
 
 @task(name="Check the limits", cache_policy=NO_CACHE)
@@ -44,7 +48,8 @@ def check_request(prepared: Prepared, request: Request, current: str, locks: str
     with staged(out):
         pass
     telling.say(
-        f"Amounts go in steps of {money(rules.step)}, and thresholds are at least {money(rules.min_gap)} apart."
+        f"Discounts go in steps of {money(rules.step)}. Thresholds go in steps of {money(rules.threshold_step)}, "
+        f"and are at least {money(rules.min_gap)} apart."
     )
     return request, rules
 
@@ -72,8 +77,11 @@ def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) 
     return make_plan(found, rules, request)
 
 
-def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Path, out: Path) -> telling.Outcome:
-    dataset, card = prepared.open(), Card.load(model)
+def write_plan(
+    plan: Plan, prepared: Prepared, version: ModelVersion, model: Path, out: Path, reading: list[str]
+) -> telling.Outcome:
+    """`reading` is the data as a command would name it: its path, and the options by which it was read."""
+    dataset, card, holes = without_strays(prepared.open()), Card.load(model), note_on_holes(prepared.open())
     provenance = Provenance(
         source=prepared.source,
         first_day=dataset.first_day.date(),
@@ -83,14 +91,14 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
         simulated=dataset.simulated or card.simulated,
         orders_only=dataset.orders_only,
         why_assumed=card.evidence.why_assumed,
-        assumption=str(ASSUMPTION),
-        findings=dataset.findings,
+        trial_command=_trial_command(plan, reading, dataset.last_day.date(), out),
+        findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
     )
     with staged(out) as scratch:
         write_csv(plan.table(), scratch / "menus.csv")
         (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
 
-    lines = [*_summary(plan, provenance), *prepared.adoptions]
+    lines = [*_summary(plan, provenance), *filter(None, [holes]), *prepared.adoptions]
     outcome = telling.Outcome(lines, [out / "menus.csv", out / "report.html"], version.name, version.number)
     telling.publish(
         "menus",
@@ -103,22 +111,41 @@ def write_plan(plan: Plan, prepared: Prepared, version: ModelVersion, model: Pat
     return outcome
 
 
+def _trial_command(plan: Plan, reading: list[str], last_day: date, out: Path) -> str:
+    if not reading or sum(advice.shortlist.shop.active for advice in plan.advice) < LEAST_TRIAL_SHOPS:
+        return ""
+    after = max(last_day, date.today())
+    monday = after + timedelta(days=7 - after.weekday())
+    options = ["--menus", out / "menus.csv", "--start", monday, "--weeks", 4, "--out", out / "trial"]
+    return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])
+
+
 def _summary(plan: Plan, about: Provenance) -> list[str]:
-    statuses = Counter(advice.status(advice.ranked[0]) for advice in plan.advice)
+    totals, measure = Totals.of(plan), OBJECTIVES[plan.request.objective]
+    now, counts = totals.current, totals.by_status
     lines = ["These results are SIMULATED."] if about.simulated else []
     if about.why_assumed:
-        lines.append(f"{about.why_assumed}, so the menus rest on an assumed response, which the report states.")
+        lines.append(f"{about.why_assumed}, so the menus rest on an assumed response, and are only to be tested.")
     lines.append(f"Model: {about.model}, which saw the days to {about.model_last_day}.")
-    lines.append(
-        "Shops: " + ", ".join(f"{statuses[status]:,} {status}" for status in ("change", "keep", "inactive")) + "."
-    )
-    if not np.isnan((total := plan.total_lift()).lift):
-        interval = "" if np.isnan(total.low) else f" (95% interval {total.low:+.1%} to {total.high:+.1%})"
-        measure = "profit" if plan.request.objective == "profit" else "net GMV"
+    lines.append(f"Shops: {', '.join(f'{counts[each]:,} {each}' for each in ('change', 'test', 'keep', 'inactive'))}.")
+    if counts["change"] and not np.isnan((lift := totals.changed.lift).lift):
+        interval = "" if np.isnan(lift.low) else f" (95% interval {lift.low:+.1%} to {lift.high:+.1%})"
+        profit = round(totals.changed.total.profit - now.profit)
+        lines.append(f"Expected lift in {measure}: {lift.lift:+.1%}{interval}.")
+        lines.append(f"Expected change in profit: {'-' if profit < 0 else '+'}{money(abs(profit))} a week.")
+    if counts["test"] and not np.isnan((lift := totals.tested.lift).low):
+        lines.append(f"The menus to test could change {measure} by {lift.low:+.1%} to {lift.high:+.1%}.")
+    if counts["test"] and about.trial_command:
+        lines.append(f"To start their trial: {about.trial_command}")
+    if totals.default_margins and plan.request.margin is None:
         lines.append(
-            f"{'Assumed' if about.why_assumed else 'Expected'} lift in {measure}: {total.lift:+.1%}{interval}."
+            f"Shops with no margin in the data are assumed to have {DEFAULT_MARGIN:.0%}. Set it with --margin."
         )
-    cost = sum(advice.ranked[0].discount_cost for advice in plan.advice)
+    if bunched := [advice.shortlist.shop.id for advice in plan.advice if advice.shortlist.shop.bunches]:
+        lines.append(f"At {some_of(bunched)}, orders bunch above an amount that no campaign explains. See the report.")
+    cost = sum(
+        (each.shortlist.as_it_is if each.verdict == "test" else each.ranked[0]).discount_cost for each in plan.advice
+    )
     return [*lines, f"Expected discount cost: {money(cost)} a week."]
 
 
@@ -132,7 +159,9 @@ def _largest_gains(plan: Plan) -> list[dict[str, object]]:
                 "Shop": shop.id,
                 "Current menu": "unknown" if shop.current is None else describe(shop.current),
                 "Proposed menu": describe(first.menu),
+                "Status": advice.verdict,
                 "Lift": "" if np.isnan(lift) else f"{lift:+.1%}",
+                "Profit change": amount(advice.profit_change(first), signed=True),
                 "Evidence": shop.evidence,
             }
         )

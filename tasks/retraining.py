@@ -1,5 +1,6 @@
 """Tasks of scheduled retraining: is there anything new, how did the champion do, and is the challenger better?"""
 
+import numpy as np
 import pandas as pd
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -42,10 +43,10 @@ def last_day_to_train(prepared: Prepared, champion: ModelVersion, holdout_days: 
     return f"{last - pd.Timedelta(days=min(holdout_days, (new_days + 1) // 2)):%Y-%m-%d}"
 
 
-def inherited_config(champion: ModelVersion, defaults: Config, assumed: bool) -> Config:
-    """The champion's settings, tuned or not, unless the log has begun or ceased to show a response."""
+def inherited_config(champion: ModelVersion, defaults: Config) -> Config:
+    """The champion's settings, tuned or not, unless they are those of an outdated design."""
     card = Card.load(versions.fetch(champion))
-    return card.config if bool(card.evidence.why_assumed) == assumed else defaults
+    return defaults if card.outdated else card.config
 
 
 @task(name="Review the champion", cache_policy=NO_CACHE)
@@ -96,6 +97,11 @@ def judge(prepared: Prepared, champion: ModelVersion, challenger: ModelVersion, 
     after = max(pd.Timestamp(version.tags["last_day"]) for version in (champion, challenger))
     old, new = (review(dmcnet.load(version), dataset, after) for version in (champion, challenger))
     verdict = gate.compare(old.losses, new.losses, new.groups)
+    # The losses do not show what is wrong with an outdated design: its menus. So it must win to keep its place.
+    undecided = not verdict.promote and np.isfinite(verdict.difference) and not verdict.low > 0
+    if undecided and Card.load(versions.fetch(champion)).outdated:
+        reason = f"{verdict.reason} But the champion is of an outdated design, and is not clearly better."
+        verdict = verdict._replace(promote=True, reason=reason)
 
     Run(challenger.run_id).log_metrics(metrics)
     lines = [

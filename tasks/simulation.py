@@ -22,8 +22,9 @@ def judge_menus(market: dict[str, Any], menus: Path) -> str:
     telling.say("Finding the truly best menus in the simulator, to compare with.")
     verdict = Market(**market).judge(read_menus(menus))
     line = (
-        f"By the simulator's truth, the lift is {verdict.lift:+.1%}: {verdict.captured:.0%} of what the best menus "
-        f"would bring. Shops made worse by over 1%: {verdict.shops_worse} of {len(verdict.lifts)}."
+        f"By the simulator's truth, the lift is {verdict.lift:+.1%}, and profit changes by {verdict.profit:+.1%}. "
+        f"Shops made worse by over 1%: {verdict.shops_worse} of {len(verdict.lifts)}. The most net GMV that menus "
+        f"could bring, at any cost to profit, is {verdict.best_lift:+.1%}."
     )
     telling.publish("demo", "The menus against the simulated truth", telling.text(line))
     return line

@@ -55,7 +55,6 @@ def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str
         "shops": len(dataset.shop_ids),
         "last_day": f"{dataset.last_day:%Y-%m-%d}",
         "validated_after": f"{split.last_training_day:%Y-%m-%d}",
-        "response": "assumed" if split.evidence.why_assumed else "learned",
     }
     title = telling.labelled(f"{name}: {config.variant} to {data['last_day']}", dataset.simulated)
     labels = run_labels(prepared, name) | dict(tags or {})
@@ -65,6 +64,8 @@ def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str
         predictions = compare_with_trees(fitted, split.training, split.validation)
         model = finish(fitted, dataset, curves)
         curves.bar.update(1, "done")
+        why_assumed = model.card.evidence.why_assumed
+        run.log_params({"response": "assumed" if why_assumed else "learned"})
 
         scores = {who: predicted.metrics() for who, predicted in predictions.items()}
         named = {METRIC_PREFIXES[who] + key: value for who in scores for key, value in scores[who].items()}
@@ -73,8 +74,8 @@ def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str
         version = dmcnet.register(name, run, model, tags or {})
 
     lines = [f"Trained {name} version {version.number} ({config.variant}) on the days to {data['last_day']}."]
-    if split.evidence.why_assumed:
-        lines.append(f"{split.evidence.why_assumed}, so the response is assumed. The figures test the baskets only.")
+    if why_assumed:
+        lines.append(f"{why_assumed}, so the response is assumed. The figures test the baskets only.")
     lines += [
         f"{who}: AUC {of['auc']:.3f}, calibration error {of['calibration_error']:.3f}." for who, of in scores.items()
     ]
@@ -90,11 +91,14 @@ class Curves:
     def __init__(self, run: Run, config: Config) -> None:
         self.run, self.bar, self.done = run, telling.ProgressBar("Training"), 0
         self.epochs = config.epochs + config.finish_epochs + config.replicas * config.replica_epochs
+        self.epochs += config.steps * (config.variant == "intent")  # about what its two posteriors take together
 
     def __call__(self, stage: str, epoch: int, losses: Mapping[str, float]) -> None:
         if stage in ("fit", "finish"):
             self.run.log_metrics(losses if stage == "fit" else {"finish_loss": losses["train_loss"]}, epoch)
-        self.done += 1
+        elif stage == "posterior":
+            self.run.log_metrics({"posterior_loss": losses["train_loss"]}, epoch)
+        self.done = min(self.done + 1, self.epochs)
         self.bar.update(self.done / (self.epochs + 1), f"{stage}, epoch {epoch + 1}, loss {losses['train_loss']:.4f}")
 
 

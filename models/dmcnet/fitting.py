@@ -6,6 +6,7 @@ import math
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import lightning
@@ -15,7 +16,8 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from liftworks.models.dmcnet.batch import Batch
-from liftworks.models.dmcnet.network import LEAST_STEPS, Network
+from liftworks.models.dmcnet.intent.posterior import Posterior
+from liftworks.models.dmcnet.network import LEAST_STEPS, Trainable
 
 WARM_UP = 10  # steps
 
@@ -28,7 +30,7 @@ for name in ("lightning.pytorch", "lightning.fabric"):
 class Minibatches:
     """One epoch. In training, a small log is passed over several times, or the optimiser would barely move."""
 
-    def __init__(self, network: Network, data: Batch, shuffle: bool) -> None:
+    def __init__(self, network: Trainable, data: Batch, shuffle: bool) -> None:
         self.network, self.data, self.shuffle = network, data, shuffle
         self.a_pass = len(network.split(data, shuffle=False))
         self.passes = math.ceil(LEAST_STEPS / self.a_pass) if shuffle else 1
@@ -44,7 +46,7 @@ class Minibatches:
 class Fitting(lightning.LightningModule):
     """Minimises the network's loss plus its prior. Reported losses are per visit."""
 
-    def __init__(self, network: Network, data: Batch, learning_rate: float, anneal: bool, on_epoch: OnEpoch) -> None:
+    def __init__(self, network: Trainable, data: Batch, learning_rate: float, anneal: bool, on_epoch: OnEpoch) -> None:
         super().__init__()
         self.network, self.learning_rate, self.anneal, self.on_epoch = network, learning_rate, anneal, on_epoch
         self.visits, self.minibatches = len(data.visits.showing), Minibatches(network, data, shuffle=True)
@@ -86,20 +88,29 @@ class Fitting(lightning.LightningModule):
         return sum(losses) / max(sum(visits), 1)
 
 
-class Settling(lightning.Callback):
-    """Alternates gradient steps with the network's own closed-form ones."""
+class Scoring(lightning.LightningModule):
+    """Fisher scoring. Each epoch is one step on the whole log, so it takes the place of an optimiser."""
 
-    def __init__(self, network: Network, data: Batch) -> None:
-        self.network, self.data = network, data
+    def __init__(self, posterior: Posterior, on_epoch: OnEpoch) -> None:
+        super().__init__()
+        self.posterior, self.on_epoch, self.automatic_optimization = posterior, on_epoch, False
 
-    def on_train_epoch_start(self, trainer: lightning.Trainer, module: lightning.LightningModule) -> None:
-        if trainer.current_epoch and trainer.current_epoch % 2 == 0:
-            batches = Minibatches(self.network, self.data, shuffle=False)
-            self.network.settle(trainer.strategy.batch_to_device(batch) for batch in batches)
+    def training_step(self, _: int) -> None:
+        self.on_epoch(self.current_epoch, {"train_loss": self.posterior.step()})
+        self.trainer.should_stop = self.posterior.settled
+
+    def configure_optimizers(self) -> None:
+        return None
+
+
+def find_mode(posterior: Posterior, steps: int, on_epoch: OnEpoch) -> None:
+    """On the CPU, where the sparse solver runs."""
+    with _trainer(steps, accelerator="cpu", enable_checkpointing=False) as trainer:
+        trainer.fit(Scoring(posterior, on_epoch), [0])
 
 
 def fit_until_no_better(
-    network: Network,
+    network: Trainable,
     data: Batch,
     validation: Batch,
     epochs: int,
@@ -111,24 +122,18 @@ def fit_until_no_better(
     module = Fitting(network, data, learning_rate, False, on_epoch)
     with tempfile.TemporaryDirectory(prefix="liftworks-checkpoints-") as folder:
         best = ModelCheckpoint(folder, monitor="validation_loss", save_weights_only=True)
-        _run(
-            module,
-            validation,
-            epochs,
-            [Settling(network, data), best, EarlyStopping("validation_loss", patience=patience)],
-        )
+        _run(module, validation, epochs, [best, EarlyStopping("validation_loss", patience=patience)])
         module.load_state_dict(torch.load(best.best_model_path, map_location="cpu", weights_only=True)["state_dict"])
 
 
-def anneal(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> None:
+def anneal(network: Trainable, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> None:
     """Train while the learning rate falls to zero, which settles the noise of the last steps."""
-    _run(Fitting(network, data, learning_rate, True, on_epoch), None, epochs, [Settling(network, data)])
+    _run(Fitting(network, data, learning_rate, True, on_epoch), None, epochs, [])
 
 
-def bootstrap(network: Network, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> Network:
+def bootstrap(network: Trainable, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> Trainable:
     """A copy refitted to a Bayesian bootstrap of showings, since one shop's week shares more than the model knows."""
     replica = copy.deepcopy(network)
-    replica.settle(Minibatches(replica, data, shuffle=False), draw=True)
     weight = torch.empty_like(data.showings.weight).exponential_()
     sample = Batch(data.showings._replace(weight=weight / weight.mean()), data.visits)
     _run(Fitting(replica, sample, learning_rate, True, on_epoch), None, epochs, [])
@@ -136,22 +141,30 @@ def bootstrap(network: Network, data: Batch, epochs: int, learning_rate: float, 
 
 
 def _run(module: Fitting, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # advice on data loaders that are not used here
-        trainer = lightning.Trainer(
-            accelerator="cuda" if torch.cuda.is_available() else "cpu",
-            devices=1,
-            plugins=[LightningEnvironment()],  # one process, even inside a cluster's job
-            max_epochs=epochs,
-            callbacks=callbacks,
-            gradient_clip_val=2.0,
-            logger=False,
-            enable_checkpointing=validation is not None,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-            limit_val_batches=0 if validation is None else None,
-        )
+    with _trainer(
+        epochs,
+        accelerator="cuda" if torch.cuda.is_available() else "cpu",
+        callbacks=callbacks,
+        gradient_clip_val=2.0,
+        enable_checkpointing=validation is not None,
+        limit_val_batches=0 if validation is None else None,
+    ) as trainer:
         held_out = None if validation is None else Minibatches(module.network, validation, shuffle=False)
         trainer.fit(module.train(), module.minibatches, held_out)
     module.cpu().eval()
+
+
+@contextmanager
+def _trainer(epochs: int, **settings: Any) -> Iterator[lightning.Trainer]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on data loaders that are not used here
+        yield lightning.Trainer(
+            devices=1,
+            plugins=[LightningEnvironment()],  # one process, even inside a cluster's job
+            max_epochs=epochs,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            **settings,
+        )

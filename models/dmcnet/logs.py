@@ -1,9 +1,12 @@
 """A data set as the networks see it, cut by time."""
 
+import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.models.dmcnet.history import DAY_ZERO, day_numbers
 from liftworks.models.dmcnet.network import LogKind
+from liftworks.models.dmcnet.open_days import logged_days
 from liftworks.models.dmcnet.showings import Shown, shown_in_offers, shown_to_visits
 from liftworks.tables import Dataset, menu_calendar
 
@@ -20,12 +23,35 @@ def kind_of(dataset: Dataset) -> LogKind:
 
 def shown_in(dataset: Dataset, after: pd.Timestamp | None = None) -> Shown:
     """The log's showings, from the day that follows `after`."""
-    log = dataset.log if after is None else dataset.log[dataset.log["date"] > after]
-    return shown_in_offers(log) if dataset.visits is None else shown_to_visits(log, menu_calendar(dataset))
+    if dataset.visits is not None:
+        return shown_to_visits(dataset.visits, menu_calendar(dataset), after)
+    return shown_in_offers(dataset.log if after is None else dataset.log[dataset.log["date"] > after])
+
+
+def without_strays(dataset: Dataset) -> Dataset:
+    """Up to the last day that the log really covers, since everything is measured back from there."""
+    if dataset.visits is None:
+        return dataset
+    last = pd.Timestamp(DAY_ZERO + logged_days(dataset.visits["date"])[-1])
+    # A thin last day is an export made in the morning, and a campaign that starts on it is the current one.
+    return dataset.until(last) if (dataset.last_day - last).days > 1 else dataset
+
+
+def note_on_holes(dataset: Dataset) -> str:
+    """A sentence on the days that all shops' figures leave out. Empty if there are none."""
+    days = day_numbers(dataset.log["date"])
+    logged = logged_days(dataset.log["date"])
+    if not len(holes := np.setdiff1d(np.arange(days.min(), days.max() + 1), logged)):
+        return ""
+    rows = np.isin(days, holes).sum()
+    return (
+        f"Days with next to no rows were taken for holes in the export, and left out: {len(holes):,}, the last on "
+        f"{DAY_ZERO + holes[-1]}.{f' Rows dated on them: {rows:,}.' if rows else ''}"
+    )
 
 
 def check_last_days(dataset: Dataset) -> None:
-    """Everything is measured back from the log's last day, so a mistyped year there would make every shop look idle."""
+    """Rows so late are more than strays: their year may be mistyped, or their day and month swapped."""
     dates = dataset.log["date"]
     usual_end = dates.quantile(0.99, interpolation="lower")
     days = dates[dates >= usual_end].drop_duplicates().sort_values()

@@ -1,6 +1,7 @@
 """A trained DMCNet, and its stored form: JSON, safetensors and Parquet, with nothing pickled."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +18,12 @@ from liftworks.models.dmcnet.evidence import Evidence
 from liftworks.models.dmcnet.features import Context, Encoder
 from liftworks.models.dmcnet.history import WINDOWS
 from liftworks.models.dmcnet.intent.network import IntentNetwork
+from liftworks.models.dmcnet.intent_v1.network import IntentNetworkV1
 from liftworks.models.dmcnet.network import LogKind, Network
 from liftworks.models.dmcnet.paper import PaperNetwork
 from liftworks.models.dmcnet.showings import shown_in_offers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCORED_AT_ONCE = 2048
 
 
@@ -35,17 +37,25 @@ class Card:
     last_day: str
     fingerprint: str
     simulated: bool
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def load(cls, folder: Path) -> "Card":
         description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
         check_format(f"The model in {folder}", description.get("format_version"), FORMAT_VERSION)
-        fields = description["card"]
+        fields = description["card"] | {"format_version": description["format_version"]}
         return cls(**fields | {"config": Config(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
 
-    def new_network(self, encoder: Encoder) -> Network:
+    @property
+    def outdated(self) -> bool:
+        """Whether training would no longer make a network of this design."""
+        return self.config.variant == "intent" and self.format_version == 1
+
+    def new_network(self, encoder: Encoder, weights: dict[str, torch.Tensor]) -> Network:
+        if self.outdated:
+            return IntentNetworkV1(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
         if self.config.variant == "intent":
-            return IntentNetwork(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
+            return IntentNetwork(encoder, self.config, self.kind, prices=weights["0.prices"].shape[1])
         return PaperNetwork(encoder, self.config, self.kind)
 
 
@@ -54,7 +64,7 @@ class DMCNet:
     card: Card
     encoder: Encoder
     network: Network
-    replicas: list[Network]  # refitted to bootstrap samples of the log
+    replicas: Sequence[Network]  # refitted to bootstrap samples of the log
     memory: Context | Path  # what `score` knows of shops and customers; from a folder, it is read on first use
 
     @cached_property
@@ -78,7 +88,8 @@ class DMCNet:
         )
 
     def save(self, folder: Path) -> None:
-        description = {"format_version": FORMAT_VERSION, "card": asdict(self.card)}
+        card = asdict(self.card)
+        description = {"format_version": card.pop("format_version"), "card": card}
         (folder / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
         (folder / "features.json").write_text(json.dumps(asdict(self.encoder)), encoding="utf-8")
         weights = torch.nn.ModuleList([self.network, *self.replicas]).state_dict()
@@ -95,8 +106,7 @@ class DMCNet:
     def load(cls, folder: Path) -> "DMCNet":
         card = Card.load(folder)
         encoder = Encoder(**json.loads((folder / "features.json").read_text(encoding="utf-8")))
-        network, *replicas = networks = [card.new_network(encoder) for _ in range(1 + card.config.replicas)]
-        torch.nn.ModuleList(networks).eval().load_state_dict(
-            safetensors.torch.load_file(folder / "weights.safetensors")
-        )
+        weights = safetensors.torch.load_file(folder / "weights.safetensors")
+        network, *replicas = networks = [card.new_network(encoder, weights) for _ in range(1 + card.config.replicas)]
+        torch.nn.ModuleList(networks).eval().load_state_dict(weights)
         return cls(card, encoder, network, replicas, folder)

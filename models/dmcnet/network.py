@@ -1,7 +1,7 @@
 """What training, scoring and the search need from a variant of DMCNet."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Literal
 
 from torch import Tensor, nn
@@ -23,6 +23,14 @@ class Network(nn.Module, ABC):
         return self(batch).chances.gather(1, FIRST_TIER + batch.visits.target[:, None])[:, 0]
 
     @abstractmethod
+    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
+        """A function that values menus at one shop, for these potential customers and their weights."""
+
+
+class Trainable(Network):
+    """What gradient descent needs too."""
+
+    @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
         """The batch's total loss, by its showings' weights."""
 
@@ -36,17 +44,3 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch: ...
-
-    def start_near(self, data: Batch) -> None:
-        """Set any parameters whose starting values should come from the log."""
-
-    def settle(self, batches: Iterable[Batch], draw: bool = False) -> None:
-        """Solve for any parameters that are not left to gradients; with `draw`, take them from their posterior."""
-
-    @abstractmethod
-    def calibrate(self, recent: Batch) -> None:
-        """Bring the chances for days to come to the level of these recent days."""
-
-    @abstractmethod
-    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
-        """A function that values menus at one shop, for these potential customers and their weights."""

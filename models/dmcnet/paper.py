@@ -15,7 +15,7 @@ from liftworks.models.dmcnet.batch import FIRST_TIER, NO_ORDER, Batch, Outcomes,
 from liftworks.models.dmcnet.config import Config
 from liftworks.models.dmcnet.features import AGE_BANDS, Encoder
 from liftworks.models.dmcnet.history import CUSTOMER_FEATURES
-from liftworks.models.dmcnet.network import LogKind, Network
+from liftworks.models.dmcnet.network import LogKind, Trainable
 
 STEPS = 500  # of the isotonic code
 ID_WIDTH, MENU_WIDTH = 8, 32
@@ -61,7 +61,7 @@ class OtherTiers(nn.Module):
         return embedding.view(count, 1 + width, -1)
 
 
-class PaperNetwork(Network):
+class PaperNetwork(Trainable):
     step: Tensor
     calibration: Tensor
 

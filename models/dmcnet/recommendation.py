@@ -28,7 +28,7 @@ def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -
 
 
 def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:
-    return [shortlist(*forecasts, rules, request) for forecasts in demand.of(shop_ids, request)]
+    return [shortlist(shop, forecasts, rules, request) for shop, forecasts in demand.of(shop_ids, request)]
 
 
 def stored_shortlists(

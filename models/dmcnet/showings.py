@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from liftworks.models.dmcnet.history import DAY_ZERO, day_numbers
+from liftworks.models.dmcnet.open_days import open_days
 
 VISIT = ["date", "shop_id", "customer_id"]
 OFFER = [*VISIT, "threshold", "discount", "triggered"]
 OWN = "own:"  # marks the user's features among our columns, whatever they are called
-LONGEST_SILENCE = 7  # days
 
 
 class Shown(NamedTuple):
@@ -18,48 +18,36 @@ class Shown(NamedTuple):
     rows: pd.DataFrame  # the log's rows, each with the position of its `showing`
 
 
-def logged_days(dates: pd.Series) -> np.ndarray:
-    """The day numbers that a log covers. A long silence at every shop is a hole in the export, not a slump."""
-    days = np.unique(day_numbers(dates))
-    gaps = np.diff(days, append=days[-1] + 1)
-    return np.concatenate(
-        [np.arange(day, day + (1 if gap > LONGEST_SILENCE else gap)) for day, gap in zip(days, gaps, strict=True)]
-    )
-
-
-def shown_to_visits(visits: pd.DataFrame, calendar: pd.DataFrame) -> Shown:
-    """Cut each shop's days, from its first visit to its last, at every Monday and every change of menu.
+def shown_to_visits(visits: pd.DataFrame, calendar: pd.DataFrame, after: pd.Timestamp | None = None) -> Shown:
+    """Cut each shop's open days, of those that follow `after`, at every Monday and every change of menu.
 
     Stretches with no visit are kept: in a log of orders alone, they are the evidence that a menu won nobody.
     """
-    logged = logged_days(visits["date"])
-    shop, shops = pd.factorize(visits["shop_id"], sort=True)
-    day = np.searchsorted(logged, day_numbers(visits["date"]))
-    first, last = pd.Series(day).groupby(shop).agg(["min", "max"]).to_numpy().T
+    days = open_days(visits)
+    if after is not None:
+        days = days[days["day"] > day_numbers(pd.Series([after]))[0]]
+    shops, numbers = pd.Index(days["shop_id"].unique()), days["day"].to_numpy()
 
-    # One entry for each day of each shop.
-    lengths = last - first + 1
-    offsets = lengths.cumsum() - lengths - first
-    owners = np.arange(len(shops)).repeat(lengths)
-    numbers = logged[np.arange(lengths.sum()) - offsets[owners]]
+    def keys(shop_ids: pd.Series, day: np.ndarray) -> np.ndarray:
+        return (shops.get_indexer(shop_ids) << 20) + day
 
     spells = calendar[calendar["shop_id"].isin(shops)].sort_values(["shop_id", "start"])
-    spell_keys = (shops.get_indexer(spells["shop_id"]) << 20) + day_numbers(spells["start"])
-    spell = np.searchsorted(spell_keys, (owners << 20) + numbers, side="right") - 1
+    open_keys = keys(days["shop_id"], numbers)
+    spell = np.searchsorted(keys(spells["shop_id"], day_numbers(spells["start"])), open_keys, side="right") - 1
     begins = (np.diff(numbers // 7, prepend=-1) != 0) | (np.diff(spell, prepend=-1) != 0)
     showing = begins.cumsum() - 1
-
-    # A stretch of part of a week counts by how busy its weekdays are.
-    weekdays = np.bincount(day_numbers(visits["date"]) % 7, minlength=7) + 1.0
     showings = pd.DataFrame(
         {
-            "shop_id": shops[owners[begins]],
+            "shop_id": days["shop_id"].array[begins],
             "date": DAY_ZERO + numbers[begins],
             "menu": spells["menu"].to_numpy()[spell[begins]],
-            "weeks": np.bincount(showing, weekdays[numbers % 7] / weekdays.sum()),
+            "weeks": np.bincount(showing, days["weeks"]),
         }
     )
-    return Shown(showings, visits.assign(showing=showing[offsets[shop] + day]).sort_values("showing", kind="stable"))
+    day = pd.Index(open_keys).get_indexer(keys(visits["shop_id"], day_numbers(visits["date"])))
+    return Shown(
+        showings, visits[day >= 0].assign(showing=showing[day[day >= 0]]).sort_values("showing", kind="stable")
+    )
 
 
 def shown_in_offers(offers: pd.DataFrame) -> Shown:

@@ -1,4 +1,4 @@
-"""Training a DMCNet: validate on the last days, finish on all of them, then bootstrap."""
+"""Training a DMCNet: validate on the last days, finish on all of them, then measure how sure it is."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -12,14 +12,21 @@ import torch
 from liftworks.errors import InputError
 from liftworks.models.dmcnet.batch import Batch
 from liftworks.models.dmcnet.config import Config, Variant
-from liftworks.models.dmcnet.evidence import Evidence
+from liftworks.models.dmcnet.evidence import Evidence, contrasts
 from liftworks.models.dmcnet.features import Context, Encoder
 from liftworks.models.dmcnet.fitting import anneal, bootstrap, fit_until_no_better
-from liftworks.models.dmcnet.logs import check_enough, kind_of, last_training_day, shown_in
+from liftworks.models.dmcnet.intent import inference
+from liftworks.models.dmcnet.intent.network import IntentNetwork
+from liftworks.models.dmcnet.logs import check_enough, kind_of, last_training_day, shown_in, without_strays
 from liftworks.models.dmcnet.model import Card, DMCNet
+from liftworks.models.dmcnet.network import Trainable
+from liftworks.models.dmcnet.paper import PaperNetwork
+from liftworks.models.dmcnet.showings import Shown
 from liftworks.tables import Dataset
 
 Progress = Callable[[str, int, Mapping[str, float]], None]  # the stage, its epoch, and that epoch's losses
+
+LEAST_CONTRAST = 200  # orders under another menu than their shop's usual one, for the paper's network to learn from
 
 
 def quietly(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
@@ -39,14 +46,11 @@ class Split(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> "Split":
         check_enough(dataset)
-        cut, context = last_training_day(dataset), Context.of(dataset)
-        encoder = Encoder.fit(dataset, cut)
-        evidence = Evidence("", [], 0.0, 0.0, 0.0)
-        if dataset.visits is not None:
-            whole = shown_in(dataset)
-            evidence = Evidence.of(whole, encoder.scale_of(whole.showings["shop_id"], context))
-        training = encoder.encode(shown_in(dataset.until(cut)), context)
-        return cls(dataset, cut, encoder, evidence, training, encoder.encode(shown_in(dataset, after=cut), context))
+        log = without_strays(dataset)
+        cut, context = last_training_day(log), Context.of(log)
+        encoder, earlier = Encoder.fit(log, cut), shown_in(log.until(cut))
+        batches = encoder.encode(earlier, context), encoder.encode(shown_in(log, after=cut), context)
+        return cls(dataset, cut, encoder, _evidence(earlier, encoder, context), *batches)
 
     def config(self, variant: Variant = "auto", seed: int = 0) -> Config:
         """The default hyperparameters for this log."""
@@ -55,12 +59,10 @@ class Split(NamedTuple):
             variant = "paper" if offers else "intent"
         if variant == "intent" and offers:
             raise InputError("The intent variant needs baskets, and an offers log has none. Use --variant paper.")
-        if variant != "intent" and self.evidence.why_assumed:
-            raise InputError(
-                f"{self.evidence.why_assumed}, so variant {variant} has nothing to learn. Use --variant auto."
-            )
-        config = Config.for_variant(variant, seed=seed)
-        return replace(config, replicas=0, epochs=8, finish_epochs=16) if self.evidence.why_assumed else config
+        if variant != "intent" and not offers and contrasts(shown_in(self.dataset)).sum() < LEAST_CONTRAST:
+            reason = self.evidence.why_assumed or "Campaigns hardly changed in the log"
+            raise InputError(f"{reason}, so variant {variant} has nothing to learn. Use --variant auto.")
+        return Config.for_variant(variant, seed=seed)
 
 
 def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
@@ -68,8 +70,11 @@ def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
     torch.manual_seed(config.seed)
     dataset, last_day = split.dataset, f"{split.last_training_day:%Y-%m-%d}"
     card = Card(config, kind_of(dataset), split.evidence, last_day, dataset.fingerprint, dataset.simulated)
-    network = card.new_network(split.encoder)
-    network.start_near(split.training)
+    network: Trainable
+    if config.variant == "intent":
+        network = inference.inferred(card, split.encoder, split.training, partial(progress, "posterior"))
+    else:
+        network = PaperNetwork(split.encoder, config, card.kind)
     schedule = config.epochs, config.patience, config.learning_rate
     fit_until_no_better(network, split.training, split.validation, *schedule, partial(progress, "fit"))
     return DMCNet(card, split.encoder, network, [], Context.of(dataset))
@@ -77,13 +82,21 @@ def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
 
 def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMCNet:
     """Carry a fitted model through the validation days too: they hold the newest shops, menus and levels."""
-    config, context = model.card.config, Context.of(dataset)
+    config, log = model.card.config, without_strays(dataset)
     torch.manual_seed(config.seed)
-    encoder = model.encoder.with_all_days(dataset)
-    data = encoder.encode(shown_in(dataset), context)
-    recent = encoder.encode(shown_in(dataset, after=last_training_day(dataset)), context)
+    encoder, context, shown = model.encoder.with_all_days(log), Context.of(log), shown_in(log)
+    card = replace(model.card, evidence=_evidence(shown, encoder, context), last_day=f"{log.last_day:%Y-%m-%d}")
+    data = encoder.encode(shown, context)
 
     network = copy.deepcopy(model.network)
+    assert isinstance(network, Trainable)
+    if isinstance(network, IntentNetwork):
+        network = inference.inferred(card, encoder, data, partial(progress, "final posterior"), start=network)
+        inference.follow_customers(network, data, shown.rows, config.seed)
+        inference.compare_near_thresholds(network, data)
+        if not card.evidence.why_assumed and not inference.shows_response(network, data):
+            why = "Too few orders came near the thresholds of the log's campaigns"
+            card = replace(card, evidence=replace(card.evidence, why_assumed=why))
     anneal(network, data, config.finish_epochs, config.learning_rate, partial(progress, "finish"))
     replicas = [
         bootstrap(
@@ -92,11 +105,18 @@ def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMC
         for number in range(1, config.replicas + 1)
     ]
     for each in (network, *replicas):
-        each.calibrate(recent)
-    return DMCNet(replace(model.card, last_day=f"{dataset.last_day:%Y-%m-%d}"), encoder, network, replicas, context)
+        if isinstance(each, PaperNetwork):
+            each.calibrate(encoder.encode(shown_in(log, after=last_training_day(log)), context))
+    return DMCNet(card, encoder, network, replicas, context)
 
 
 def train(dataset: Dataset, variant: Variant = "auto", seed: int = 0) -> DMCNet:
     """Train with the defaults, without tracking."""
     split = Split.of(dataset)
     return finish(fit(split, split.config(variant, seed)), dataset)
+
+
+def _evidence(shown: Shown, encoder: Encoder, context: Context) -> Evidence:
+    if "basket" not in shown.rows:
+        return Evidence()
+    return Evidence.of(shown, encoder.scale_of(shown.showings["shop_id"], context))

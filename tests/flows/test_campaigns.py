@@ -1,4 +1,7 @@
+import html
 import json
+import re
+import shlex
 
 import pandas as pd
 import pytest
@@ -47,14 +50,23 @@ def test_a_named_model_tells_its_last_day(data, champion, tmp_path, monkeypatch)
     assert [file.name for file in tmp_path.iterdir()] == ["menus"]
 
 
-def test_orders_alone_get_a_model_of_their_own_with_an_assumed_response(champion, tmp_path):
+def test_orders_alone_get_a_model_of_their_own_and_a_command_that_starts_their_trial(champion, tmp_path):
     orders = market(tmp_path / "market", orders_only=True, seed=1) / "visits.csv"
     table = pd.read_csv(orders)[["date", "shop_id", "customer_id", "basket"]]
-    table.to_csv(tmp_path / "orders.csv", index=False)
-    said = campaigns("recommend", tmp_path / "orders.csv", "--out", tmp_path)
+    table.rename(columns={"basket": "Sam's sum"}).to_csv(tmp_path / "orders.csv", index=False)
+    said = campaigns("recommend", tmp_path / "orders.csv", "--out", tmp_path, "--column", "basket=Sam's sum")
     assert "auto-orders version 1" in said
     assert "assumed response" in said
-    assert set(pd.read_csv(tmp_path / "menus.csv")["evidence"]) == {"assumed"}
+    firsts = pd.read_csv(tmp_path / "menus.csv").query("rank == 1").drop_duplicates("shop_id").set_index("shop_id")
+    assert set(zip(firsts["evidence"], firsts["status"], strict=True)) == {("assumed", "test")}
+
+    _, *arguments = shlex.split(
+        html.unescape(re.search("<pre><code>(.*?)<", (tmp_path / "report.html").read_text())[1])
+    )
+    designed = command(*arguments)
+    assert designed.code == 0, designed.err
+    treated = pd.read_csv(tmp_path / "trial" / "assignment.csv").query("arm == 'treatment'")["shop_id"]
+    assert set(pd.read_csv(tmp_path / "trial" / "campaigns.csv")["shop_id"]) == set(treated)
 
 
 def test_scores_keep_the_rows_and_their_order(champion, tmp_path):

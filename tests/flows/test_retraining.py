@@ -1,11 +1,14 @@
 import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from flows.driving import LIFTWORKS, campaigns, command, eventually, market, process
 
+from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.model import DMCNet
 from liftworks.registry import dmcnet, tracking, versions
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -55,6 +58,15 @@ def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path)
     assert versions.find({}, model).number == 1
     proposed = pd.read_csv(tmp_path / "menus.csv").query("status == 'change'")
     assert set(proposed.groupby(["shop_id", "rank"]).size()) == {1}
+
+
+def test_a_champion_of_an_outdated_design_gives_way_and_passes_on_none_of_its_settings(champion, later_log):
+    outdated = DMCNet.load(Path(__file__).parent.parent / "models" / "stored" / "intent-1")
+    outdated = replace(outdated, card=replace(outdated.card, last_day=champion.tags["last_day"]))
+    versions.promote(dmcnet.register("outdated", tracking.Run(champion.run_id), outdated, {}))
+    assert "Promoted outdated version 2" in campaigns("retrain", later_log, "--model", "outdated")
+    card = dmcnet.load(versions.champion("outdated")).card
+    assert (card.outdated, card.config) == (False, Config())
 
 
 @pytest.mark.slow

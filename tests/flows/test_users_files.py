@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from flows.driving import campaigns, command
 
-from liftworks.tables import read_dataset, read_menus, read_offers
+from liftworks.tables import read_dataset, read_offers
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 from liftworks.tables.trials.assignments import read_assignment
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -24,7 +25,7 @@ def test_names_stay_text_and_come_back_unchanged(platform, data, champion, tmp_p
     assert {"<b>x</b>", *NAMES.values()} <= set(shops)
 
     campaigns("recommend", market, "--model", "tiny", "--tiers", 1, "--out", out)
-    assert sorted(read_menus(out / "menus.csv")) == shops
+    assert sorted(read_ranked_menus(out / "menus.csv").index.unique("shop_id")) == shops
     for page in ((out / "report.html").read_text(), platform.latest_artifact("menus")):
         assert "<b>x" not in page
 

@@ -55,7 +55,7 @@ def test_a_registry_entry_of_format_1_answers_and_rolls_back(tmp_path):
 
     champion = versions.champion(name)
     assert champion.number == 2
-    assert dmcnet.trained_on(dmcnet.load(champion).card.fingerprint) == champion
+    assert dmcnet.trained_on(dmcnet.load(champion).card.fingerprint) is None  # it answers by name, and not by chance
     offer = {"date": "2025-03-03", "shop_id": "shop-001", "customer_id": "a", "threshold": 40.0, "discount": 4.0}
     assert 0 < mlflow.pyfunc.load_model(tmp_path, suppress_warnings=True).predict(pd.DataFrame([offer])).iloc[0, 0] < 1
     assert versions.rollback(name).number == 1

@@ -1,11 +1,12 @@
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from menus.toy_shops import listed, shoppers, toy_shop
+from menus.toy_shops import forecasts, listed, shoppers, toy_shop
 
 from liftworks.errors import InputError
 from liftworks.menus.plan import make_plan
@@ -45,12 +46,38 @@ def test_a_tiny_or_doubtful_gain_is_not_worth_a_change(budget):
     assert statuses(plan_of(tiny, doubtful, sure, budget=budget)) == ["keep", "keep", "change"]
 
 
+def test_only_the_first_menu_is_ever_a_change():
+    table = plan_of(listed("a", (0, 1000), (5, 1100), (9, 900))).table()
+    assert table[["rank", "status"]].to_numpy().tolist() == [[1, "change"], [2, "keep"], [3, "alternative"]]
+
+
+def test_a_menu_to_test_is_not_counted_in_the_promise():
+    plan = plan_of(listed("a", (0, 1000), (5, 1100)), listed("b", (0, 1000), (5, 1400), trial=True))
+    assert statuses(plan) == ["change", "test"]
+    assert (plan.total_lift().lift, plan.total_lift("test").lift) == (0.05, 0.2)
+
+
+def test_a_saving_that_the_budget_needs_is_a_change_and_not_a_test():
+    shop = listed("a", (500, 1000), (100, 1100), trial=True)
+    assert statuses(plan_of(shop, budget=5)) == ["test"]
+    assert statuses(plan_of(shop, budget=4)) == ["change"]
+
+
+@pytest.mark.parametrize(("asked", "tests"), [({}, 3), ({"budget": 0.12}, 2), ({"max_changed_shops": 1}, 1)])
+def test_long_shots_take_what_room_the_limits_leave(asked, tests):
+    shops = [listed(name, (0, 1000), (5, 990), trial=True) for name in "abc"]
+    plan = plan_of(*(replace(shop, long_shots=shop.options[1:]) for shop in shops), **asked)
+    assert statuses(plan).count("test") == tests
+
+
 def test_a_current_menu_outside_the_rules_may_be_kept_and_is_flagged():
     rules = Rules(1, 500, 100, max_rate=0.05)
-    shortlists = [shortlist(toy_shop(current=((3050, 600),)), shoppers(3000), [], rules, Request())]
+    shortlists = [
+        shortlist(toy_shop(current=((3050, 600),)), forecasts(shoppers(3000)), rules, Request(objective="gmv"))
+    ]
     first = make_plan(shortlists, rules, Request()).table().iloc[0]
     assert first[["threshold", "discount", "status"]].tolist() == [30.5, 6, "keep"]
-    assert "outside the rules: amounts must be multiples of 1; no discount may exceed 5%" in first["note"]
+    assert "outside the rules: thresholds must be multiples of 1; no discount may exceed 5%" in first["note"]
 
 
 def test_the_shops_that_gain_most_change_first():

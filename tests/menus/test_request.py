@@ -15,6 +15,7 @@ BAD = {
     "tiers": [0, 9, 2.5],
     "min_gap": [-1, 0.005, 1e300],
     "step": [0, -1, 0.001, 1.005, 12_345_678.001, 1e300],
+    "threshold_step": [0, -5, 0.001, 1e300],
     "max_rate": [0, -0.1, 1, 30],
     "margin": [0, -0.1, 25],
     "budget": [-0.01, 1e300],
@@ -52,17 +53,20 @@ def test_values_at_the_edges_are_taken():
 
 def test_defaults_follow_the_currency_and_given_amounts_do_not():
     dollars, yen = orders(20, 45, None, 90), orders(2000, 4500, None, 9000)
-    assert Request().rules_for(dollars) == Rules(3, 500, 100, 0.3)
-    assert Request().rules_for(yen) == Rules(3, 50_000, 10_000, 0.3)
-    assert Request(step=12.5, min_gap=0, tiers=2, exact_tiers=True).rules_for(yen) == Rules(2, 0, 1250, 0.3, True)
+    assert Request().rules_for(dollars) == Rules(3, 500, 100, 0.3, threshold_step=500)
+    assert Request().rules_for(yen) == Rules(3, 50_000, 10_000, 0.3, threshold_step=50_000)
+    assert Request(threshold_step=1).rules_for(dollars) == Rules(3, 500, 100, 0.3)
+    assert Request(step=12.5, min_gap=0, tiers=2, exact_tiers=True).rules_for(yen) == Rules(
+        2, 0, 1250, 0.3, True, 50_000
+    )
 
 
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"max_rate": 1e-7}, "No menu can meet --step 1 and --max-rate 1e-07"),
-        ({"max_rate": 5e-324}, "No menu can meet --step 1 and --max-rate"),
-        ({"step": 123_456_789}, "No menu can meet --step 123456789 and --max-rate 0.3"),
+        ({"max_rate": 1e-7}, "No menu can meet --threshold-step .*, --step 1 and --max-rate 1e-07"),
+        ({"max_rate": 5e-324}, "No menu can meet --threshold-step .*, --step 1 and --max-rate"),
+        ({"step": 123_456_789}, "No menu can meet --threshold-step .*, --step 123456789 and --max-rate 0.3"),
         ({"step": 0.03, "min_gap": 1e9, "exact_tiers": True}, "--tiers 3, --min-gap 1000000000"),
         ({"step": 0.03, "min_gap": 190, "tiers": 8, "exact_tiers": True, "max_rate": 0.001}, "--min-gap 190"),
         ({"step": 0.01}, r"--step 0.01 is too fine for baskets of about 45\. Try 1\."),

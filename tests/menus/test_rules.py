@@ -1,16 +1,9 @@
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from menus.toy_shops import any_menus, brute_force, inside, legal, small_spaces
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Rules, Space, describe, discounts_on, usual_step
-
-
-def test_only_the_highest_tier_reached_pays():
-    baskets = np.array([0, 2999, 3000, 4999, 5000, 90_000])
-    assert discounts_on(baskets, ((3000, 200), (5000, 700))).tolist() == [0, 0, 200, 200, 700, 700]
-    assert not discounts_on(baskets, ()).any()
+from liftworks.menus.rules import Rules, Space, describe, usual_step, usual_threshold_step
 
 
 def test_menus_are_described_in_money():
@@ -26,6 +19,14 @@ def test_the_usual_step_suits_dollars_and_yen(typical, past, step):
     assert usual_step(100 * typical, [100 * amount for amount in past]) == 100 * step
 
 
+@pytest.mark.parametrize(
+    ("typical", "step", "expected"),
+    [(8, 1, 1), (18, 1, 5), (45, 1, 5), (45, 0.5, 5), (45, 3, 3), (100, 1, 10), (255, 10, 20), (4500, 100, 500)],
+)
+def test_thresholds_are_round_for_their_baskets(typical, step, expected):
+    assert usual_threshold_step(100 * typical, round(100 * step)) == 100 * expected
+
+
 def test_an_odd_past_campaign_does_not_make_the_step_fine():
     assert usual_step(320_000, [299_900, 30_000]) == 10_000
 
@@ -37,6 +38,8 @@ def test_an_odd_past_campaign_does_not_make_the_step_fine():
         (((1000, 100), (1400, 200)), "5 apart"),
         (((1000, 200), (2000, 200)), "rising"),
         (((1050, 100),), "multiples of 1"),
+        (((1000, 150),), "discounts must be multiples of 1"),
+        (((20_600, 1700), (21_100, 2300)), "may not cost the customer less"),
         (((1000, 400),), "30%"),
     ],
 )
@@ -83,9 +86,15 @@ def test_the_simplest_menu_may_have_to_skip_the_lowest_threshold():
 @pytest.mark.parametrize(
     ("rules", "limits"),
     [
-        (Rules(max_rate=0.001, exact_tiers=True), "--step 1 and --max-rate 0.001"),
-        (Rules(4, 0, 1000, 0.3, exact_tiers=True), "--exact-tiers with --tiers 4, --step 10 and --max-rate 0.3"),
-        (Rules(3, 5000, exact_tiers=True), "--exact-tiers with --tiers 3, --min-gap 50, --step 1 and --max-rate 0.3"),
+        (Rules(max_rate=0.001, exact_tiers=True), "--threshold-step 1, --step 1 and --max-rate 0.001"),
+        (
+            Rules(4, 0, 1000, 0.3, exact_tiers=True),
+            "--exact-tiers with --tiers 4, --threshold-step 10, --step 10 and --max-rate 0.3",
+        ),
+        (
+            Rules(3, 5000, exact_tiers=True),
+            "--exact-tiers with --tiers 3, --min-gap 50, --threshold-step 1, --step 1 and --max-rate 0.3",
+        ),
     ],
 )
 def test_impossible_rules_name_the_limits_that_clash(rules, limits):

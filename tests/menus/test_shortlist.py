@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from menus.toy_shops import shoppers, toy_shop
+from menus.toy_shops import forecasts, shoppers, toy_shop
 
 from liftworks.errors import InputError
+from liftworks.menus.alternatives import different
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.search import SEARCHES
-from liftworks.menus.shop import Ledger, Shop, Week
-from liftworks.menus.shortlist import different, shortlist
+from liftworks.menus.shop import Ledger, Week
+from liftworks.menus.shortlist import shortlist
 
 RULES = Rules(2, 600, 300)
 CURRENT = ((3000, 300),)
@@ -15,22 +16,15 @@ FORECAST = shoppers(3000)
 
 
 def options_of(shop, **asked):
-    return shortlist(shop, FORECAST, [], RULES, Request(**asked)).options
+    return shortlist(shop, forecasts(FORECAST), RULES, Request(**{"objective": "gmv"} | asked)).options
 
 
 def test_the_ledger_values_each_menu_once():
     asked = []
-    ledger = Ledger(lambda menus: asked.append(menus) or FORECAST(menus))
+    ledger = Ledger(lambda menus: asked.append(menus) or forecasts(FORECAST).search(menus))
     ledger([(), ()])
-    assert ledger([CURRENT, (), CURRENT]).net_gmv == pytest.approx(FORECAST([CURRENT, (), CURRENT]).net_gmv)
+    assert ledger([CURRENT, (), CURRENT]).net_gmv[0] == pytest.approx(FORECAST([CURRENT, (), CURRENT]).net_gmv)
     assert asked == [[()], [CURRENT]]
-
-
-def test_gains_are_over_the_current_menu_by_each_replica():
-    replicas = [shoppers(3000, pull) for pull in (2.5, 3.5)]
-    for option in shortlist(toy_shop(current=CURRENT), FORECAST, replicas, RULES, Request()).options:
-        gains = [np.diff(each([CURRENT, option.menu]).net_gmv).item() for each in (FORECAST, *replicas)]
-        assert [option.gain, *option.gain_draws] == pytest.approx(gains, abs=1e-6)
 
 
 @pytest.mark.parametrize(("own", "given", "used"), [(0.6, None, 0.6), (None, 0.5, 0.5), (0.6, 0.5, 0.6), (0, 0.5, 0)])
@@ -63,7 +57,7 @@ def test_a_fraction_of_a_cent_is_not_free():
         sizes = np.array([len(menu) for menu in menus])
         return Week(1000.0 + 100 * sizes, 0.2 * sizes)
 
-    options = shortlist(toy_shop(), forecast, [], RULES, Request(budget=0)).options
+    options = shortlist(toy_shop(), forecasts(forecast), RULES, Request(budget=0)).options
     assert all(option.discount_cost == bool(option.menu) for option in options)
 
 
@@ -74,6 +68,6 @@ def test_a_nudged_amount_or_a_tier_out_of_reach_is_no_real_choice():
 
 
 def test_menus_that_look_alike_are_no_choice_even_where_few_baskets_reach_them():
-    shop = Shop("s", (), True, 100, "assumed", None, [2000.0] * 99 + [20_000.0], 1000, 25_000, 1.0)
+    shop = toy_shop(orders=[2000.0] * 99 + [21_000.0])
     first, lookalike, shallower = ((20_400, 2700),), ((19_300, 2400),), ((20_400, 1500),)
     assert different([first, lookalike, shallower], shop, 3) == [first, shallower]

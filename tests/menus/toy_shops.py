@@ -1,6 +1,7 @@
 """Small shops with cheap forecasts, and the rules restated without the package's help."""
 
 import zlib
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from liftworks.menus.rules import Rules, Space
-from liftworks.menus.shop import Option, Shop, Shortlist, Week
+from liftworks.menus.shop import Forecasts, Option, Shop, Shortlist, Week
 
 BELL = np.sort(np.random.default_rng(0).normal(size=40))
 
@@ -17,8 +18,9 @@ def legal(menu, rules):
     rate = Fraction(str(rules.max_rate))
     return not menu or (
         (len(menu) == rules.tiers if rules.exact_tiers else len(menu) <= rules.tiers)
-        and all(t % rules.step == 0 and d % rules.step == 0 and 0 < d <= rate * t for t, d in menu)
+        and all(t % rules.threshold_step == 0 and d % rules.step == 0 and 0 < d <= rate * t for t, d in menu)
         and all(t2 > t1 and t2 - t1 >= rules.min_gap and d2 > d1 for (t1, d1), (t2, d2) in pairwise(menu))
+        and all(t2 - d2 >= t1 - d1 for (t1, d1), (t2, d2) in pairwise(menu))
     )
 
 
@@ -36,8 +38,8 @@ def inside(menu, space):
 
 def brute_force(space):
     rules = space.rules
-    grid = range(rules.step, int(space.highest) + 1, rules.step)
-    alone = Space(Rules(1, 0, rules.step, rules.max_rate), space.lowest, space.highest, space.current, space.max_change)
+    grid = range(100, int(space.highest) + 1, 100)
+    alone = replace(space, rules=replace(rules, tiers=1, exact_tiers=False))
     tiers = [(t, d) for t in grid for d in grid if inside(((t, d),), alone)]
     return [menu for size in range(rules.tiers + 1) for menu in combinations(tiers, size) if legal(menu, rules)]
 
@@ -57,6 +59,7 @@ small_spaces = st.builds(
         step=st.sampled_from([100, 200]),
         max_rate=st.sampled_from([0.3, 0.35, 0.25, 0.1]),
         exact_tiers=st.booleans(),
+        threshold_step=st.sampled_from([100, 200, 300]),
     ),
     lowest=st.floats(0, 800),
     highest=st.sampled_from([1200, 1149.5, 1000, 600]),
@@ -94,6 +97,13 @@ def shoppers(typical, pull=3.0, visits=200):
     return forecast
 
 
+def forecasts(estimate, *draws, by_tier=None):
+    def stacked(menus):
+        return Week(*np.stack([each(menus) for each in (estimate, *draws)], 1))
+
+    return Forecasts(stacked, stacked, by_tier)
+
+
 def toy_shop(shop_id="a", typical=3000, **changes):
     fields = {
         "current": (),
@@ -102,6 +112,7 @@ def toy_shop(shop_id="a", typical=3000, **changes):
         "evidence": "learned",
         "margin": None,
         "baskets": (typical * np.exp(0.45 * BELL)).tolist(),
+        "orders": (typical * np.exp(0.45 * BELL)).tolist(),
         "lowest": typical / 2,
         "highest": typical * 2,
         "deepest": 1.0,
@@ -109,15 +120,15 @@ def toy_shop(shop_id="a", typical=3000, **changes):
     return Shop(id=shop_id, **fields | changes)
 
 
-def listed(shop_id, *figures, draws=(), known=True, locked=False):
+def listed(shop_id, *figures, draws=(), known=True, locked=False, **fields):
     """A shortlist from (cost, value) pairs, the first being the current menu. A cost of 0 there is no campaign.
 
-    `draws` are the replicas' gains, as multiples of the gain.
+    `draws` are the draws' gains, as multiples of the gain.
     """
     options = []
     for i, (cost, value) in enumerate(figures):
         menu = ((1000 * (i + 1), 100 * 2**i),) if i or cost else ()
         gain = value - figures[0][1]
         options.append(Option(menu, value, cost, value, gain if known else None, [gain * share for share in draws]))
-    shop = toy_shop(shop_id, current=options[0].menu if known else None)
-    return Shortlist(shop, options[0] if known else None, sorted(options, key=lambda o: -o.value), 0, locked)
+    shop = toy_shop(shop_id, current=options[0].menu if known else None, discounts_paid=0 if known else 10)
+    return Shortlist(shop, options[0] if known else None, sorted(options, key=lambda o: -o.value), 0, locked, **fields)

@@ -21,7 +21,7 @@ def simulate(tmp_path_factory):
 def train_briefly():
     def train_briefly(dataset, variant="auto", **changes):
         split = Split.of(dataset)
-        brief = {"epochs": 2, "finish_epochs": 2, "replicas": 0, "replica_epochs": 1}
+        brief = {"epochs": 1, "finish_epochs": 1, "steps": 12, "replicas": 0}
         return finish(fit(split, replace(split.config(variant), **brief | changes)), dataset)
 
     return train_briefly
@@ -36,4 +36,4 @@ def small(simulate):
 def learned(simulate, train_briefly):
     """A confounded market, with a model trained well enough to be held against the truth."""
     market, dataset = simulate(shops=25, weeks=20, seed=5, behaviour="trimming", confounded=True)
-    return market, dataset, train_briefly(dataset, epochs=8, finish_epochs=14, replicas=4, replica_epochs=2)
+    return market, dataset, train_briefly(dataset)

@@ -45,14 +45,16 @@ def test_each_visit_sees_the_campaign_rows_of_its_day(small):
         assert shown.showings["menu"][visit.showing] == tuple(sorted(zip(rows.threshold, rows.discount, strict=True)))
 
 
-def test_a_week_without_visits_is_still_a_showing(small):
+def test_a_quiet_shops_week_without_visits_is_still_a_showing_but_a_busy_ones_is_a_hole(small):
     monday = small.first_day + pd.Timedelta(weeks=2)
     that_week = small.visits["date"].between(monday, monday + pd.Timedelta(days=6))
     kept = small.visits[~that_week | (small.visits["shop_id"] == small.shop_ids[0])]
-    shown = shown_in(replace(small, visits=kept))
+    quiet = kept[(kept["shop_id"] != small.shop_ids[1]) | (kept["date"].dt.day_of_week == 0)]
+    quiet = quiet[(quiet["shop_id"] != small.shop_ids[1]) | ~quiet.duplicated(["shop_id", "date"])]
+    shown = shown_in(replace(small, visits=quiet))
     empty = shown.showings.drop(index=shown.rows["showing"].unique())
-    assert empty["date"].tolist() == [monday] * 4
-    assert empty["weeks"].tolist() == pytest.approx([1] * 4)
+    assert empty["shop_id"].tolist() == [small.shop_ids[1]]
+    assert (empty["date"] - monday).dt.days.item() in range(7)
 
 
 def test_offers_of_one_visit_are_shown_together_but_guests_stand_alone():

@@ -12,7 +12,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from liftworks.errors import InputError
+from liftworks.menus.request import Request
 from liftworks.models.dmcnet.model import DMCNet
+from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import Split, fit
 from liftworks.models.dmcnet.validation import Predictions, compare_with_trees
 from liftworks.tables import offers_in, read_dataset
@@ -96,21 +98,30 @@ def test_a_seed_repeats_a_training(small, train_briefly):
 
 
 def test_a_saved_model_scores_as_it_did(small, train_briefly, tmp_path):
-    model = train_briefly(small, replicas=1)
+    model = train_briefly(small)
     model.save(tmp_path)
     assert DMCNet.load(tmp_path).score(OFFERS).tolist() == model.score(OFFERS).tolist()
     assert {file.suffix for file in tmp_path.iterdir()} == {".json", ".parquet", ".safetensors"}
 
 
-@pytest.mark.parametrize("name", ["intent-1", "assumed-1", "paper-1"])
+@pytest.mark.parametrize("name", ["intent-1", "assumed-1", "paper-1", "intent-2"])
 def test_a_model_stored_in_each_released_format_scores_as_it_did(name):
     expected = json.loads((STORED / "scores.json").read_text())[name]
     assert DMCNet.load(STORED / name).score(OFFERS).tolist() == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize(("name", "status"), [("intent-1", "change"), ("assumed-1", "test")])
+def test_a_model_of_format_1_still_recommends_and_is_saved_as_it_was(name, status, simulate, tmp_path):
+    model = DMCNet.load(STORED / name)
+    plan = recommend(model, simulate(shops=6, weeks=9, visits_per_week=60)[1], Request(objective="gmv"))
+    assert status in {advice.verdict for advice in plan.advice}
+    model.save(tmp_path)
+    assert DMCNet.load(tmp_path).score(OFFERS).tolist() == model.score(OFFERS).tolist()
+
+
 def test_a_model_from_a_newer_release_is_refused(tmp_path):
     shutil.copytree(STORED / "intent-1", tmp_path, dirs_exist_ok=True)
     description = json.loads((tmp_path / "model.json").read_text())
-    (tmp_path / "model.json").write_text(json.dumps(description | {"format_version": 2}))
+    (tmp_path / "model.json").write_text(json.dumps(description | {"format_version": 3}))
     with pytest.raises(InputError, match="Upgrade liftworks"):
         DMCNet.load(tmp_path)

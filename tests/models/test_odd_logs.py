@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from liftworks.errors import InputError
+from liftworks.models.dmcnet.logs import note_on_holes
 from liftworks.models.dmcnet.monitoring import review
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import Split, train
@@ -54,6 +55,44 @@ def test_a_hole_in_the_log_does_not_lower_the_weekly_figures(read, train_briefly
     recent = orders(14)
     dataset = read(orders(1, a_day=1, start="2025-01-06"), recent)
     assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(recent["basket"].sum() / 2, rel=0.06)
+
+
+@pytest.mark.parametrize("missing", [range(20, 21), range(20, 26), range(40, 52)])
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_short_hole_at_all_shops_or_a_longer_one_at_one_does_not_either(read, train_briefly, missing, others):
+    log = orders(56)
+    holed = log[~(log["date"] - MONDAY).dt.days.isin(missing)]
+    dataset = read(holed.assign(shop_id="a"), *[log.assign(shop_id="b")] * others)
+    closed = len(missing) * (others and len(missing) < 3)  # one shop's day off is part of its week
+    expected = holed["basket"].sum() / (56 - len(missing) + closed) * 7
+    assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(expected, rel=0.005)
+
+
+def test_days_on_which_a_shop_is_always_closed_are_no_hole(read, train_briefly):
+    log = orders(56)
+    weekends = log[log["date"].dt.day_of_week >= 5]
+    dataset = read(weekends.assign(shop_id="a"), log.assign(shop_id="b"))
+    assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(weekends["basket"].sum() / 8, rel=0.1)
+
+
+@pytest.mark.parametrize("late", [[3], [28], [5, 12, 27]])
+def test_stray_late_rows_change_nothing(read, train_briefly, late):
+    def table(*strays):
+        dataset = read(*(orders(35).assign(shop_id=shop) for shop in "abc"), *strays)
+        return recommend(train_briefly(dataset), dataset).table()
+
+    strays = [orders(1, 1, MONDAY + pd.Timedelta(days=34 + days)).assign(shop_id="a") for days in late]
+    pd.testing.assert_frame_equal(table(*strays), table())
+    assert note_on_holes(read(orders(35), *(stray.drop(columns="shop_id") for stray in strays))).endswith(
+        f": {len(late)}."
+    )
+
+
+@pytest.mark.parametrize(("a_day", "silent", "status"), [(9, 14, "inactive"), (9, 4, "test"), (0.5, 14, "test")])
+def test_a_busy_shop_that_has_gone_silent_is_left_alone(read, train_briefly, a_day, silent, status):
+    own = orders(56 - silent, a_day=9)[:: round(9 / a_day)]
+    dataset = read(own.assign(shop_id="a"), orders(56).assign(shop_id="b"))
+    assert recommend(train_briefly(dataset), dataset).advice[0].verdict == status
 
 
 def test_a_stray_late_date_is_named(read):

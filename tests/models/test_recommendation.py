@@ -15,11 +15,11 @@ from liftworks.models.dmcnet.recommendation import recommend
 @pytest.fixture(scope="module")
 def plan(learned):
     _, dataset, model = learned
-    return recommend(model, dataset)
+    return recommend(model, dataset, Request(objective="gmv"))
 
 
 def firsts(plan):
-    return {advice.shortlist.shop.id: advice.ranked[0].menu for advice in plan.advice}
+    return {advice.shortlist.shop.id: advice.ranked[0].menu for advice in plan.advice if advice.verdict != "test"}
 
 
 def test_menus_capture_most_of_the_true_gain_and_say_so_honestly(learned, plan):
@@ -27,7 +27,9 @@ def test_menus_capture_most_of_the_true_gain_and_say_so_honestly(learned, plan):
     assert verdict.captured > 0.6
     assert verdict.shops_worse <= 1
     assert plan.total_lift().low < verdict.lift < plan.total_lift().high
-    lifts = {advice.shortlist.shop.id: advice.lift(advice.ranked[0]) for advice in plan.advice}
+    lifts = {
+        advice.shortlist.shop.id: advice.lift(advice.ranked[0]) for advice in plan.advice if advice.verdict == "change"
+    }
     assert np.mean([lift.low <= verdict.lifts[shop] <= lift.high for shop, lift in lifts.items()]) >= 0.85
 
 
@@ -54,8 +56,8 @@ def test_shops_that_the_model_never_saw_still_gain(learned):
         for name, table in dataset.tables.items()
         if "shop_id" in table
     }
-    menus = firsts(recommend(model, replace(dataset, **tables)))
-    lifts = market.judge({shop: menus[name] for shop, name in names.items()}).lifts
+    menus = firsts(recommend(model, replace(dataset, **tables), Request(objective="gmv")))
+    lifts = market.judge({shop: menus[name] for shop, name in names.items() if name in menus}).lifts
     assert np.mean([lifts[shop] for shop in names]) > 0.03
 
 
@@ -63,8 +65,8 @@ def test_the_currency_changes_nothing_but_the_amounts(simulate, train_briefly):
     def forecast(currency):
         dataset = simulate(shops=5, weeks=8, seed=3, currency=currency)[1]
         assert Request().rules_for(dataset).step == 100 * currency
-        _, weekly, _ = next(Demand(train_briefly(dataset), dataset).of(dataset.shop_ids, Request()))
-        return np.array(weekly([((6000 * currency, 800 * currency),)])) / currency
+        _, forecasts = next(Demand(train_briefly(dataset), dataset).of(dataset.shop_ids, Request()))
+        return np.array(forecasts.review([((6000 * currency, 800 * currency),)]))[:, 0] / currency
 
     assert forecast(100) == pytest.approx(forecast(1), rel=0.01)
 
@@ -78,9 +80,11 @@ def test_a_log_without_campaigns_is_assumed_and_idle_shops_are_left_alone(small,
 
     table = recommend(train_briefly(dataset), dataset).table()
     assert set(table["evidence"]) == {"assumed"}
-    assert table[["lift_low", "lift_high"]].isna().all(axis=None)
-    assert table.loc[table["status"] == "inactive", "shop_id"].tolist() == [closed, tiny]
-    assert (table.query("status == 'change' and rank == 1").groupby("shop_id")["lift"].first() > 0).sum() == 3
+    firsts = table.query("rank == 1").drop_duplicates("shop_id")
+    assert firsts["status"].tolist() == ["inactive"] * 2 + ["test"] * 3
+    assert "change" not in set(table["status"])
+    assert (firsts["lift_low"][2:] < 0).all()
+    assert (firsts["lift_high"][2:] > 0).all()
 
 
 def test_unexplained_discounts_count_against_the_budget(learned):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import pytest
 
@@ -141,6 +142,27 @@ def test_discounts_that_campaigns_do_not_explain(folder, found):
     assert dataset.unexplained_shops == {"short", "no campaign"}
     assert found(dataset, "current menu") == (6, 7)
     assert found(dataset, "before the last eight weeks") == (2,)
+
+
+@pytest.mark.parametrize(
+    ("paid", "unknown"),
+    [
+        (lambda day, basket: day % 10 == 3 and basket % 5 == 0, False),  # coupons on 2% of orders
+        (lambda day, basket: (day + basket) % 10 == 0, False),  # and on 10%
+        (lambda day, basket: basket == 59, True),  # a tier that 2.5% of orders reach
+        (lambda day, basket: day > 52 and basket > 45, True),  # one that began three days ago
+        (lambda day, basket: basket % 2, True),
+    ],
+)
+def test_coupons_do_not_make_a_menu_unknown_but_a_missing_tier_does(folder, found, paid, unknown):
+    rows = [
+        f"{date(2026, 1, 1) + timedelta(day)},{basket},{2 * paid(day, basket)}"
+        for day in range(56)
+        for basket in range(20, 60)
+    ]
+    dataset = folder(visits="\n".join(["date,basket,discount_paid", *rows]))
+    assert bool(dataset.unexplained_shops) == unknown
+    assert found(dataset, "current menu" if unknown else "taken for coupons")
 
 
 def test_offers_keep_their_features(save, rows):

@@ -3,6 +3,7 @@ import pytest
 
 from liftworks.errors import InputError
 from liftworks.tables import read_menus, read_shop_ids
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 
 
 def test_menus(save):
@@ -15,6 +16,12 @@ def test_menus(save):
         """)
     assert read_menus(path) == {"007": ((3000, 200), (8000, 950)), "b": ()}
     assert read_menus(save("shop_id,threshold,discount\nb,,\n")) == {"b": ()}
+
+
+def test_a_menu_that_was_only_to_be_tested_is_not_current_but_is_a_change_to_a_trial(save):
+    path = save("shop_id,threshold,discount,status\na,30,2,change\nb,40,3,test\nc,50,4,keep\n")
+    assert list(read_menus(path)) == ["a", "c"]
+    assert read_ranked_menus(path)["changes"].tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The intent network: DMCNet with a latent intended basket."""
+"""The intent network: DMCNet's outcomes, built up from the basket that a customer meant to buy."""

@@ -1,119 +1,104 @@
-"""The basket that a customer meant to buy, and where one lands that is moved to a threshold.
+"""The baskets that customers meant to buy, as masses on a grid of amounts.
 
-Sizes are logs of a basket over its shop's scale, so nothing here depends on the currency.
-Shapes: S showings, C components, G bins, T tiers, N orders.
+The grid holds bins, which are cut at and near each threshold, and then the shop's fixed prices, which have no width.
+Amounts are in the shop's typical baskets. Shapes: S showings or menus, G places on the grid, T tiers, P fixed prices.
 """
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import Showings
-from liftworks.models.dmcnet.features import Encoder
-from liftworks.models.dmcnet.intent.effects import Effects
+from liftworks.models.dmcnet.batch import Tiers
+from liftworks.models.dmcnet.intent.priors import TERMS, Terms
 
-COMPONENTS = 4
-LANDING_BINS, LARGEST_OVERSHOOT = 32, 0.5
-
-
-class Mixture(NamedTuple):
-    """A mixture of normals over sizes, for each showing."""
-
-    logits: Tensor  # (S, C), before the customer's own leaning
-    means: Tensor  # (S, C)
-    spreads: Tensor  # (S, C)
-
-    def masses(self, edges: Tensor) -> Tensor:
-        """(S, C, G): each component's share of each bin. The end bins take the tails."""
-        below = torch.special.ndtr((edges[:, None, 1:-1] - self.means[..., None]) / self.spreads[..., None])
-        return nn.functional.pad(nn.functional.pad(below, (1, 0)), (0, 1), value=1.0).diff()
-
-    def densities(self, showing: Tensor, sizes: Tensor) -> Tensor:
-        """(N, C)"""
-        spreads = self.spreads.index_select(0, showing)
-        scores = (sizes[:, None] - self.means.index_select(0, showing)) / spreads
-        return (-scores.square() / 2).exp() / (spreads * math.sqrt(2 * math.pi))
-
-    def centre(self) -> Tensor:
-        """(S,): the typical intended size. Unlike the shop's scale, it owes nothing to past menus."""
-        return (self.logits.softmax(1) * self.means).sum(1)
+EDGES = 1.9 * torch.linspace(-1.6, 1.6, 33).sinh()  # in standard deviations of the log basket; finest in the middle
+CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
+BUMPS, BUMP_WIDTH = torch.linspace(-3, 3, len(TERMS["shape"].means)), 0.6
+FINE_UNTIL = 1.1
+TAIL = 2.5  # beyond this many standard deviations the density falls off more slowly than a normal one
 
 
-class IntendedBaskets(nn.Module):
-    """One shape for the market, moved and stretched by category, shop and week."""
+class Profile(NamedTuple):
+    """What is measured, rather than fitted, of each shop's baskets."""
 
-    grid: Tensor
+    spread: Tensor  # (S,): the standard deviation of their logs
+    prices: Tensor  # (S, P): its fixed prices in cents, rising; padded with infinity
+    price_widths: Tensor  # (S, P): the stretch of log baskets whose orders each price collects
+    smooth_share: Tensor  # (S, bins): the share of orders near each of the CENTRES that are at no fixed price
 
-    def __init__(self, encoder: Encoder) -> None:
-        super().__init__()
-        self.shape = nn.Parameter(
-            torch.stack(
-                [torch.zeros(COMPONENTS), torch.linspace(-0.8, 0.8, COMPONENTS), torch.full([COMPONENTS], -0.3)]
-            )
+
+class Grid(NamedTuple):
+    """Each showing's menu, and the intended baskets that it meets."""
+
+    thresholds: Tensor  # (S, T); a tier that is not shown lies beyond every basket
+    discounts: Tensor  # (S, T)
+    shown: Tensor  # (S, T)
+    edges: Tensor  # (S, bins + 1), as logs
+    amounts: Tensor  # (S, G)
+    widths: Tensor  # (S, G), as logs; zero for a fixed price
+    log_weights: Tensor  # (S, G): of the widths whose orders each place holds
+    basis: Tensor  # (S, G, features) of the log density
+    reached: Tensor  # (S, G): how many tiers the intended basket triggers
+    in_hand: Tensor  # (S, G): the discount that it earns as it is
+    next_prices: Tensor  # (S, T): the first fixed price at or above each threshold, or else the threshold
+    fixed_share: Tensor  # (S, T): the share of orders near each threshold that are at fixed prices
+    level: Tensor  # (S, 1): the log of the shop's typical basket over the market's
+
+    @classmethod
+    def of(cls, tiers: Tiers, scale: Tensor, profile: Profile, unit: float, cuts: tuple[float, ...]) -> "Grid":
+        """`cuts` are the multiples of each threshold at which bins end, and must include 1."""
+        count, scale, spread = len(tiers.shown), scale[:, None], profile.spread[:, None]
+        thresholds = torch.where(tiers.shown, tiers.thresholds.clamp(min=1) / scale, 1e4)
+        fixed = (spread * EDGES).expand(count, -1)
+        near = (thresholds[..., None] * torch.tensor(cuts)).log().flatten(1).clamp(fixed[:, :1], fixed[:, -1:])
+        # Where the cuts are fine already, a fixed edge would only part a bunch that sits on one amount.
+        ratios = fixed.exp()[..., None] / thresholds[:, None]
+        fixed = torch.where(((ratios > 1) & (ratios < min(max(cuts), FINE_UNTIL))).any(-1), fixed[:, :1], fixed)
+        edges = torch.cat([fixed, near], 1).sort().values
+
+        def smooth_share(sizes: Tensor) -> Tensor:
+            return profile.smooth_share.expand(count, -1).gather(1, torch.bucketize(sizes / spread, EDGES[1:-1]))
+
+        middles, prices = (edges[:, 1:] + edges[:, :-1]) / 2, (profile.prices / scale).expand(count, -1)
+        amounts = torch.cat([middles.exp(), prices.nan_to_num(posinf=1.0)], 1)
+        weights = torch.cat([edges.diff() * smooth_share(middles), profile.price_widths.expand(count, -1)], 1)
+        reached = (thresholds[..., None] <= amounts[:, None]).sum(1)
+        discounts = tiers.discounts / scale
+
+        beyond = nn.functional.pad(prices, (0, 1), value=torch.inf)
+        above = beyond.gather(1, torch.searchsorted(beyond, thresholds))
+        return cls(
+            thresholds,
+            discounts,
+            tiers.shown,
+            edges,
+            amounts,
+            nn.functional.pad(edges.diff(), (0, prices.shape[1])),
+            weights.clamp(min=1e-12).log(),
+            _basis(amounts.log() / spread),
+            reached,
+            nn.functional.pad(discounts, (1, 0)).gather(1, reached),
+            torch.where(above.isfinite(), above, thresholds),
+            (1 - smooth_share(thresholds.log())) * above.isfinite(),
+            (scale / unit).log().clamp(-1.5, 1.5),
         )
-        # A shift, a stretch, and a change to each component's weight and mean.
-        self.by_category = Effects(encoder.size("category"), [0.2, 0.3, *[0.7] * COMPONENTS, *[0.3] * COMPONENTS])
-        self.by_shop = Effects(encoder.size("shop"), [0.15, 0.25, *[0.3] * COMPONENTS, *[0.1] * COMPONENTS])
-        self.by_week = Effects(encoder.weeks, [0.04])
-        self.register_buffer("spread", torch.tensor(encoder.spread))
-        # Bins are about 4% wide near the typical basket, and widen towards the tails.
-        bins = int(min(max(100 * encoder.spread, 44), 96))
-        self.register_buffer("grid", 2 * encoder.spread * torch.linspace(-1.4, 1.5, bins + 1).sinh())
 
-    def forward(self, showings: Showings) -> Mixture:
-        effects = self.by_category(showings.category) + self.by_shop(showings.shop)
-        shift, stretch, logits, means = effects.split([1, 1, COMPONENTS, COMPONENTS], 1)
-        spread = self.spread * stretch.exp()
-        return Mixture(
-            logits=self.shape[0] + logits,
-            means=shift + self.by_week(showings.week) + spread * (self.shape[1] + means),
-            spreads=0.02 + spread * self.shape[2].exp(),  # the floor keeps a component off a single popular price
-        )
-
-    def edges(self, thresholds: Tensor) -> Tensor:
-        """(S, G + 1): the grid, cut at each threshold so that no bin straddles one."""
-        cuts = thresholds.clamp(self.grid[0], self.grid[-1])
-        return torch.cat([self.grid.expand(len(cuts), -1), cuts], 1).sort().values
+    @property
+    def bins(self) -> int:
+        return self.edges.shape[1] - 1
 
 
-class Landings(NamedTuple):
-    edges: Tensor  # (S, T, bins + 1): overshoots, as shares of the threshold
-    heights: Tensor  # (S, T, bins)
-
-    def mean(self) -> Tensor:
-        """(S, T): a landed basket over its threshold."""
-        return 1 + (self.heights * self.edges.square().diff()).sum(-1) / 2
-
-    def densities(self, showing: Tensor, ratios: Tensor) -> Tensor:
-        """(N, T): the density of each order's size had it been moved to each tier, from basket over threshold."""
-        inside = (ratios >= 1) & (ratios - 1 < self.edges[showing, :, -1])
-        bins = (LANDING_BINS * ((ratios - 1) / LARGEST_OVERSHOOT).clamp(0, 0.999).sqrt()).long()
-        tiers = torch.arange(ratios.shape[1], device=ratios.device)
-        return self.heights[showing[:, None], tiers, bins] * ratios * inside
+def intended(terms: Terms, grid: Grid) -> Tensor:
+    """(..., S, G): the share of intended baskets at each place."""
+    slopes = torch.cat([terms["location"], terms["curvature"], terms["shape"]], -1)
+    popularity = terms["popularity"][..., : grid.amounts.shape[1] - grid.bins]
+    density = torch.einsum("...f,...gf->...g", slopes, grid.basis)
+    return (density + grid.log_weights + nn.functional.pad(popularity, (grid.bins, 0))).softmax(-1)
 
 
-class Landing(nn.Module):
-    """How far a moved basket overshoots its threshold: a histogram, finest just above the threshold."""
-
-    edges: Tensor
-
-    def __init__(self, encoder: Encoder, usual_overshoot: float) -> None:
-        super().__init__()
-        self.unit = encoder.unit
-        edges = LARGEST_OVERSHOOT * torch.linspace(0, 1, LANDING_BINS + 1).square()
-        self.register_buffer("edges", edges, persistent=False)
-        self.logits = nn.Parameter((-(-edges / usual_overshoot).exp()).diff().log().clamp(min=-9))
-        self.by_category = Effects(encoder.size("category"), [0.5] * LANDING_BINS)
-        self.by_amount = Effects(1, [1.0] * LANDING_BINS)  # one more item is a smaller share of a larger basket
-
-    def forward(self, showings: Showings) -> Landings:
-        thresholds = showings.thresholds.clamp(min=1)
-        amounts = (thresholds / self.unit).log().clamp(-2, 2)
-        logits = self.logits + self.by_category(showings.category)[:, None] + amounts[..., None] * self.by_amount.table
-        # A basket that overshoots the next threshold belongs to that tier, so the histogram is cut there.
-        above = nn.functional.pad(torch.where(showings.shown, thresholds, torch.inf)[:, 1:], (0, 1), value=torch.inf)
-        edges = self.edges.minimum((above / thresholds - 1).clamp(min=1e-4)[..., None])
-        heights = logits.softmax(-1) / self.edges.diff()
-        return Landings(edges, heights / (heights * edges.diff()).sum(-1, keepdim=True))
+def _basis(scores: Tensor) -> Tensor:
+    """A normal's two features, then bumps that bend it."""
+    inner = scores.clamp(-TAIL, TAIL)
+    bumps = (((scores[..., None] - BUMPS) / BUMP_WIDTH).square() / -2).clamp(min=-30).exp()
+    return torch.cat([scores[..., None], (inner * (2 * scores - inner))[..., None], bumps], -1)

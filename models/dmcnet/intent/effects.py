@@ -1,23 +1,79 @@
-"""Additive effects with Gaussian priors: how small groups borrow strength from large ones."""
+"""The effects of the market, categories, shops and weeks on every term, laid out in one vector."""
 
-from collections.abc import Sequence
+from functools import cached_property
+from typing import get_args
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from scipy import sparse
+from torch import Tensor
+
+from liftworks.models.dmcnet.intent.priors import COLUMNS, MEANS, TERMS, Level, columns_at
+
+LEVELS: tuple[Level, ...] = get_args(Level)
+WEEKLY = sorted({*columns_at("week"), *columns_at("drift")})
+RECENT_WEEKS = 8
 
 
-class Effects(nn.Module):
-    """A row of effects for each group. A group without data stays at zero, which is the pooled answer."""
+class Effects:
+    """Slot 0 of the categories, shops and weeks stands for an unknown one."""
 
-    priors: Tensor
+    def __init__(self, categories: int, shops: int, weeks: int, prices: int) -> None:
+        self.width = COLUMNS["popularity"].start + prices  # the last term has a column for each fixed price
+        self.rows = dict(zip(LEVELS, (1, categories, shops, weeks, weeks), strict=True))
+        self.columns = {level: [column for column in columns_at(level) if column < self.width] for level in LEVELS}
+        self.sizes = [self.rows[level] * len(self.columns[level]) for level in LEVELS]
 
-    def __init__(self, groups: int, priors: Sequence[float]) -> None:
-        super().__init__()
-        self.register_buffer("priors", torch.tensor(priors), persistent=False)
-        self.table = nn.Parameter(torch.zeros(groups, len(priors)))
+    def of_shops(self, effects: Tensor, category: Tensor, shop: Tensor) -> Tensor:
+        """(..., S, columns): the terms at these shops, before any week's effect."""
+        tables = self._tables(effects)
+        values = MEANS.repeat(*effects.shape[:-1], len(shop), 1)
+        for level, rows in zip(LEVELS, (torch.zeros_like(shop), category, shop), strict=False):
+            values[..., self.columns[level]] += tables[level][..., rows, :]
+        return values
 
-    def forward(self, groups: Tensor) -> Tensor:
-        return self.table.index_select(0, groups)
+    def of_weeks(self, effects: Tensor) -> Tensor:
+        """(..., weeks, columns): what each week adds. An unknown week is like the average recent one."""
+        tables, values = self._tables(effects), torch.zeros(*effects.shape[:-1], self.rows["week"], len(MEANS))
+        values[..., self.columns["week"]] += tables["week"]
+        values[..., 1:, self.columns["drift"]] += tables["drift"][..., 1:, :].cumsum(-2)
+        values[..., 0, :] = values[..., 1:, :][..., -RECENT_WEEKS:, :].mean(-2)
+        return values
 
-    def penalty(self) -> Tensor:
-        return (self.table / self.priors).square().sum() / 2
+    def design(self, categories: np.ndarray) -> sparse.csr_array:
+        """`of_shops` and `of_weeks` as one matrix, given each shop's category.
+
+        Its rows are each shop's columns, and then each week's WEEKLY ones.
+        """
+        shops, weeks = self.rows["shop"], self.rows["week"]
+        drifting = np.tri(weeks)
+        drifting[:, 0] = 0
+        members = {
+            "market": np.ones((shops, 1)),
+            "category": np.eye(self.rows["category"])[categories],
+            "shop": sparse.eye_array(shops),
+            "week": sparse.eye_array(weeks),
+            "drift": drifting,
+        }
+
+        def block(levels: tuple[Level, ...], rows: list[int]) -> sparse.coo_array:
+            picks = (np.eye(self.width)[rows][:, self.columns[level]] for level in levels)
+            pairs = zip((sparse.csr_array(members[level]) for level in levels), picks, strict=True)
+            return sparse.hstack([sparse.kron(each, sparse.csr_array(pick), "csr") for each, pick in pairs])
+
+        return sparse.block_diag([block(LEVELS[:3], [*range(self.width)]), block(LEVELS[3:], WEEKLY)], "csr")
+
+    @cached_property
+    def groups(self) -> tuple[np.ndarray, list[tuple[Level, str]]]:
+        """Each effect's group, and each group's level and term. A group's effects share one prior."""
+        names = [name for name, term in TERMS.items() for _ in term.means]
+        groups = list(dict.fromkeys((level, names[column]) for level in LEVELS for column in self.columns[level]))
+        members = [
+            np.tile([groups.index((level, names[column])) for column in self.columns[level]], self.rows[level])
+            for level in LEVELS
+        ]
+        return np.concatenate(members), groups
+
+    def _tables(self, effects: Tensor) -> dict[Level, Tensor]:
+        parts = zip(LEVELS, effects.split(self.sizes, -1), strict=True)
+        return {level: part.unflatten(-1, (self.rows[level], -1)) for level, part in parts}

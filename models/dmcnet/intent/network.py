@@ -1,238 +1,142 @@
 """The intent network: DMCNet's outcomes, built up from the basket that a customer meant to buy.
 
 A visitor has an intended basket, drawn from the shop's own distribution. Seeing the menu, they leave, order as
-intended, or move the basket to a tier. The intended basket is never observed, so it is summed out over a grid and
-everything is fitted by likelihood. What all shops share is the response to the gap between basket and threshold,
-which is why it carries over to menus that a shop has never shown.
+intended, or move the basket to a tier. The intended basket is never observed, so it is summed out over a grid. What all
+shops share is the response to the gap between basket and threshold, which is why it carries over to new menus.
 
-The grid is worked out once a showing; a visit only mixes the result by its customer's leanings.
-Shapes: S showings, V visits, C basket components, K customer classes, G bins, T tiers.
+The effects behind that come from `posterior`, with draws of their uncertainty. Gradient descent trains only the small
+network that tells one customer from another. Shapes: S showings, V visits, T tiers, M menus.
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import NegativeBinomial
 
-from liftworks.models.dmcnet.assumption import ASSUMPTION
-from liftworks.models.dmcnet.batch import Batch, Outcomes, Showings, Takings, Tiers
+from liftworks.menus.shop import FIT_RATIOS
+from liftworks.models.dmcnet.batch import NO_ORDER, Batch, Outcomes, Showings, Takings, Tiers
+from liftworks.models.dmcnet.bunching import MAX_BUNCHES
 from liftworks.models.dmcnet.config import Config
 from liftworks.models.dmcnet.features import Encoder
-from liftworks.models.dmcnet.intent.audience import Appeal, Audience, Leanings
-from liftworks.models.dmcnet.intent.baskets import IntendedBaskets, Landing, Landings, Mixture
+from liftworks.models.dmcnet.intent.baskets import CENTRES, Grid, Profile
+from liftworks.models.dmcnet.intent.customers import CustomerNetwork
 from liftworks.models.dmcnet.intent.effects import Effects
-from liftworks.models.dmcnet.intent.pull import Pull
-from liftworks.models.dmcnet.intent.regression import Residuals
-from liftworks.models.dmcnet.intent.response import AssumedResponse, LearnedResponse, Situation
-from liftworks.models.dmcnet.network import LEAST_STEPS, LogKind, Network
+from liftworks.models.dmcnet.intent.flows import Flows, Totals, ordering_link
+from liftworks.models.dmcnet.intent.priors import Terms
+from liftworks.models.dmcnet.network import LEAST_STEPS, LogKind, Trainable
 
-STEPS_AN_EPOCH, USUAL_SHOWINGS, MOST_SHOWINGS = 32, 16, 256  # in a minibatch
-STRAY = 1e-5  # the density left for baskets that nothing explains, so that they cannot bend the fit
-
-
-class Setting(NamedTuple):
-    """Each showing, before any menu."""
-
-    baskets: Mixture
-    appeal: Tensor  # (S,): the log odds of an order or, in a log of orders alone, the log of their pace
-    order_rate: Tensor  # (S,): the chance of an order; zero where it is unknown, and taken to be small
+STEPS_AN_EPOCH, MAX_SHOWINGS = 24, 256  # in a minibatch
+CUTS = (0.7, 0.82, 0.92, 1.0)  # enough for totals; the likelihood also needs bins above each threshold
+# A draw is taken this much of the way from the mode, and its effect scaled back up. The log pins down curved ridges
+# of the effects, and a whole step along their tangent would leave them.
+NUDGE = 0.2
 
 
-class Grid(NamedTuple):
-    """A menu's effect on every intended basket."""
+class IntentNetwork(Trainable):
+    spread: Tensor
+    prices: Tensor
+    price_widths: Tensor
+    smooth_share: Tensor
+    bunches: Tensor  # (shops, MAX_BUNCHES): the amounts of those that no campaign explains; padded with infinity
+    mode: Tensor  # of the effects
+    deviations: Tensor  # (draws, effects), from the mode
+    scales: Tensor  # of the priors, as learned
+    carryover: Tensor  # (1 + draws,): the share of a top-up that the customer's next order loses
+    fit: Tensor  # (shops, 3, bins): orders near past thresholds as seen, as modelled, and as if there were no menu
 
-    edges: Tensor  # (S, G + 1)
-    masses: Tensor  # (S, C, G)
-    flows: Tensor  # (S, K, 1 + T, G): orders left as intended or moved to a tier, for each order with no campaign
-    reached: Tensor  # (S, G): how many tiers the intended basket triggers
-    landings: Landings
-    lures: list[Tensor]
-
-    def totals(self) -> Tensor:
-        """(S, C, K, 1 + T)"""
-        return torch.einsum("scg,skog->scko", self.masses, self.flows)
-
-
-class IntentNetwork(Network):
-    def __init__(self, encoder: Encoder, config: Config, kind: LogKind, assumed: bool) -> None:
+    def __init__(self, encoder: Encoder, config: Config, kind: LogKind, prices: int) -> None:
+        """`prices` is the most fixed prices that any shop has."""
         super().__init__()
-        self.unit, self.assumed, self.shrinkage = encoder.unit, assumed, config.shrinkage
-        self.orders_only = kind == "orders"
-        self.baskets = IntendedBaskets(encoder)
-        self.response = AssumedResponse() if assumed else LearnedResponse(encoder, config)
-        self.landing = Landing(encoder, ASSUMPTION.overshoot).requires_grad_(not assumed)
-        self.pull = Pull(encoder.size("category"), self.response.classes)
-        self.appeal = Appeal(encoder)
-        self.audience = Audience(encoder, self.response.classes, assumed)
-        self.log_steadiness = nn.Parameter(torch.tensor(5.0))  # of weekly order counts: a negative binomial's shape
+        self.unit, self.shrinkage, self.orders_only = encoder.unit, config.shrinkage, kind == "orders"
+        self.customers, shops = CustomerNetwork(encoder, config.width), encoder.size("shop")
+        self.effects = Effects(encoder.size("category"), shops, encoder.weeks, prices)
+        shapes = {
+            "spread": (shops,),
+            "prices": (shops, prices),
+            "price_widths": (shops, prices),
+            "smooth_share": (shops, len(CENTRES)),
+            "bunches": (shops, MAX_BUNCHES),
+            "mode": (sum(self.effects.sizes),),
+            "deviations": (config.draws, sum(self.effects.sizes)),
+            "scales": (len(self.effects.groups[1]),),
+            "carryover": (1 + config.draws,),
+            "fit": (shops, 3, len(FIT_RATIOS) - 1),
+        }
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape))
 
     def forward(self, batch: Batch) -> Outcomes:
-        setting, showing = self._setting(batch.showings), batch.visits.showing
-        leanings = self.audience(batch, setting.baskets)
-        tables = self._by_outcome(batch.showings, self._grid(batch.showings, setting))
-        orders, gross = ((leanings.mix[..., None] * table[showing]).sum((1, 2)) for table in tables)
-        growth = orders.sum(1)
-        ordering = (
-            torch.ones_like(growth) if self.orders_only else _logits(setting, leanings, showing, growth).sigmoid()
-        )
-        chances = torch.column_stack([1 - ordering, orders * (ordering / growth)[:, None]])
-        return Outcomes(chances, nn.functional.pad(gross / orders.clamp(min=1e-20), (1, 0)))
+        logits, baskets = self._outcomes(batch)
+        return Outcomes(logits.softmax(1), baskets)
 
     def loss(self, batch: Batch) -> Tensor:
-        """The negative log likelihood of each order's basket, and of there being an order."""
-        showings, visits = batch
-        setting = self._setting(showings)
-        grid, leanings = self._grid(showings, setting), self.audience(batch, setting.baskets)
-        totals = grid.totals()
-        growth = (leanings.mix * totals.sum(-1).index_select(0, visits.showing)).sum((1, 2))
-
-        ordered = ~visits.basket.isnan()
-        orders = ordered.nonzero()[:, 0]
-        showing, basket = visits.showing[orders], visits.basket[orders]
-        sizes = (basket / showings.scale[showing]).log().clamp(self.baskets.grid[0], self.baskets.grid[-1])
-        bins = (grid.edges[showing, 1:-1] <= sizes[:, None]).sum(1)
-        stayed = setting.baskets.densities(showing, sizes)[:, :, None] * grid.flows[showing, :, 0, bins][:, None]
-        landed = grid.landings.densities(showing, basket[:, None] / showings.thresholds[showing].clamp(1))
-        moved = (totals[..., 1:].index_select(0, showing) * landed[:, None, None]).sum(-1)
-        density = (leanings.mix.index_select(0, orders) * (stayed + moved)).sum((1, 2)) / growth.index_select(0, orders)
-        loss = -showings.weight[showing] @ (density + STRAY).log()
-
-        if self.orders_only:
-            counts = showing.bincount(minlength=len(totals)).double()
-            return loss - showings.weight @ self._order_counts(showings, setting, totals).log_prob(counts).float()
-        logits, weights = _logits(setting, leanings, visits.showing, growth), showings.weight[visits.showing]
-        return loss + nn.functional.binary_cross_entropy_with_logits(logits, ordered.float(), weights, reduction="sum")
+        outcomes = batch.outcomes()
+        losses = nn.functional.cross_entropy(self._outcomes(batch)[0], outcomes, reduction="none")
+        return (losses.clamp(max=15) * (outcomes != NO_ORDER if self.orders_only else 1)).sum()
 
     def penalty(self) -> Tensor:
-        effects = sum(module.penalty() for module in self.modules() if isinstance(module, Effects))
-        return self.shrinkage * (effects + self.response.penalty())
+        return self.shrinkage * self.customers.penalty()
 
     def split(self, batch: Batch, shuffle: bool) -> list[Tensor]:
         count = len(batch.showings.shop)
-        size = min(max(count / STEPS_AN_EPOCH, min(count / LEAST_STEPS, USUAL_SHOWINGS), 1), MOST_SHOWINGS)
-        return list((torch.randperm if shuffle else torch.arange)(count).tensor_split(max(1, round(count / size))))
+        steps = max(min(STEPS_AN_EPOCH, max(count // 16, min(count, LEAST_STEPS))), count // MAX_SHOWINGS)
+        return list((torch.randperm if shuffle else torch.arange)(count).tensor_split(steps))
 
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch:
         return batch.of_showings(rows)
 
-    @torch.no_grad()
-    def start_near(self, data: Batch) -> None:
-        if not self.orders_only:
-            self.appeal.overall.copy_(data.visits.basket.isfinite().float().mean().logit(eps=1e-4))
+    def grid(self, showings: Showings, cuts: tuple[float, ...] = CUTS) -> Grid:
+        profile = Profile(*(getattr(self, name)[showings.shop] for name in Profile._fields))
+        return Grid.of(showings.tiers, showings.scale, profile, self.unit, cuts)
 
-    @torch.no_grad()
-    def settle(self, batches: Iterable[Batch], draw: bool = False) -> None:
-        if not self.assumed:
-            parts = zip(*map(self._residuals, batches), strict=True)
-            self.pull.update(Residuals(*(torch.cat(part).cpu() for part in parts)), draw)
-
-    @torch.no_grad()
-    def calibrate(self, recent: Batch) -> None:
-        """A week that training did not see is taken to be like the average recent one."""
-        for effects in (self.appeal.by_week, self.baskets.by_week):
-            effects.table[0] = effects(recent.showings.week).mean(0)
+    def values(self, showings: Showings, effects: Tensor) -> Tensor:
+        """(..., S, columns) of the terms."""
+        weeks = self.effects.of_weeks(effects)[..., showings.week, :]
+        return self.effects.of_shops(effects, showings.category, showings.shop) + weeks
 
     def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
-        setting = self._setting(audience.showings)
-        leanings = self.audience(audience, setting.baskets)
-        # A menu's grid does not depend on the customer, so the audience is summed up once, as those who order.
-        ordering = weights * (1 if self.orders_only else (setting.appeal + leanings.keenness).sigmoid())
-        mix = torch.einsum("v,vck->ck", ordering / weights.sum(), leanings.mix)
+        drawn = self.drawn_at_shop(audience.showings, torch.zeros(0, len(self.deviations)))
+        return lambda tiers: Takings(*(part[0] for part in drawn(tiers)))
+
+    def drawn_at_shop(self, shop: Showings, mixes: Tensor) -> Callable[[Tiers], Takings]:
+        """Values menus by the mode, and then by each of these weighted sums of the draws: parts are (1 + mixes, M)."""
+        mixes = nn.functional.pad(mixes, (0, 0, 1, 0))
+        terms = Terms(self.values(shop, self.mode + NUDGE * mixes @ self.deviations))
+        carryover = self.carryover[0] + mixes @ (self.carryover[1:] - self.carryover[0])
 
         def takings(tiers: Tiers) -> Takings:
-            showings = audience.showings._replace(**tiers._asdict())  # one shop, broadcast over many menus
-            tables = self._by_outcome(showings, self._grid(showings, setting))
-            orders, gross = ((mix[..., None] * table).sum((1, 2)) for table in tables)
-            return Takings(orders.sum(1), gross.sum(1), (orders[:, 1:] * tiers.discounts).sum(1))
+            totals = self.per_visit(terms, shop._replace(**tiers._asdict()))
+            cost = (totals.orders[..., 1:] * tiers.discounts).sum(-1)
+            parts = torch.stack([totals.orders.sum(-1), totals.gross.sum(-1), totals.added.sum(-1), cost]).double()
+            orders, gross, added, cost = parts[:, :1] + (parts - parts[:, :1]) / NUDGE
+            return Takings(orders, gross - carryover[:, None] * added, cost)
 
         return takings
 
-    def _setting(self, showings: Showings) -> Setting:
-        appeal = self.appeal(showings)
-        return Setting(
-            self.baskets(showings), appeal, torch.zeros_like(appeal) if self.orders_only else appeal.sigmoid()
-        )
+    def per_visit(self, terms: Terms, showings: Showings) -> Totals:
+        """In cents. In a log of orders alone, a visit is an order that the shop would take with no campaign."""
+        grid = self.grid(showings)
+        rate = 0.0 if self.orders_only else terms["order_rate"].sigmoid()
+        totals = Flows.of(terms, grid, rate).totals(terms, grid)
+        ordering: Tensor | float = 1.0
+        if not self.orders_only:
+            growth = totals.orders.sum(-1, keepdim=True)
+            ordering = ordering_link(terms, growth, rate).sigmoid() / growth
+        money = ordering * showings.scale[:, None]
+        factors = ordering, money, money, ordering, money, 1.0 if self.orders_only else rate
+        return Totals(*(part * factor for part, factor in zip(totals, factors, strict=True)))
 
-    def _grid(self, showings: Showings, setting: Setting) -> Grid:
-        scale = showings.scale[:, None]
-        amounts = torch.where(showings.shown, showings.thresholds.clamp(min=1), scale)
-        cuts = torch.where(showings.shown, (amounts / scale).log(), torch.inf)
-        edges = self.baskets.edges(cuts)
-        sizes = (edges[:, 1:] + edges[:, :-1]) / 2
-        reached = (cuts[:, :, None] <= sizes[:, None]).sum(1)
-
-        typical = scale * setting.baskets.centre().detach().exp()[:, None]
-        discounts = showings.discounts / typical
-        seen = Situation(
-            shop=showings.shop,
-            category=showings.category,
-            level=(typical[:, 0] / self.unit).log(),
-            baskets=(sizes.exp() * scale / typical)[:, None],
-            thresholds=(amounts / typical)[..., None],
-            discounts=discounts[..., None],
-            shown=showings.shown[..., None],
-            reached=reached[:, None],
-            in_hand=nn.functional.pad(discounts, (1, 0)).gather(1, reached)[:, None],
-        )
-        answer = self.response(seen)
-        lures = self.pull.lures(seen, answer)
-        odds = self.pull(showings.category, lures).exp()
-        growth = odds / (1 + setting.order_rate[:, None, None] * (odds - 1))
-        flows = answer.shares * growth[:, :, None]
-        return Grid(edges, setting.baskets.masses(edges), flows, reached, self.landing(showings), lures)
-
-    def _by_outcome(self, showings: Showings, grid: Grid) -> tuple[Tensor, Tensor]:
-        """(S, C, K, 1 + T) twice: the orders that trigger nothing and each tier, and the sum of their baskets."""
-        stays, moves = grid.flows[:, :, 0], grid.flows[:, :, 1:]
-        outcome = nn.functional.one_hot(grid.reached, 1 + moves.shape[2]).to(stays.dtype)
-        intended = showings.scale[:, None] * ((grid.edges[:, 1:] + grid.edges[:, :-1]) / 2).exp()
-        stayed = (grid.masses[:, :, None] * stays[:, None]).flatten(1, 2)
-        moved = nn.functional.pad(torch.einsum("scg,sktg->sckt", grid.masses, moves), (1, 0))
-        landed = nn.functional.pad(showings.thresholds * grid.landings.mean(), (1, 0))
-        orders = (stayed @ outcome).view_as(moved) + moved
-        gross = (stayed @ (outcome * intended[..., None])).view_as(moved) + moved * landed[:, None, None]
-        return orders, gross
-
-    def _order_counts(self, showings: Showings, setting: Setting, totals: Tensor) -> NegativeBinomial:
-        """Without browsing visits, orders won show only as more orders than is usual for the shop and the week."""
-        growth = (self.audience.usual(showings, setting.baskets) * totals.sum(-1)).sum((1, 2))
-        shape = self.log_steadiness.clamp(max=8).exp().double()
-        return NegativeBinomial(
-            shape, logits=((showings.usual_orders * growth / shape).log() + setting.appeal).double()
-        )
-
-    def _residuals(self, batch: Batch) -> Residuals:
+    def _outcomes(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """(V, 2 + T) twice: each outcome's logit and its expected basket."""
         showings, visits = batch
-        setting, count = self._setting(showings), len(showings.shop)
-        grid = self._grid(showings, setting)
-        if self.orders_only:
-            counts = self._order_counts(showings, setting, grid.totals())
-            expected, variance = counts.mean, counts.variance
-        else:
-            leanings = self.audience(batch, setting.baskets)
-            growth = (leanings.mix * grid.totals().sum(-1)[visits.showing]).sum((1, 2))
-            chances = _logits(setting, leanings, visits.showing, growth).sigmoid()
-            expected, variance = (visits.showing.bincount(x, count) for x in (chances, chances * (1 - chances)))
-        orders = visits.showing[~visits.basket.isnan()].bincount(minlength=count)
-
-        # How the log odds of an order answer to each slope: its lure, averaged over those who might yet be won.
-        growths = grid.flows.sum(2)
-        ordering = torch.einsum("sck,scg->skg", self.audience.usual(showings, setting.baskets), grid.masses) * growths
-        open_to_it = ordering * (1 - setting.order_rate[:, None, None] * growths).clamp(min=1e-6)
-        lures = [(open_to_it * self.pull.sensitivity() * lure).sum((1, 2)) for lure in grid.lures]
-        slope = (expected if self.orders_only else variance).clamp(min=1e-6)  # of orders, by that log odds
-        return Residuals(
-            showings.shop,
-            showings.week,
-            showings.category,
-            lures=torch.stack(lures, 1) / open_to_it.sum((1, 2))[:, None],
-            excess=(orders - expected) / slope,
-            information=slope.square() / variance.clamp(min=1e-6) * (expected > 0),
-        )
-
-
-def _logits(setting: Setting, leanings: Leanings, showing: Tensor, growth: Tensor) -> Tensor:
-    """(V,): the log odds that each visit orders, given the factor by which the menu multiplies its shop's orders."""
-    return (setting.order_rate.index_select(0, showing) * growth).logit(eps=1e-6) + leanings.keenness
+        with torch.no_grad():
+            totals = self.per_visit(Terms(self.values(showings, self.mode)), showings)
+            orders = totals.orders.clamp(min=1e-12)
+            leaving = torch.zeros_like(orders[:, :1]) if self.orders_only else 1 - orders.sum(1, keepdim=True)
+            sizes = (totals.intended / orders / showings.scale[:, None]).clamp(min=0.01).log()
+            sizes = (sizes / self.spread[showings.shop, None]).clamp(-3, 3)
+            features = torch.stack([torch.ones_like(sizes), sizes, sizes.square() / 2, totals.top_ups / orders], -1)
+            logits = torch.cat([leaving.clamp(min=1e-20), orders], 1).log()
+        shifts = (features[visits.showing] * self.customers(visits)[:, None]).sum(-1)
+        baskets = nn.functional.pad(totals.gross / orders, (1, 0))
+        return logits[visits.showing] + nn.functional.pad(shifts, (1, 0)), baskets[visits.showing]

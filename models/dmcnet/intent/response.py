@@ -1,6 +1,9 @@
-"""How a customer with an intended basket answers a menu: learned from the logs, or assumed.
+"""How customers with each intended basket answer a menu: they stay, top up to a tier, or trim back to one.
 
-Shapes: S showings, K classes of customer, G bins of intended basket, T tiers.
+A customer who heeds the menu takes the tier whose extra discount most exceeds their own reluctance times the trouble
+of its gap. Reluctance is log-logistic across customers, so the shares have a closed form. In it a deeper discount
+never repels, a discount of nothing moves nobody, and a near copy of a tier wins nothing unless the log shows it to.
+Amounts are in the shop's typical baskets. Shapes are (..., S, G), and lists run over the tiers.
 """
 
 from typing import NamedTuple
@@ -8,142 +11,110 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.assumption import ASSUMPTION
-from liftworks.models.dmcnet.config import Config
-from liftworks.models.dmcnet.features import Encoder
-from liftworks.models.dmcnet.intent.effects import Effects
+from liftworks.models.dmcnet.intent.baskets import Grid
+from liftworks.models.dmcnet.intent.priors import Terms
 
-NEVER = -30.0
-FADING = 1.5
-
-
-class Situation(NamedTuple):
-    """A menu as seen from each intended basket. Amounts are in the shop's typical intended baskets."""
-
-    shop: Tensor  # (S,)
-    category: Tensor  # (S,)
-    level: Tensor  # (S,): the log of that typical basket over the market's
-    baskets: Tensor  # (S, 1, G)
-    thresholds: Tensor  # (S, T, 1)
-    discounts: Tensor  # (S, T, 1)
-    shown: Tensor  # (S, T, 1)
-    reached: Tensor  # (S, 1, G): how many tiers the intended basket triggers
-    in_hand: Tensor  # (S, 1, G): the discount that it earns as it is
-
-    @property
-    def steps(self) -> Tensor:
-        """(S, T, G): 1 for the next tier up, 0 for the tier already reached, -1 for the one below it."""
-        return torch.arange(1, self.shown.shape[1] + 1, device=self.shown.device)[:, None] - self.reached
+STRETCH_KNOTS = (0.12, 0.3, 0.6)  # in the log of threshold over basket
+EXCESS_KNOTS = torch.tensor([0.03, 0.2, 0.5, 1.0])  # in the log of basket over the threshold below it
+OVERSHOOTS = (
+    1.0,
+    1.01,
+    1.03,
+    1.06,
+    1.1,
+    1.16,
+    1.25,
+    1.4,
+)  # the bands in which a moved basket lands, over its threshold
+USUAL_DISCOUNT = 0.1
+TINY = 1e-6
 
 
-class Answer(NamedTuple):
-    shares: Tensor  # (S, K, 1 + T, G): of orders, those left as intended and those moved to each tier
-    spare: Tensor  # (S, K, T, G): the part of a top-up's extra discount that was not needed to persuade them
+class Response(NamedTuple):
+    noticing: Tensor  # (..., S, 1)
+    top_ups: list[Tensor]  # the share of customers who top up to each tier
+    spare: list[Tensor]  # the part of that tier's extra discount which was not needed to persuade them
+    trims: Tensor  # the share who cut their basket back to the tier that it has reached
+    snapping: Tensor  # (..., S, T): the share of moved baskets that land on the next fixed price
 
 
-def choose(
-    utilities: Tensor, shown: Tensor, decisiveness: Tensor | float = 1.0, variety: Tensor | float = 0.0
-) -> Tensor:
-    """Shares by nested logit: whether to move, against a utility of zero for staying, and then to which tier.
+class _Offer(NamedTuple):
+    """A tier as seen from each intended basket. All of it is zero from a basket that has reached the tier."""
 
-    With both settings at one this is the multinomial logit, in which a near copy of a tier wins new movers, and a
-    search would pile up copies. With no `variety`, the best tier alone decides whether they move.
-    """
-    utilities = torch.where(shown[:, None], utilities.clamp(min=NEVER), NEVER)
-    best = utilities.amax(2, keepdim=True)
-    odds = ((utilities - best) * decisiveness).clamp(min=NEVER).exp()
-    total = odds.sum(2, keepdim=True)
-    moving = (best + variety * total.log()).clamp(max=-NEVER)
-    return torch.cat([(-moving).sigmoid(), moving.sigmoid() / total * odds], 2)
+    extra: Tensor  # the discount beyond the one in hand
+    appeal: Tensor
+    trouble: Tensor  # of its gap, to a customer of middling reluctance
+    takers: Tensor  # of those who notice, the share who would take it over staying and over every tier below
 
 
-class LearnedResponse(nn.Module):
-    """One small network, shared by all shops, for the move from an intended basket to a tier.
-
-    The network sees the gap and not the discount. It gives the discount at which the move breaks even, and how
-    sharply customers react to more or less than that; so a larger discount never makes a tier less attractive.
-    """
-
-    def __init__(self, encoder: Encoder, config: Config) -> None:
-        super().__init__()
-        self.classes, categories = config.classes, encoder.size("category")
-        self.gap = nn.Linear(6, config.width)
-        self.hidden = nn.Linear(config.width, config.width)
-        self.head = nn.Linear(config.width, 5 * self.classes, bias=False)
-        nn.init.zeros_(self.head.weight)
-        # Log price of a top-up, log sharpness, offset; then the offset and log sharpness of trimming down.
-        start = torch.tensor([-0.7, 0.7, 0.0, -4.0, 0.7])[:, None].repeat(1, self.classes)
-        start[0] += torch.linspace(-0.5, 0.5, self.classes)
-        self.start = nn.Parameter(start)
-        self.log_bend = nn.Parameter(torch.tensor(-2.0))
-        self.context = Effects(categories, [0.3] * config.width)
-        self.by_category = Effects(categories, [0.5, 0.3, 0.5, 1.0, 0.3])
-        self.by_shop = Effects(encoder.size("shop"), [0.05])
-        self.nesting = Effects(1, [1.0, 0.3])
-        self.log_fading = Effects(1, [0.3])
-        self.skipping = Effects(2, [1.5] * self.classes)
-
-    def forward(self, seen: Situation) -> Answer:
-        gaps = seen.thresholds - seen.baskets
-        extra = (seen.discounts - seen.in_hand)[:, None]
-        price, sharpness, offset, trim_offset, trim_sharpness = self._terms(seen, gaps).unbind(1)
-        price = gaps.abs()[:, None] * (price + self.by_shop(seen.shop)[..., None, None]).clamp(max=5).exp()
-        worth = self._worth(extra.abs()) * extra.sign()
-        sharpness = sharpness.clamp(max=5).exp()
-        # Logs cannot tell a rare leap from a tiny basket from a new order, so the appeal of leaps is made to fade.
-        fading = (FADING * self.log_fading.table.exp()) * (seen.thresholds / seen.baskets).log().square()
-        up = offset - fading[:, None] + sharpness * (worth - self._worth(price))
-        down = trim_offset + trim_sharpness.clamp(max=5).exp() * worth
-
-        # Passing over a nearer tier may put customers off, but never draws them: a search would add dummy tiers.
-        steps = seen.steps[:, None]
-        skip_up, skip_down = nn.functional.softplus(3 * self.skipping.table - 2)[..., None, None]
-        utilities = torch.where(steps > 0, up - skip_up * (steps > 1), down - skip_down * (steps < 0))
-        spare = (utilities / sharpness * (extra / worth.clamp(min=1e-4))).minimum(extra).clamp(min=0)
-        log_decisiveness, variety = self.nesting.table[0]
-        return Answer(choose(utilities, seen.shown, log_decisiveness.exp(), 0.3 + variety), spare)
-
-    def penalty(self) -> Tensor:
-        return 2 * torch.stack([layer.weight.square().sum() for layer in (self.gap, self.hidden, self.head)]).sum()
-
-    def _terms(self, seen: Situation, gaps: Tensor) -> Tensor:
-        """(S, 5, K, T, G)"""
-        ratios = (seen.thresholds / seen.baskets).log().clamp(-2, 2)
-        inputs = [
-            2 * ratios,
-            (ratios.abs() + 0.03).log() + 1.5,
-            (seen.steps > 0).float() - 0.5,
-            (2 * gaps).asinh(),
-            seen.baskets.log().clamp(-2, 2),
-            seen.level[:, None, None].clamp(-1.5, 1.5),
-        ]
-        # Features go first, so that every later step runs along contiguous bins.
-        features = torch.stack(torch.broadcast_tensors(*inputs), 1).flatten(2)
-        count, first = len(features), (self.gap.bias + self.context(seen.category))[..., None]
-        hidden = nn.functional.silu(torch.baddbmm(first, self.gap.weight.expand(count, -1, -1), features))
-        hidden = torch.baddbmm(self.hidden.bias[:, None], self.hidden.weight.expand(count, -1, -1), hidden)
-        start = (self.start + self.by_category(seen.category)[..., None]).flatten(1)[..., None]
-        terms = torch.baddbmm(start, self.head.weight.expand(count, -1, -1), nn.functional.silu(hidden))
-        return terms.view(count, 5, self.classes, *gaps.shape[1:])
-
-    def _worth(self, money: Tensor) -> Tensor:
-        """Anywhere from linear to logarithmic, as the logs suggest; its slope is ten at a tenth of a basket."""
-        bend = self.log_bend.exp()
-        return (money / bend).log1p() * (bend / 0.1 + 1)
+def respond(terms: Terms, grid: Grid) -> Response:
+    noticing, variety = terms["noticing"].sigmoid(), terms["variety"].sigmoid()
+    top_ups: list[Tensor] = []
+    spare: list[Tensor] = []
+    higher = torch.zeros(())  # the share of those who notice that go to a higher tier
+    for extra, appeal, trouble, takers in reversed(_offers(terms, grid)):
+        moving = torch.lerp(higher.maximum(takers), higher + takers * (1 - higher), variety)
+        middling = (((moving + higher) / 2).logit(eps=1e-4) / terms["sharpness"].exp()).exp()  # of those whom it wins
+        top_ups.insert(0, noticing * (moving - higher))
+        spare.insert(0, extra * (1 - middling * trouble / appeal.clamp(min=TINY)).clamp(min=0))
+        higher = moving
+    trims = noticing * (1 - higher) * _trimming(terms, grid)
+    return Response(noticing, top_ups, spare, trims, grid.fixed_share * terms["snapping"].sigmoid())
 
 
-class AssumedResponse(nn.Module):
-    """The stated `ASSUMPTION`, for logs that cannot show a response. Nothing in it is fitted."""
+def _offers(terms: Terms, grid: Grid) -> list[_Offer]:
+    targets, sizes = torch.lerp(grid.thresholds, grid.next_prices, grid.fixed_share), grid.amounts.log()
+    reluctance = terms["reluctance"] + terms["by_shop_size"] * grid.level + terms["by_basket"] * sizes.clamp(-1.5, 1.5)
+    yardstick = ((terms["stretch_in_money"] - 1) * sizes).exp()
 
-    classes = 2  # those who take notice of campaigns, and those who do not
+    offers: list[_Offer] = []
+    for tier in range(grid.shown.shape[1]):
+        above = (grid.reached <= tier) & grid.shown[:, tier, None]
+        extra = (grid.discounts[:, tier, None] - grid.in_hand).clamp(min=TINY) * above
+        gap = (targets[:, tier, None] - grid.amounts) * above
+        appeal = (terms["concavity"].exp() * (extra / USUAL_DISCOUNT).clamp(min=TINY).log()).exp()
+        appeal = appeal * (USUAL_DISCOUNT * above)
+        stretch = _piecewise_linear((gap * yardstick).log1p(), terms["stretch"].exp())
+        skipped = (tier - grid.reached).clamp(min=0) * terms["skipping"].exp()
+        trouble = (gap + terms["effort"].exp()) * (reluctance + stretch + skipped).clamp(max=20).exp() * above
 
-    def forward(self, seen: Situation) -> Answer:
-        gaps = (seen.thresholds - seen.baskets).clamp(min=1e-6)
-        extra = (seen.discounts - seen.in_hand).clamp(min=1e-6)
-        wanted = gaps * ASSUMPTION.wanted_share * 2 ** (gaps / seen.baskets / ASSUMPTION.doubling_stretch).clamp(max=30)
-        noticing = torch.where(seen.steps > 0, ASSUMPTION.sharpness * (extra / wanted).log(), NEVER)
-        shares = choose(torch.stack([noticing, torch.full_like(noticing, NEVER)], 1), seen.shown)
-        return Answer(shares, torch.zeros_like(shares[:, :, 1:]))
+        limit = appeal / trouble.clamp(min=TINY)  # the reluctance up to which the tier wins
+        for lower in offers:
+            limit = limit.minimum((appeal - lower.appeal) / (trouble - lower.trouble).clamp(min=TINY))
+        willing = (terms["sharpness"].exp() * limit.clamp(min=TINY).log()).sigmoid() * (limit > TINY)
+        able = (-(gap / terms["reach"].exp()).square()).clamp(min=-30).exp()
+        offers.append(_Offer(extra, appeal, trouble, willing * able * extra / (extra + terms["indifference"].exp())))
+    return offers
 
-    def penalty(self) -> Tensor:
-        return torch.zeros(())
+
+def landing_density(terms: Terms, grid: Grid) -> Tensor:
+    """(..., S, T, bands): of moved baskets over each band of overshoot, for each unit of log basket."""
+    tilt = terms["landing_tilt"][..., None] * grid.thresholds.log().clamp(-1.5, 1.5)[..., None]
+    return (
+        (terms["landing"] * terms["landing_focus"].exp())[..., None, :]
+        + tilt * torch.linspace(-1, 1, len(OVERSHOOTS) - 1)
+    ).exp()
+
+
+def mean_landings(terms: Terms, grid: Grid, snapping: Tensor) -> Tensor:
+    """(..., S, T): where a basket moved to each tier ends on average. The next threshold cuts the bands short."""
+    ceilings = nn.functional.pad(grid.thresholds[:, 1:], (0, 1), value=torch.inf).maximum(grid.thresholds * 1.0001)
+    edges = (grid.thresholds[..., None] * torch.tensor(OVERSHOOTS)).minimum(ceilings[..., None])
+    density = landing_density(terms, grid)
+    smooth = (density * edges.diff()).sum(-1) / (density * (edges[..., 1:] / edges[..., :-1]).log()).sum(-1)
+    return smooth + snapping * (grid.next_prices - smooth)
+
+
+def _piecewise_linear(stretch: Tensor, slopes: Tensor) -> Tensor:
+    total = slopes[..., :1] * stretch
+    for knot, bend in zip(STRETCH_KNOTS, slopes.diff().split(1, -1), strict=True):
+        total = total + bend * (stretch - knot).relu()
+    return total
+
+
+def _trimming(terms: Terms, grid: Grid) -> Tensor:
+    held = nn.functional.pad(grid.thresholds, (1, 0), value=1.0).gather(1, grid.reached)
+    steps = (((grid.amounts / held).log()[..., None] - EXCESS_KNOTS[:-1]) / EXCESS_KNOTS.diff()).clamp(0, 1)
+    weights = -nn.functional.pad(nn.functional.pad(steps, (1, 0), value=1.0), (0, 1)).diff()  # linear interpolation
+    odds = terms["trimming"] + torch.einsum("...k,...gk->...g", terms["trimming_by_excess"], weights)
+    return odds.sigmoid() * grid.in_hand / (grid.in_hand + USUAL_DISCOUNT / 2 * held)

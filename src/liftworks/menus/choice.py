@@ -6,27 +6,24 @@ from typing import NamedTuple
 
 from liftworks.errors import InputError
 from liftworks.menus import budget, change_limit
-from liftworks.menus.intervals import margin_of_error
 from liftworks.menus.request import Request
 from liftworks.menus.rules import SLACK, money
 from liftworks.menus.shop import Option, Shortlist
-
-LEAST_LIFT = 0.002  # below this, a change is not worth a seller's trouble
-LEAST_SURENESS = 0.4  # of the margin of error; a gain this large is real about five times in six
 
 
 class Choice(NamedTuple):
     firsts: list[Option]
     waiting: set[int]  # the shops that would change, but for the limit on changed shops
     curve: list[tuple[int, float]]
+    saving: set[int]  # the shops that must change to a cheaper menu for the budget to hold, sure of a gain or not
 
 
 def choose(shortlists: Sequence[Shortlist], request: Request) -> Choice:
     limit = len(shortlists) if request.max_changed_shops is None else request.max_changed_shops
-    better = [_better(shortlist) for shortlist in shortlists]
+    better = [[shortlist.as_it_is, *shortlist.worthwhile] for shortlist in shortlists]
     firsts, held, waiting = _within(shortlists, better, math.inf, limit)
     if request.budget is None:
-        return Choice(firsts, waiting, [])
+        return Choice(_with_long_shots(shortlists, firsts, math.inf, limit), waiting, [], set())
 
     cents = math.floor(request.budget * 100 + SLACK)
     shops = [[*options, *_cheaper(shortlist)] for shortlist, options in zip(shortlists, better, strict=True)]
@@ -38,26 +35,40 @@ def choose(shortlists: Sequence[Shortlist], request: Request) -> Choice:
                 f"--max-changed-shops) are expected to cost {money(least)} a week. Raise the budget, or free some."
             )
         firsts, held, waiting = _within(shortlists, shops, cents, limit)
-    return Choice(firsts, waiting, budget.curve(change_limit.holding(shops, held)))
-
-
-def _better(shortlist: Shortlist) -> list[Option]:
-    """The shop as it is, then the menus that are likely to beat that."""
-    now = shortlist.as_it_is
-
-    def worthwhile(option: Option) -> bool:
-        if option.gain is None:
-            return option.value > now.value
-        if option.gain <= LEAST_LIFT * abs(now.value):
-            return False
-        return option.gain > LEAST_SURENESS * (margin_of_error(option.gain, option.gain_draws, now.value) or 0)
-
-    return [now, *filter(worthwhile, shortlist.open_options)]
+    firsts = _with_long_shots(shortlists, firsts, cents, limit)
+    return Choice(firsts, waiting, budget.curve(change_limit.holding(shops, held)), _saving(shortlists, firsts, cents))
 
 
 def _cheaper(shortlist: Shortlist) -> list[Option]:
-    cost = shortlist.as_it_is.discount_cost
-    return [option for option in shortlist.open_options if option.discount_cost < cost]
+    """Ending a campaign stays possible even if that costs profit, or a budget might be out of reach."""
+    options = [*shortlist.allowed, *(option for option in shortlist.open_options if not option.menu)]
+    return [option for option in options if option.discount_cost < shortlist.as_it_is.discount_cost]
+
+
+def _with_long_shots(shortlists: Sequence[Shortlist], firsts: list[Option], cents: float, limit: int) -> list[Option]:
+    """Menus that are worth a trial though not expected to pay take what room is left, at the busiest shops first."""
+    firsts, room = list(firsts), cents - _cost_if_untested(shortlists, firsts)
+    free = limit - sum(first != each.as_it_is for each, first in zip(shortlists, firsts, strict=True))
+    for i, each in sorted(enumerate(shortlists), key=lambda pair: -pair[1].shop.orders_seen):
+        if free > 0 and each.long_shots and firsts[i] == each.as_it_is:
+            extra = max(0, each.long_shots[0].discount_cost - firsts[i].discount_cost)
+            if extra <= room:
+                firsts[i], room, free = each.long_shots[0], room - extra, free - 1
+    return firsts
+
+
+def _cost_if_untested(shortlists: Sequence[Shortlist], firsts: Sequence[Option]) -> int:
+    """The most that the plan can cost, since a shop whose menu is to be tested may keep the one that it has."""
+    return sum(
+        max(first.discount_cost, each.as_it_is.discount_cost * each.trial)
+        for each, first in zip(shortlists, firsts, strict=True)
+    )
+
+
+def _saving(shortlists: Sequence[Shortlist], firsts: Sequence[Option], cents: float) -> set[int]:
+    if _cost_if_untested(shortlists, firsts) <= cents:
+        return set()
+    return {i for i, each in enumerate(shortlists) if firsts[i].discount_cost < each.as_it_is.discount_cost}
 
 
 def _within(

@@ -6,18 +6,30 @@ from functools import cache
 import numpy as np
 from scipy.special import stdtrit
 
-# A bootstrap shows the noise in the logs, but not the error of the model's own form. These standard deviations
-# allow for that in any change of menu. They were set on simulated markets of four behaviours.
+# A model's draws show the noise in the logs, but not the error of its own form. These standard deviations allow for
+# that in any change of menu. They were set on simulated markets of several behaviours.
 SHARE_OF_GAIN, SHARE_OF_VALUE = 0.2, 0.005
 
 
 def margin_of_error(gain: float, draws: Sequence[float], current_value: float) -> float | None:
-    """Half the width of the 95% interval, or None without bootstrap draws."""
+    """Half the width of the 95% interval, or None without draws."""
     if len(draws) < 2:
         return None
     noise = _quantile(len(draws)) * np.sqrt(np.mean(np.square(np.subtract(draws, gain))))
     form = 1.96 * np.hypot(SHARE_OF_GAIN * gain, SHARE_OF_VALUE * current_value) if gain else 0
     return float(np.hypot(noise, form))
+
+
+def interval(
+    gain: float, draws: Sequence[float], current_value: float, if_ignored: float | None
+) -> tuple[float, float]:
+    """The 95% interval. Where the response may be nil, one end is the gain if the menus are ignored."""
+    if (margin := margin_of_error(gain, draws, current_value)) is None:
+        return np.nan, np.nan
+    if if_ignored is None:
+        return gain - margin, gain + margin
+    error = 1.96 * SHARE_OF_GAIN * abs(if_ignored)
+    return (if_ignored - error, gain + margin) if if_ignored <= gain else (gain - margin, if_ignored + error)
 
 
 @cache

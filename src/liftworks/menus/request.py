@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, get_args
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import SLACK, Rules, usual_step
+from liftworks.menus.rules import SLACK, Rules, usual_step, usual_threshold_step
 from liftworks.menus.search import SEARCHES, SearchName
 from liftworks.tables import Dataset, Menu, to_cents
 from liftworks.tables.cells.labels import some_of
 
-Objective = Literal["gmv", "profit"]
+Objective = Literal["gmv-no-loss", "gmv", "profit"]
 
+DEFAULT_MARGIN = 0.3
 MOST_TIERS = 8
 MOST_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5
@@ -31,7 +32,7 @@ class Request:
     min_gap: float | None = None
     step: float | None = None
     max_rate: float = 0.3
-    objective: Objective = "gmv"
+    objective: Objective = "gmv-no-loss"
     margin: float | None = None
     budget: float | None = None
     max_change: float | None = None
@@ -40,9 +41,10 @@ class Request:
     seed: int = 0
     current: Mapping[str, Menu] = field(default_factory=dict)
     locked: tuple[str, ...] = ()
+    threshold_step: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("min_gap", "step", "budget", "max_change"):
+        for name in ("min_gap", "step", "threshold_step", "budget", "max_change"):
             if LARGEST <= (getattr(self, name) or 0) < math.inf:
                 self._refuse(name, f"below {LARGEST:,}")
 
@@ -60,8 +62,12 @@ class Request:
             "tiers": (whole(self.tiers, 1, MOST_TIERS), f"a whole number from 1 to {MOST_TIERS}"),
             "min_gap": (at_least(self.min_gap, 0) and cents(self.min_gap), "an amount of 0 or more, in whole cents"),
             "step": (at_least(self.step, 0.01) and cents(self.step), "an amount of 0.01 or more, in whole cents"),
+            "threshold_step": (
+                at_least(self.threshold_step, 0.01) and cents(self.threshold_step),
+                "an amount of 0.01 or more, in whole cents",
+            ),
             "max_rate": (0 < self.max_rate < 1, "a share above 0 and below 1, such as 0.3"),
-            "objective": (self.objective in ("gmv", "profit"), "gmv or profit"),
+            "objective": (self.objective in get_args(Objective), "gmv-no-loss, gmv or profit"),
             "margin": (self.margin is None or 0 < self.margin <= 1, "a share above 0 and up to 1, such as 0.25"),
             "budget": (at_least(self.budget, 0), "an amount of 0 or more"),
             "max_change": (at_least(self.max_change, 0), "a share of 0 or more, such as 0.2"),
@@ -74,6 +80,10 @@ class Request:
 
     def _refuse(self, name: str, wanted: str) -> NoReturn:
         raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(self, name)}.")
+
+    def binding(self, rules: Rules) -> Rules:
+        """Those that a shop's own menu must keep. Round thresholds are our habit, and a rule only if asked for."""
+        return rules if self.threshold_step else replace(rules, threshold_step=rules.step)
 
     def rules_for(self, dataset: Dataset) -> Rules:
         """The rules in this data's currency. Refuses what the data cannot answer, before any training."""
@@ -98,11 +108,14 @@ class Request:
         typical = float(orders["basket"].median())
         usual = usual_step(typical, dataset.campaigns[["threshold", "discount"]].to_numpy().ravel().tolist())
         step = usual if self.step is None else to_cents(self.step)
-        if typical / step > MOST_STEPS:
-            raise InputError(
-                f"--step {self.step:g} is too fine for baskets of about {typical / 100:,.0f}. Try {usual / 100:.15g}."
-            )
+        printed = usual_threshold_step(typical, step) if self.threshold_step is None else to_cents(self.threshold_step)
+        for option, cents in (("--step", step), ("--threshold-step", printed)):
+            if typical / cents > MOST_STEPS:
+                raise InputError(
+                    f"{option} {cents / 100:g} is too fine for baskets of about {typical / 100:,.0f}. "
+                    f"Try {usual / 100:.15g}."
+                )
         min_gap = GAP_IN_STEPS * usual if self.min_gap is None else to_cents(self.min_gap)
-        rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers)
+        rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers, printed)
         rules.check_possible(REACH * float(orders["basket"].quantile(0.999)))
         return rules

@@ -4,10 +4,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
-
-import numpy as np
 
 from liftworks.errors import InputError
 from liftworks.tables import Menu
@@ -25,17 +23,20 @@ def describe(menu: Menu) -> str:
     return ", ".join(f"{money(discount)} off {money(threshold)}" for threshold, discount in menu) or "no campaign"
 
 
-def discounts_on(baskets: np.ndarray, menu: Menu) -> np.ndarray:
-    """Only the highest tier that a basket reaches pays out."""
-    reached = np.searchsorted([threshold for threshold, _ in menu], baskets, side="right")
-    return np.array([0, *(discount for _, discount in menu)])[reached]
-
-
 def usual_step(typical_basket: float, past_amounts: Sequence[int]) -> int:
     """One unit of money, or in a currency with large numbers the round amount that plays its part."""
     step = 100 * 10 ** max(0, math.floor(math.log10(max(typical_basket, 1) / 2000)))
     customary = math.gcd(*past_amounts)
     return customary if step > 100 and customary and 10 <= typical_basket / customary <= 200 else step
+
+
+def usual_threshold_step(typical_basket: float, step: int) -> int:
+    """The round amount in which a shop would print thresholds: 5 for baskets of 40, and 20 for baskets of 200."""
+    if typical_basket < 1500:
+        return step
+    amounts = (multiple * 10**power for power in range(2, 16) for multiple in (1, 2, 5))
+    fitting = [amount for amount in amounts if amount <= max(500, typical_basket / 8) and amount % step == 0]
+    return max(fitting, default=step)
 
 
 @dataclass(frozen=True)
@@ -44,22 +45,26 @@ class Rules:
 
     tiers: int = 3
     min_gap: int = 500
-    step: int = 100
+    step: int = 100  # of discounts
     max_rate: float = 0.3
     exact_tiers: bool = False
+    threshold_step: int = 0  # left out, it is the step of discounts
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "threshold_step", self.threshold_step or self.step)
 
     @property
     def gap_on_grid(self) -> int:
-        """The least distance between two thresholds that are both multiples of the step."""
-        return max(1, math.ceil(self.min_gap / self.step)) * self.step
+        """The least distance between two thresholds that are both multiples of their step."""
+        return max(1, math.ceil(self.min_gap / self.threshold_step)) * self.threshold_step
 
     def largest_discount(self, threshold: int) -> int:
         return int((self.max_rate * threshold + SLACK) / self.step) * self.step
 
     def in_order(self, menu: Menu) -> bool:
-        """Whether thresholds are far enough apart and discounts rise, however many tiers there are."""
+        """Whether thresholds are far enough apart, discounts rise, and a higher tier never costs the customer less."""
         gap = max(self.min_gap, 1)
-        return all(high[0] - low[0] >= gap and high[1] > low[1] for low, high in pairwise(menu))
+        return all(t2 - t1 >= gap and 0 < d2 - d1 <= t2 - t1 for (t1, d1), (t2, d2) in pairwise(menu))
 
     def fits(self, count: int) -> bool:
         return count in (0, self.tiers) or (count < self.tiers and not self.exact_tiers)
@@ -67,8 +72,16 @@ class Rules:
     def broken_by(self, menu: Menu) -> list[str]:
         checks = {
             f"it has {len(menu)} tiers and the rule is {self.tiers}": self.fits(len(menu)),
-            f"thresholds must be {money(self.min_gap)} apart with rising discounts": self.in_order(menu),
-            f"amounts must be multiples of {money(self.step)}": all(x % self.step == 0 for tier in menu for x in tier),
+            f"thresholds must be {money(self.min_gap)} apart with rising discounts": all(
+                t2 - t1 >= self.min_gap and d2 > d1 for (t1, d1), (t2, d2) in pairwise(menu)
+            ),
+            "a higher tier may not cost the customer less": all(
+                t2 - d2 >= t1 - d1 for (t1, d1), (t2, d2) in pairwise(menu)
+            ),
+            f"thresholds must be multiples of {money(self.threshold_step)}": all(
+                t % self.threshold_step == 0 for t, _ in menu
+            ),
+            f"discounts must be multiples of {money(self.step)}": all(d % self.step == 0 for _, d in menu),
             f"no discount may exceed {100 * self.max_rate:g}%": all(
                 0 < d <= self.max_rate * t + SLACK for t, d in menu
             ),
@@ -77,7 +90,8 @@ class Rules:
 
     def check_possible(self, highest: float) -> None:
         """Refuse rules that leave no campaign with thresholds up to `highest`, naming the limits that clash."""
-        grid = f"--step {self.step / 100:.15g} and --max-rate {self.max_rate:g}"
+        steps = f"--threshold-step {self.threshold_step / 100:.15g}, --step {self.step / 100:.15g}"
+        grid = f"{steps} and --max-rate {self.max_rate:g}"
         size = f"--exact-tiers with --tiers {self.tiers}"
         stricter_and_stricter = {
             grid: replace(self, exact_tiers=False),
@@ -104,10 +118,10 @@ class Space:
 
     @cached_property
     def thresholds(self) -> range:
-        step, rate = self.rules.step, self.rules.max_rate
-        if self.rules.largest_discount(int(self.highest)) < step:
+        step = self.rules.threshold_step
+        if self.rules.largest_discount(int(self.highest)) < self.rules.step:
             return range(0)
-        lowest = max(self.lowest, (step - SLACK) / rate)
+        lowest = max(self.lowest, (self.rules.step - SLACK) / self.rules.max_rate)
         return range(math.ceil(lowest / step) * step, int(self.highest) + 1, step)
 
     def discounts(self, threshold: int) -> Sequence[int]:
@@ -137,29 +151,33 @@ class Space:
         return ((threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold))
 
     def nearest(self, threshold: float, discount: float) -> Tier:
-        step = self.rules.step
-        snapped = min(max(round(threshold / step) * step, self.thresholds[0]), self.thresholds[-1])
+        step, across = self.rules.step, self.rules.threshold_step
+        snapped = min(max(round(threshold / across) * across, self.thresholds[0]), self.thresholds[-1])
         return snapped, min(max(round(discount / step), 1) * step, self.rules.largest_discount(snapped))
 
     def simplest(self) -> Menu | None:
         """A legal menu with as few tiers as the rules take, or None if there is no legal campaign."""
-        wanted = self.rules.tiers if self.rules.exact_tiers else 1
-        gap = self.rules.gap_on_grid
-        # Of each length, the menu that ends on the lowest discount so far, and so leaves most room above it.
-        # Each length is tried one gap further along than the last, which keeps the thresholds apart.
-        menus: dict[int, Menu] = {0: ()}
-        for base in range(self.thresholds.start, self.thresholds.stop - (wanted - 1) * gap, self.rules.step):
-            for length in range(wanted):
-                if length not in menus:
-                    break
-                threshold, below, rival = base + length * gap, menus[length], menus.get(length + 1)
+        wanted, gap = self.rules.tiers if self.rules.exact_tiers else 1, self.rules.gap_on_grid
+        # With no current menu to stay near, a deeper discount never makes room for more tiers.
+        tried = None if self._near_current else 1
+
+        @cache
+        def ending(below: Tier | None, count: int) -> Menu | None:
+            """`count` tiers that can follow this one."""
+            if not count:
+                return ()
+            start = below[0] + gap if below else self.thresholds.start
+            for threshold in range(start, self.thresholds.stop - (count - 1) * gap, self.rules.threshold_step):
                 discounts = self.discounts(threshold)
-                above = discounts[bisect_right(discounts, below[-1][1]) :] if below else discounts
-                if above and (rival is None or above[0] < rival[-1][1]):
-                    menus[length + 1] = (*below, (threshold, above[0]))
-            if wanted in menus:
-                return menus[wanted]
-        return None
+                for discount in discounts[bisect_right(discounts, below[1] if below else 0) :][:tried]:
+                    tier = threshold, discount
+                    if (not below or self.rules.in_order((below, tier))) and (
+                        rest := ending(tier, count - 1)
+                    ) is not None:
+                        return (tier, *rest)
+            return None
+
+        return ending(None, wanted)
 
     @cached_property
     def _near_current(self) -> list[tuple[range, range]]:

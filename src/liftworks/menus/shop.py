@@ -2,22 +2,61 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from liftworks.menus.intervals import interval, margin_of_error
 from liftworks.tables import Menu
+
+FIT_RATIOS = tuple(round(0.6 + 0.05 * step, 2) for step in range(17))
+LEAST_LIFT = 0.002  # below this, a change is not worth a seller's trouble
+LEAST_SURENESS = 0.15  # of the margin of error, for a gain that is marked down already
 
 
 class Week(NamedTuple):
-    """What each of several menus is expected to bring in a week."""
+    """What each of several menus is expected to bring in a week.
+
+    Both are (1 + draws, menus): the model's estimate, and then draws of its uncertainty, if it has any.
+    """
 
     net_gmv: np.ndarray
     discount_cost: np.ndarray
 
+    @property
+    def gross(self) -> np.ndarray:
+        return self.net_gmv + self.discount_cost
+
+
+class TierWeek(NamedTuple):
+    """A tier's expected orders in a week."""
+
+    orders: float
+    top_ups: float  # those of them that were topped up to it
+    anyway: float  # those that would have reached it if the menu changed nobody's mind
+
+
+def windfall(menu: Menu, tiers: Sequence[TierWeek]) -> float:
+    """The discounts paid on orders that would have come anyway: all that a menu does if nobody responds."""
+    return sum(tier.anyway * discount for tier, (_, discount) in zip(tiers, menu, strict=True))
+
+
+class Fit(NamedTuple):
+    """A shop's orders between the FIT_RATIOS of every threshold that it has shown."""
+
+    seen: list[float]
+    modelled: list[float]
+    natural: list[float]  # as the model has them with no campaign
+
 
 Forecast = Callable[[Sequence[Menu]], Week]
+
+
+class Forecasts(NamedTuple):
+    search: Forecast  # with few draws, since it values a thousand menus
+    review: Forecast  # with many
+    by_tier: Callable[[Sequence[Menu]], list[list[TierWeek]]] | None = None  # if the model knows of top-ups
 
 
 @dataclass(frozen=True)
@@ -33,6 +72,14 @@ class Shop:
     highest: float
     deepest: float
     discounts_paid: float = 0.0  # in a recent week, by the log: all that is known of an unknown menu
+    orders: list[float] = field(default_factory=list)  # its own recent baskets, rising
+    bunches: list[int] = field(default_factory=list)  # amounts above which orders bunch, with no campaign there
+    fit: Fit | None = None
+
+    @property
+    def measured(self) -> bool:
+        """Whether the log has shown both how its customers respond and what they are offered now."""
+        return self.evidence != "assumed" and self.current is not None and not self.bunches
 
 
 @dataclass(frozen=True)
@@ -44,7 +91,17 @@ class Option:
     discount_cost: int
     value: float  # net GMV or profit, by the objective
     gain: float | None  # in value, over the current menu
-    gain_draws: list[float]  # the same by each bootstrap replica; none when the response is assumed
+    gain_draws: list[float]  # the same by each draw of the model's uncertainty
+    profit: float = 0.0  # the margin on its baskets, less its discounts
+    tiers: list[TierWeek] = field(default_factory=list)  # empty if the model cannot tell
+
+    @property
+    def gross(self) -> int:
+        return self.net_gmv + self.discount_cost
+
+    @property
+    def windfall(self) -> float | None:
+        return windfall(self.menu, self.tiers) if len(self.tiers) == len(self.menu) else None
 
 
 @dataclass(frozen=True)
@@ -56,6 +113,12 @@ class Shortlist:
     options: list[Option]
     evaluations: int
     locked: bool = False
+    margin: float = 1.0
+    guarded: bool = False  # a menu that is expected to lower profit is not proposed
+    trial: bool = False  # no gain is sure enough to act on, so a proposal is to be tested first
+    long_shots: list[Option] = field(default_factory=list)  # worth a trial though not expected to pay; best first
+    near_miss: Option | None = None  # where nothing pays, the menu that comes nearest
+    nearby: dict[Menu, list[Option]] = field(default_factory=dict)  # the best and current menus, a threshold moved
 
     @property
     def as_it_is(self) -> Option:
@@ -63,12 +126,43 @@ class Shortlist:
         if self.current:
             return self.current
         none, paid = next(option for option in self.options if not option.menu), math.ceil(self.shop.discounts_paid)
-        return replace(none, net_gmv=none.net_gmv - paid, discount_cost=paid, value=none.value - paid)
+        less = {name: getattr(none, name) - paid for name in ("net_gmv", "value", "profit")}
+        return replace(none, discount_cost=paid, **less)
 
     @property
     def open_options(self) -> list[Option]:
         """None, for a shop that must stay as it is."""
         return self.options if self.shop.active and not self.locked else []
+
+    @property
+    def allowed(self) -> list[Option]:
+        """The open options that the objective's guard on profit lets through."""
+        floor = self.as_it_is.profit if self.guarded else -math.inf
+        return [option for option in self.open_options if option.profit >= floor]
+
+    @property
+    def worthwhile(self) -> list[Option]:
+        """Those of them whose gain is large enough and, unless it is to be tested, likely enough to be real."""
+        now = self.as_it_is
+
+        def least(option: Option) -> float:
+            doubt = 0 if self.trial else margin_of_error(option.gain or 0, option.gain_draws, now.value) or 0
+            return max(LEAST_LIFT * abs(now.value), LEAST_SURENESS * doubt)
+
+        return [option for option in self.allowed if option.value - now.value > least(option)]
+
+    def gain_if_ignored(self, option: Option) -> float | None:
+        """If nobody responds. None where the log has shown how they do."""
+        now = self.as_it_is
+        if self.shop.evidence != "assumed" or option.windfall is None or now.windfall is None:
+            return None
+        return now.windfall - option.windfall
+
+    def range_of(self, option: Option) -> tuple[float, float]:
+        """Of its gain. NaN if that is unknown."""
+        if option.gain is None:
+            return math.nan, math.nan
+        return interval(option.gain, option.gain_draws, self.as_it_is.value, self.gain_if_ignored(option))
 
     def is_change(self, option: Option) -> bool:
         return bool(self.open_options) and option.menu != self.shop.current
@@ -79,10 +173,9 @@ class Ledger:
 
     def __init__(self, forecast: Forecast) -> None:
         self._forecast = forecast
-        self.weeks: dict[Menu, tuple[float, float]] = {}
+        self.weeks: dict[Menu, np.ndarray] = {}
 
     def __call__(self, menus: Sequence[Menu]) -> Week:
         if new := [menu for menu in dict.fromkeys(menus) if menu not in self.weeks]:
-            net_gmv, cost = self._forecast(new)
-            self.weeks.update(zip(new, zip(net_gmv.tolist(), cost.tolist(), strict=True), strict=True))
-        return Week(*np.array([self.weeks[menu] for menu in menus]).reshape(-1, 2).T)
+            self.weeks.update(zip(new, np.array(self._forecast(new)).T, strict=True))
+        return Week(*np.array([self.weeks[menu] for menu in menus]).T)

@@ -1,29 +1,29 @@
 """Searches one shop's menus, and keeps those worth considering."""
 
-import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from liftworks.errors import InputError
+from liftworks.menus.alternatives import different
 from liftworks.menus.budget import undominated
 from liftworks.menus.request import Request
-from liftworks.menus.rules import SLACK, Rules, Space, discounts_on
+from liftworks.menus.rules import Rules, Space
 from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.scoring import Score, best_of, top
-from liftworks.menus.shop import Forecast, Ledger, Option, Shop, Shortlist, Week
+from liftworks.menus.shop import Forecasts, Ledger, Option, Shop, Shortlist, windfall
+from liftworks.menus.valuation import Gains, Valuation
 from liftworks.tables import Menu
 
 ALTERNATIVES = 5
-LEAST_DIFFERENCE = 0.3  # between the discounts of two menus, for them to be a real choice
-ALIKE_THRESHOLDS, ALIKE_DISCOUNTS = 0.1, 0.2
-TOPPED_UP = (1.0, 1.25)  # menus are compared on baskets as they are, and as they might be topped up
+FINALISTS = 15  # the search's best, which are valued again by all of the model's draws
 PRICES = (0.4, 1.0, 2.0)  # under a budget: the returns asked of a unit of discount, to find cheaper menus
 FRONTIER = 60  # menus kept for the budget to choose among
-
-Value = Callable[[Week], np.ndarray]
+LOSS_PENALTY = 5.0  # in net GMV, for each unit of profit lost: steep, but a climb can still follow the boundary
+NOTICEABLE = 0.015  # what a menu must add to baskets, as a share, to be worth naming where none is expected to pay
+SHORTFALL_PENALTY = 3.0
+NEARBY = (-2, -1, 1, 2)  # steps of a threshold
 
 
 def space_of(shop: Shop, rules: Rules, request: Request) -> Space:
@@ -31,92 +31,116 @@ def space_of(shop: Shop, rules: Rules, request: Request) -> Space:
     return Space(near, shop.lowest, shop.highest, shop.current or (), request.max_change)
 
 
-def shortlist(
-    shop: Shop, forecast: Forecast, replicas: Sequence[Forecast], rules: Rules, request: Request
-) -> Shortlist:
-    """`replicas` are bootstrap refits of `forecast`. They value the final few menus only."""
-    ledger, locked, value = Ledger(forecast), shop.id in request.locked, _objective(shop, request)
-    found = _search(shop, ledger, value, rules, request) if shop.active and not locked else []
-    others = [menu for menu in dict.fromkeys(found) if menu != (shop.current or ())]
-    options = options_of(shop, others, ledger, replicas, request)
-    by_value = sorted(options, key=lambda option: -option.value)
-    return Shortlist(shop, None if shop.current is None else options[0], by_value, len(ledger.weeks), locked)
+def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> Shortlist:
+    """Menus to apply if any is sure enough of a gain, and otherwise the ones most worth a trial."""
+    search = _Search(shop, forecasts, rules, request)
+    if not shop.active or shop.id in request.locked:
+        return search.listing([], trial=False)
+    if shop.measured and (sure := search.listing(search.menus(trial=False), trial=False)).worthwhile:
+        return sure
+    if (hopeful := search.listing(menus := search.menus(trial=True), trial=True)).worthwhile:
+        return hopeful
+    nearest = search.nearest_to_paying()
+    if shop.evidence != "assumed" or not nearest:
+        return replace(hopeful, near_miss=next(iter(search.options(nearest[:1])), None))
+    # That the prior's centre does not pay is no reason to leave a market untried: its range holds responses that do.
+    return replace(search.listing([*nearest[:1], *menus], trial=True), long_shots=search.options(nearest))
 
 
-def options_of(
-    shop: Shop, others: Sequence[Menu], forecast: Forecast, replicas: Sequence[Forecast], request: Request
-) -> list[Option]:
-    """The current menu (no campaign, if it is unknown) and then the others, each valued against it."""
-    menus, value = [shop.current or (), *others], _objective(shop, request)
-    week = forecast(menus)
-    values = np.array([value(week), *(value(replica(menus)) for replica in replicas)])
-    gains, known = values - values[:, :1], shop.current is not None
-    return [
-        Option(
-            menu,
-            net_gmv=round(week.net_gmv[i]),
-            # Rounded up, or the fractions of a cent could add up to more than the budget.
-            discount_cost=math.ceil(week.discount_cost[i] - SLACK),
-            value=float(values[0, i]),
-            gain=float(gains[0, i]) if known else None,
-            gain_draws=gains[1:, i].tolist() if known else [],
+class _Search:
+    def __init__(self, shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> None:
+        self.shop, self.request, self.space = shop, request, space_of(shop, rules, request)
+        self.ledger = Ledger(forecasts.search)
+        self.forecasts = forecasts._replace(review=Ledger(forecasts.review))
+        self.guarded = request.objective == "gmv-no-loss"
+        # Seeded by the shop, so that its answer does not depend on its batch or its worker.
+        self.rng = np.random.default_rng([request.seed, zlib.crc32(shop.id.encode())])
+
+    def menus(self, trial: bool) -> list[Menu]:
+        """The best menu, real alternatives to it, no campaign, and under a budget the best menus at lower costs."""
+        valuation, request = Valuation(self.shop, self.request, trial), self.request
+
+        def score_at(price: float) -> Score:
+            def score(menus: Sequence[Menu]) -> np.ndarray:
+                gains = valuation.gains(self.ledger, menus)
+                return gains.value - price * gains.cost + LOSS_PENALTY * self.guarded * gains.profit.clip(max=0)
+
+            return score
+
+        score, prices = score_at(0), (0,) if request.budget is None else (0, *PRICES)
+        leader = best_of([SEARCHES[request.search](self.space, score_at(price), self.rng) for price in prices], score)
+
+        # Only a search's result may lead, not whatever it valued on the way: that would flatter the paper's searches.
+        tried = top([leader, *filter(self.space.allows, self.ledger.weeks)], score, len(self.ledger.weeks))
+        tried = tried[tried.index(leader) :]
+        ranked = self._allowed(tried, valuation.gains(self.ledger, tried))
+        finalists = list(dict.fromkeys([*ranked[:FINALISTS], *different(ranked, self.shop, ALTERNATIVES + 1), ()]))
+        gains = valuation.gains(self.forecasts.review, finalists)
+        values = dict(zip(finalists, gains.value, strict=True))
+        best = sorted(self._allowed(finalists, gains), key=lambda menu: -values[menu])
+        menus = different([*best, *tried], self.shop, ALTERNATIVES)
+        if request.budget is not None and ranked:
+            gains = valuation.gains(self.ledger, ranked)
+            frontier = undominated(gains.cost, gains.value)
+            cheaper = [ranked[i] for i in frontier[np.linspace(0, len(frontier) - 1, FRONTIER).astype(int)]]
+            menus += self._allowed(cheaper, valuation.gains(self.forecasts.review, cheaper))
+        return [*menus, ()]
+
+    def listing(self, menus: Sequence[Menu], trial: bool) -> Shortlist:
+        shop, valuation = self.shop, Valuation(self.shop, self.request, trial)
+        others = [menu for menu in dict.fromkeys(menus) if menu != (shop.current or ())]
+        options = valuation.options(self.forecasts, others)
+        return Shortlist(
+            shop,
+            None if shop.current is None else options[0],
+            sorted(options, key=lambda option: -option.value),
+            len(self.ledger.weeks),
+            locked=shop.id in self.request.locked,
+            margin=valuation.margin,
+            guarded=self.guarded,
+            trial=trial,
+            nearby={
+                menu: self._nearby(menu, valuation) for menu in (*others[:1], shop.current) if menu and shop.active
+            },
         )
-        for i, menu in enumerate(menus)
-    ]
 
+    def nearest_to_paying(self) -> list[Menu]:
+        """Of the menus that add noticeably to baskets, those whose response earns back the most of their windfall."""
+        valuation, current = Valuation(self.shop, self.request, trial=True), self.shop.current or ()
+        wanted = max(1.0, NOTICEABLE * self.ledger([current]).gross[0, 0])
+        windfalls: dict[Menu, float] = {}
 
-def _objective(shop: Shop, request: Request) -> Value:
-    if request.objective == "gmv":
-        return lambda week: week.net_gmv
-    margin = request.margin if shop.margin is None else shop.margin
-    if margin is None:
-        raise InputError(f"--objective profit needs margins, and there is none for {shop.id!r}. Give --margin.")
-    return lambda week: margin * (week.net_gmv + week.discount_cost) - week.discount_cost
+        def score(menus: Sequence[Menu]) -> np.ndarray:
+            gains = valuation.gains(self.ledger, menus)
+            given = gains.cost
+            if by_tier := self.forecasts.by_tier:
+                if new := [menu for menu in dict.fromkeys([current, *menus]) if menu not in windfalls]:
+                    windfalls.update(zip(new, map(windfall, new, by_tier(new)), strict=True))
+                given = np.array([windfalls[menu] - windfalls[current] for menu in menus])
+            change = gains.profit if self.guarded else gains.value
+            return change / given.clip(min=wanted / 10) - SHORTFALL_PENALTY * (1 - gains.gross / wanted).clip(min=0)
 
+        SEARCHES[self.request.search](self.space, score, self.rng)
+        tried = top(filter(self.space.allows, filter(None, self.ledger.weeks)), score, len(self.ledger.weeks))
+        adding = [
+            menu for menu, gross in zip(tried, valuation.gains(self.ledger, tried).gross, strict=True) if gross > 0
+        ]
+        return different(adding, self.shop, ALTERNATIVES)
 
-def _search(shop: Shop, ledger: Ledger, value: Value, rules: Rules, request: Request) -> list[Menu]:
-    """The best menu, real alternatives to it, no campaign, and under a budget the best menus at lower costs."""
+    def options(self, menus: Sequence[Menu]) -> list[Option]:
+        return Valuation(self.shop, self.request, trial=True).options(self.forecasts, menus)[1:]
 
-    def score_at(price: float) -> Score:
-        return lambda menus: value(week := ledger(menus)) - price * week.discount_cost
+    def _allowed(self, menus: Sequence[Menu], gains: Gains) -> list[Menu]:
+        return [menu for menu, profit in zip(menus, gains.profit, strict=True) if profit >= 0 or not self.guarded]
 
-    space, score = space_of(shop, rules, request), score_at(0)
-    # Seeded by the shop, so that its answer does not depend on its batch or its worker.
-    rng = np.random.default_rng([request.seed, zlib.crc32(shop.id.encode())])
-    prices = (0,) if request.budget is None else (0, *PRICES)
-    leader = best_of([SEARCHES[request.search](space, score_at(price), rng) for price in prices], score)
-
-    # Only a search's result may lead, not whatever it valued on the way: that would flatter the paper's searches.
-    tried = top([leader, *filter(space.allows, ledger.weeks)], score, len(ledger.weeks))
-    ranked = tried[tried.index(leader) :]
-    menus = [*different(ranked, shop, ALTERNATIVES), ()]
-    if request.budget is not None:
-        week = ledger(ranked)
-        frontier = undominated(week.discount_cost, value(week))
-        menus += [ranked[i] for i in frontier[np.linspace(0, len(frontier) - 1, FRONTIER).astype(int)]]
-    return menus
-
-
-def different(menus: Sequence[Menu], shop: Shop, count: int) -> list[Menu]:
-    """The first `count` of these menus that each differ from all taken before it.
-
-    They must differ to the eye, and in what they pay on the shop's baskets: a tier that nobody reaches is no choice.
-    """
-    baskets = np.outer(TOPPED_UP, shop.baskets).ravel()
-    taken: dict[Menu, np.ndarray] = {}
-    for menu in menus:
-        if any(_look_alike(menu, other) for other in taken):
-            continue
-        paid = discounts_on(baskets, menu)
-        if all(abs(paid - other).sum() > LEAST_DIFFERENCE * np.maximum(paid, other).sum() for other in taken.values()):
-            taken[menu] = paid
-            if len(taken) == count:
-                break
-    return list(taken)
-
-
-def _look_alike(one: Menu, other: Menu) -> bool:
-    return len(one) == len(other) and all(
-        math.isclose(t, u, rel_tol=ALIKE_THRESHOLDS) and math.isclose(d, e, rel_tol=ALIKE_DISCOUNTS)
-        for (t, d), (u, e) in zip(one, other, strict=True)
-    )
+    def _nearby(self, menu: Menu, valuation: Valuation) -> list[Option]:
+        """The menu with each of its thresholds in turn a little lower or higher."""
+        step, shop = self.space.rules.threshold_step, self.shop
+        moved = [
+            (*menu[:i], (threshold + steps * step, discount), *menu[i + 1 :])
+            for i, (threshold, discount) in enumerate(menu)
+            for steps in NEARBY
+            if shop.lowest <= threshold + steps * step <= shop.highest
+        ]
+        known = [menu for menu in moved if self.space.rules.in_order(menu) and 0 < menu[0][1] < menu[0][0]]
+        return valuation.options(self.forecasts, known)[1:]

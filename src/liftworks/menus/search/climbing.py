@@ -77,7 +77,9 @@ def _beam(space: Space, score: Score, coarse: Sequence[Tier]) -> list[Menu]:
 def _climb(climbers: list[Menu], space: Space, score: Score, stride: float) -> list[Menu]:
     summits: list[Menu] = []
     for _ in range(MOST_ROUNDS):
-        options = {menu: [menu, *filter(space.allows, _neighbours(menu, space, stride))] for menu in climbers}
+        options = {
+            menu: [menu, *filter(space.allows, dict.fromkeys(_neighbours(menu, space, stride)))] for menu in climbers
+        }
         score([option for around in options.values() for option in around])
         moves = {menu: best_of(around, score) for menu, around in options.items()}
         summits += [menu for menu, move in moves.items() if move == menu]
@@ -92,8 +94,8 @@ def _neighbours(menu: Menu, space: Space, stride: float) -> Iterator[Menu]:
     step = space.rules.step
     yield from filter(None, one_fewer(menu))
     for i, (threshold, discount) in enumerate(menu):
-        across, up = max(step, stride * threshold / 2), max(step, stride * discount)
-        for dt, dd in ((across, 0), (0, up), (2 * up, up), (4 * up, up)):
+        across, up = max(space.rules.threshold_step, stride * threshold / 2), max(step, stride * discount)
+        for dt, dd in ((across, 0), (0, up), (across, up), (max(across, 4 * up), up), (across, 2 * up)):
             for sign in (1, -1):
                 moved = tuple(space.nearest(t + sign * dt, d + sign * dd) for t, d in menu[i:])
                 yield (*menu[:i], moved[0], *menu[i + 1 :])

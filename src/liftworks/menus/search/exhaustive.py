@@ -1,7 +1,7 @@
 """Every legal menu: the yardstick for the other searches."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -13,40 +13,13 @@ from liftworks.tables import Menu
 
 MOST_MENUS = 500_000  # for one shop
 AT_ONCE = 20_000
-COUNTLESS = 10**15  # floats count exactly up to here, and nobody needs to know more
-
-
-def count_menus(space: Space) -> int:
-    """How many legal menus there are, the empty one included, without listing them. At most `COUNTLESS`."""
-    rules, thresholds = space.rules, space.thresholds
-    if not thresholds:
-        return 1
-    # The menus so far, by length and last discount in steps. Each length runs one gap ahead of the one before, so
-    # whatever has been counted at one length lies far enough below the next tier.
-    counts = np.zeros((rules.tiers + 1, rules.largest_discount(thresholds[-1]) // rules.step + 1))
-    counts[0, 0] = total = 1
-    for base in thresholds:
-        for length in range(rules.tiers):
-            if discounts := space.discounts(base + length * rules.gap_on_grid):
-                steps = _as_array(discounts) // rules.step
-                longer = counts[length, : steps[-1]].cumsum()[steps - 1]
-                counts[length + 1, steps] += longer
-                total += int(longer.sum()) if rules.fits(length + 1) else 0
-        if total >= COUNTLESS:
-            return COUNTLESS
-    return total
-
-
-def _as_array(amounts: Sequence[int]) -> np.ndarray:
-    """NumPy would walk through a range one number at a time."""
-    return np.arange(amounts.start, amounts.stop, amounts.step) if isinstance(amounts, range) else np.array(amounts)
 
 
 def check_small_enough(space: Space) -> None:
-    if (count := count_menus(space)) > MOST_MENUS:
+    if next(islice(all_menus(space), MOST_MENUS, None), None) is not None:
         raise InputError(
-            f"Exhaustive search would try {'at least ' if count == COUNTLESS else ''}{count:,} menus for one shop, "
-            f"and its limit is {MOST_MENUS:,}. Raise --step, lower --tiers, or use --search best."
+            f"Exhaustive search would try more than {MOST_MENUS:,} menus for one shop, which is its limit. "
+            "Raise --step or --threshold-step, lower --tiers, or use --search best."
         )
 
 
@@ -59,8 +32,10 @@ def all_menus(space: Space) -> Iterator[Menu]:
             yield menu
         if len(menu) < rules.tiers:
             room = (rules.tiers - len(menu) - 1) * gap if rules.exact_tiers else 0  # for the tiers still to come
-            for threshold in range(lowest, space.thresholds.stop - room, rules.step):
-                for discount in discounts[threshold][bisect_right(discounts[threshold], last_discount) :]:
+            for threshold in range(lowest, space.thresholds.stop - room, rules.threshold_step):
+                deepest = last_discount + threshold - menu[-1][0] if menu else threshold
+                span = (bisect_right(discounts[threshold], amount) for amount in (last_discount, deepest))
+                for discount in discounts[threshold][slice(*span)]:
                     yield from grown((*menu, (threshold, discount)), threshold + gap, discount)
 
     return grown((), space.thresholds.start, 0)

@@ -16,6 +16,8 @@ from liftworks.tables.sheets.sheet import Finding
 
 LEAST_BROWSING = 0.03  # fewer empty baskets than this are gaps in a log of orders, not a record of who did not buy
 RECENT = pd.Timedelta(weeks=8)
+COUPON_SHARE = 0.2  # of a shop's orders; unexplained discounts on this many are more than coupons
+LEAST_PAID, TIER_SHARE = 5, 0.8  # so are those on this many orders, if they are this share of all above some amount
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,11 +101,10 @@ class Dataset:
 
     @cached_property
     def unexplained_shops(self) -> frozenset[str]:
-        """Shops that lately paid discounts which their campaigns do not explain, so their current menu is unknown."""
+        """Shops whose recent discounts look like a campaign that the table lacks, so their current menu is unknown."""
         if self.visits is None:
             return frozenset()
-        recent = self.visits[self.visits["date"] > self.last_day - RECENT]
-        return frozenset(unexplained_orders(recent, self.campaigns)["shop_id"])
+        return shops_with_unknown_menus(self.visits, unexplained_orders(self.visits, self.campaigns))
 
     def until(self, day: date | np.datetime64 | str) -> "Dataset":
         """The same, with the log up to and including `day`."""
@@ -126,6 +127,26 @@ def unexplained_orders(visits: pd.DataFrame, campaigns: pd.DataFrame) -> pd.Data
         return paid
     calendar = spells(campaigns, paid["shop_id"].unique(), paid["date"].min(), paid["date"].max())
     return paid[paid["discount_paid"] != discounts_due(paid, calendar)]
+
+
+def shops_with_unknown_menus(visits: pd.DataFrame, unexplained: pd.DataFrame) -> frozenset[str]:
+    """Coupons fall on a few orders of any size. A campaign pays on many, or on nearly all above some amount."""
+    if unexplained.empty:
+        return frozenset()
+    last_day, found = visits["date"].max(), set()
+    orders = visits.loc[visits["basket"].notna() & (visits["date"] > last_day - RECENT), ["date", "shop_id", "basket"]]
+    orders = orders.assign(odd=orders.index.isin(unexplained.index)).sort_values(
+        "basket", ascending=False, kind="stable"
+    )
+    # The last days alone too, since a campaign that has just begun would be lost among eight weeks.
+    for least, days in ((1, RECENT.days), (LEAST_PAID, 14), (LEAST_PAID, 5), (LEAST_PAID, 2)):
+        some = orders[orders["date"] > last_day - pd.Timedelta(days=days)]
+        by_shop = some.groupby("shop_id")["odd"]
+        among_largest = by_shop.cumsum()
+        tiered = (among_largest >= LEAST_PAID) & (among_largest >= TIER_SHARE * (by_shop.cumcount() + 1))
+        common = (by_shop.transform("mean") >= COUPON_SHARE) & (by_shop.transform("sum") >= least)
+        found.update(some.loc[tiered | common, "shop_id"])
+    return frozenset(found)
 
 
 def _content(column: pd.Series) -> bytes:

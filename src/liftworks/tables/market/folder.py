@@ -14,7 +14,13 @@ from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.layout import SIMULATED, survey, table_named
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import check_campaigns
-from liftworks.tables.market.dataset import LEAST_BROWSING, RECENT, Dataset, unexplained_orders
+from liftworks.tables.market.dataset import (
+    LEAST_BROWSING,
+    RECENT,
+    Dataset,
+    shops_with_unknown_menus,
+    unexplained_orders,
+)
 from liftworks.tables.market.offers import check_offers
 from liftworks.tables.market.prepared import read_prepared, read_stamp
 from liftworks.tables.market.profiles import check_customers, check_shops
@@ -161,8 +167,13 @@ def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, described: pd.Se
 
 def _note_unexplained(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame) -> None:
     orders = unexplained_orders(visits, campaigns)
-    recent = orders["date"] > visits["date"].max() - RECENT
-    shops = sorted(orders.loc[recent, "shop_id"].unique())
-    named = some_of(shops, 10)
-    sheet.note(f"Campaigns do not explain these recent discounts, so the current menu of {named} is unknown.", recent)
-    sheet.note("Campaigns do not explain these discounts from before the last eight weeks.", ~recent)
+    shops = shops_with_unknown_menus(visits, orders)
+    recent, unknown = orders["date"] > visits["date"].max() - RECENT, orders["shop_id"].isin(shops)
+    named = some_of(sorted(shops), 10)
+    messages = {
+        f"recent discounts, so the current menu of {named} is unknown.": recent & unknown,
+        "few discounts, which were taken for coupons. Weekly figures leave them out.": recent & ~unknown,
+        "discounts from before the last eight weeks.": ~recent,
+    }
+    for message, rows in messages.items():
+        sheet.note(f"Campaigns do not explain these {message}", rows)

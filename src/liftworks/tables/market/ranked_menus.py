@@ -17,8 +17,13 @@ _SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": 
 
 
 def read_menus(path: Path) -> dict[str, Menu]:
-    """Each shop's menu, from one row a tier. Only rank 1 counts, and a row without a tier means no campaign."""
-    return _menus(_columns(path), first_only=True)["menu"].droplevel("rank").to_dict()
+    """Each shop's menu, from one row a tier. Only rank 1 counts, and a row without a tier means no campaign.
+
+    A menu whose status is `test` was never meant to be applied, so its shop is left out.
+    """
+    columns = _columns(path)
+    menus = _menus(columns, first_only=True, tested=parse_text(columns["status"]).str.lower().isin(["test"]))
+    return menus.loc[~menus["tested"], "menu"].droplevel("rank").to_dict()
 
 
 def read_ranked_menus(path: Path) -> pd.DataFrame:

@@ -13,13 +13,5 @@ class Assumption:
     sharpness: float = 3.0  # the odds of topping up go with this power of the discount offered over that wanted
     overshoot: float = 0.04  # a topped-up basket ends this far above the threshold, on average
 
-    def __str__(self) -> str:
-        return (
-            f"{self.noticing:.0%} of customers take notice of a campaign. Half of those add a little to their basket "
-            f"when the discount covers {self.wanted_share:.0%} of what they add, and the share that they want doubles "
-            f"for every {self.doubling_stretch:.0%} by which the basket must grow. No new orders are won, and every "
-            "order that would have reached a threshold anyway is paid its discount."
-        )
-
 
 ASSUMPTION = Assumption()

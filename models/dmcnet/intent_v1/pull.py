@@ -1,31 +1,15 @@
-"""The pull: what a menu adds to the log odds of ordering.
+"""The pull: what a menu adds to the log odds of ordering. It is linear in a few features, the lures.
 
-Logs say far less about orders won than about top-ups, and the search seeks out any error here. So the pull is linear
-in a few plain features, the lures, and its slopes come from `regression` rather than from gradient descent.
 Shapes: S showings, F lures, K classes, G bins.
 """
 
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.intent.effects import Effects
-from liftworks.models.dmcnet.intent.regression import Prior, Residuals, next_slopes
-from liftworks.models.dmcnet.intent.response import Answer, Situation
+from liftworks.models.dmcnet.intent_v1.effects import Effects
+from liftworks.models.dmcnet.intent_v1.response import Answer, Situation
 
-LURES = {
-    "surplus": Prior(0.5, 2.0, 1),  # the discount, less what a top-up costs the customer
-    "saving": Prior(0.4, 1.5, 1),  # the discount received, whatever it took
-    "saving in hand": Prior(0.3, 1.5, 1),  # what the intended basket earns as it is
-    "rate in sight": Prior(0.2, 1.0, 1),  # the best rate, fading with the distance to its threshold
-    "distance": Prior(0.1, 0.15, -1),  # to the lowest threshold
-    "best rate": Prior(0.1, 1.0, 1),
-    "best rate, levelling off": Prior(0.1, 1.5, 1),
-    "best rate on a full basket, levelling off": Prior(0.1, 1.5, 1),  # a token threshold does not count
-    "largest discount, levelling off": Prior(0.1, 0.7, 1),
-    "tiers out of reach": Prior(0.15, 0.15, -1),
-    "any campaign": Prior(0.1, 0.1, 0),
-    "further tiers": Prior(0.1, 0.05, 0),
-}
+LURES = 12
 LEVEL = 0.15  # about where a lure that levels off has done most of its work
 
 
@@ -34,9 +18,9 @@ class Pull(nn.Module):
 
     def __init__(self, categories: int, classes: int) -> None:
         super().__init__()
-        self.by_class = Effects(classes, [0.7])
-        self.shape = Effects(1, [1.5, 0.7])
-        self.register_buffer("slopes", torch.zeros(categories, len(LURES)))
+        self.by_class = Effects(classes, 1)
+        self.shape = Effects(1, 2)
+        self.register_buffer("slopes", torch.zeros(categories, LURES))
 
     def forward(self, category: Tensor, lures: list[Tensor]) -> Tensor:
         """(S, K, G)"""
@@ -49,11 +33,7 @@ class Pull(nn.Module):
         return (self.by_class.table - self.by_class.table.mean()).exp()
 
     def lures(self, seen: Situation, answer: Answer) -> list[Tensor]:
-        """Each of the LURES, in a shape that broadcasts to (S, K, G). All are zero without a campaign.
-
-        Who is won, unlike how many, shows plainly in the baskets. So gradients learn whether a saving counts as money
-        or as a share of the basket, and where it levels off.
-        """
+        """Each of the LURES, in a shape that broadcasts to (S, K, G). All are zero without a campaign."""
         as_share, log_level = self.shape.table[0]
         size, level = seen.baskets ** as_share.sigmoid(), LEVEL * log_level.exp()
 
@@ -80,7 +60,3 @@ class Pull(nn.Module):
             tiers.clamp(max=1),
             (tiers - 1).clamp(min=0),
         ]
-
-    def update(self, residuals: Residuals, draw: bool) -> None:
-        """Move the slopes to their posterior mean, or to a draw from the posterior."""
-        self.slopes.copy_(next_slopes(self.slopes.cpu().double(), residuals, list(LURES.values()), draw))

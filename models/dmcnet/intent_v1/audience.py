@@ -8,12 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.assumption import ASSUMPTION
 from liftworks.models.dmcnet.batch import Batch, Showings
 from liftworks.models.dmcnet.features import AGE_BANDS, Encoder
 from liftworks.models.dmcnet.history import CUSTOMER_FEATURES
-from liftworks.models.dmcnet.intent.baskets import COMPONENTS, Mixture
-from liftworks.models.dmcnet.intent.effects import Effects
+from liftworks.models.dmcnet.intent_v1.assumption import ASSUMPTION
+from liftworks.models.dmcnet.intent_v1.baskets import COMPONENTS, Mixture
+from liftworks.models.dmcnet.intent_v1.effects import Effects
 
 
 class Appeal(nn.Module):
@@ -23,10 +23,10 @@ class Appeal(nn.Module):
         super().__init__()
         self.weeks = encoder.weeks
         self.overall = nn.Parameter(torch.zeros(()))
-        self.by_shop = Effects(encoder.size("shop"), [1.0])
-        self.by_week = Effects(self.weeks, [0.5])
-        self.by_city_week = Effects(encoder.size("city") * self.weeks, [0.03])
-        self.by_category_week = Effects(encoder.size("category") * self.weeks, [0.03])
+        self.by_shop = Effects(encoder.size("shop"), 1)
+        self.by_week = Effects(self.weeks, 1)
+        self.by_city_week = Effects(encoder.size("city") * self.weeks, 1)
+        self.by_category_week = Effects(encoder.size("category") * self.weeks, 1)
 
     def forward(self, showings: Showings) -> Tensor:
         """(S,)"""
@@ -48,9 +48,9 @@ class Audience(nn.Module):
         super().__init__()
         self.sizes, self.assumed = [1, COMPONENTS, classes], assumed
         self.traits = [AGE_BANDS, encoder.size("gender"), 7]
-        self.by_trait = Effects(sum(self.traits), [0.5] * sum(self.sizes))
-        self.by_history = Effects(CUSTOMER_FEATURES, [0.7] * sum(self.sizes))
-        self.by_category = Effects(encoder.size("category"), [1.0] * classes)
+        self.by_trait = Effects(sum(self.traits), sum(self.sizes))
+        self.by_history = Effects(CUSTOMER_FEATURES, sum(self.sizes))
+        self.by_category = Effects(encoder.size("category"), classes)
 
     def forward(self, batch: Batch, baskets: Mixture) -> Leanings:
         showings, visits = batch
@@ -61,10 +61,6 @@ class Audience(nn.Module):
         shop = nn.functional.pad(torch.cat([baskets.logits, self.by_category(showings.category)], 1), (1, 0))
         keenness, components, classes = (shop.index_select(0, visits.showing) + own).split(self.sizes, 1)
         return Leanings(keenness[:, 0], self._mix(components, classes))
-
-    def usual(self, showings: Showings, baskets: Mixture) -> Tensor:
-        """(S, C, K): the mix of a customer of whom nothing is known."""
-        return self._mix(baskets.logits, self.by_category(showings.category))
 
     def _mix(self, components: Tensor, classes: Tensor) -> Tensor:
         stated = [[ASSUMPTION.noticing, 1 - ASSUMPTION.noticing]]

@@ -1,0 +1,88 @@
+"""From a network's takings for one visit to a shop's week."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from liftworks.menus.shop import Forecasts, TierWeek, Week
+from liftworks.models.dmcnet.batch import Batch, Showings, Takings, Tiers
+from liftworks.models.dmcnet.intent.network import IntentNetwork
+from liftworks.models.dmcnet.intent.priors import Terms
+from liftworks.models.dmcnet.model import DMCNet
+from liftworks.models.dmcnet.network import Network
+from liftworks.tables import Menu
+
+COMPONENTS = 4  # of the model's uncertainty at a shop, by which its search goes
+# Menus whose gains show those components: thresholds in typical baskets, and rates.
+PROBES = [(size, rate) for size in (0.8, 1.2, 1.6, 2.0, 2.6) for rate in (0.06, 0.12, 0.24)]
+MENUS_AT_ONCE = 128  # more would spill out of the processor's cache
+
+
+class Recent(NamedTuple):
+    """A shop's last weeks."""
+
+    orders: int
+    gross: float
+    shown: Mapping[Menu, float]  # for how many weeks
+
+    @property
+    def weeks(self) -> float:
+        return sum(self.shown.values())
+
+
+class WeeklyForecast:
+    """The visits a week are those that explain the shop's recent orders, and its sales start from its recent ones."""
+
+    @torch.inference_mode()
+    def __init__(self, takings: Callable[[Tiers], Takings], recent: Recent) -> None:
+        """Every part of the takings is (1 + draws, menus)."""
+        self._takings = takings
+        orders, gross, _ = self._per_visit(list(recent.shown)) @ list(recent.shown.values())
+        self.visits = (recent.orders / orders)[:, None]
+        # What the model misses, such as a few huge orders, is the same under every menu.
+        self._rest = (recent.gross - self.visits * gross[:, None]) / recent.weeks
+
+    @torch.inference_mode()
+    def __call__(self, menus: Sequence[Menu]) -> Week:
+        _, gross, cost = self.visits * self._per_visit(menus)
+        return Week(gross + self._rest - cost, cost)
+
+    def _per_visit(self, menus: Sequence[Menu]) -> np.ndarray:
+        chunks = (menus[start : start + MENUS_AT_ONCE] for start in range(0, len(menus), MENUS_AT_ONCE))
+        return torch.cat([torch.stack(self._takings(Tiers.of(some))) for some in chunks], -1).double().numpy()
+
+
+@torch.inference_mode()
+def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: Recent) -> Forecasts:
+    network, shop = model.network, audience.showings
+    if isinstance(network, IntentNetwork):
+        review = WeeklyForecast(network.drawn_at_shop(shop, torch.eye(len(network.deviations))), recent)
+        search = WeeklyForecast(network.drawn_at_shop(shop, _principal_mixes(review, float(shop.scale))), recent)
+        return Forecasts(search, review, partial(_by_tier, network, shop, review.visits[0, 0]))
+
+    def together(networks: Sequence[Network]) -> WeeklyForecast:
+        each = [network.at_shop(audience, weights) for network in networks]
+        return WeeklyForecast(
+            lambda tiers: Takings(*map(torch.stack, zip(*(takings(tiers) for takings in each), strict=True))), recent
+        )
+
+    return Forecasts(together([network]), together([network, *model.replicas]))
+
+
+def _principal_mixes(forecast: WeeklyForecast, scale: float) -> Tensor:
+    """A few weighted sums of the draws, whose gains spread nearly as all the draws' do, at a fraction of the work."""
+    probes = [((round(size * scale), round(rate * size * scale)),) for size, rate in PROBES]
+    week = np.concatenate([part - part.mean(1, keepdims=True) for part in forecast([(), *probes])], 1)
+    directions = np.linalg.svd(week[1:] - week[0], full_matrices=False)[0][:, :COMPONENTS]
+    return torch.from_numpy(directions.T * np.sqrt(directions.shape[1] / len(directions))).float()
+
+
+@torch.inference_mode()
+def _by_tier(network: IntentNetwork, shop: Showings, visits: float, menus: Sequence[Menu]) -> list[list[TierWeek]]:
+    totals = network.per_visit(Terms(network.values(shop, network.mode)), shop._replace(**Tiers.of(menus)._asdict()))
+    figures = (visits * torch.stack([totals.orders, totals.top_ups, totals.natural], -1)[:, 1:]).tolist()
+    return [[TierWeek(*tier) for tier in tiers[: len(menu)]] for menu, tiers in zip(menus, figures, strict=True)]

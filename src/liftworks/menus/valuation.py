@@ -1,0 +1,104 @@
+"""What a menu is worth beside the current one: its gain, its profit, and the margin at which it breaks even."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from liftworks.errors import InputError
+from liftworks.menus.request import DEFAULT_MARGIN, Request
+from liftworks.menus.rules import SLACK
+from liftworks.menus.shop import Forecast, Forecasts, Option, Shop, Week
+from liftworks.tables import Menu
+
+# A search favours the menus on which the model errs upwards, and those are the ones it is least sure of. So every
+# gain is marked down by this many of its standard deviations, before menus are compared and in what is promised.
+CAUTION = 0.5
+
+
+class Gains(NamedTuple):
+    """Of each of several menus over the current one, as marked down."""
+
+    value: np.ndarray  # in the objective
+    profit: np.ndarray
+    gross: np.ndarray  # in baskets, before discounts
+    cost: np.ndarray
+
+
+@dataclass(frozen=True)
+class Valuation:
+    shop: Shop
+    request: Request
+    trial: bool = False  # a menu that is only to be tested promises nothing, so its gain is not marked down
+
+    @property
+    def margin(self) -> float:
+        margin = self.request.margin if self.shop.margin is None else self.shop.margin
+        if margin is None and self.request.objective == "profit":
+            raise InputError(
+                f"--objective profit needs margins, and there is none for {self.shop.id!r}. Give --margin."
+            )
+        return DEFAULT_MARGIN if margin is None else margin
+
+    @property
+    def share(self) -> float:
+        """Of a basket, that counts towards the objective."""
+        return self.margin if self.request.objective == "profit" else 1.0
+
+    def gains(self, forecast: Forecast, menus: Sequence[Menu]) -> Gains:
+        return self._gains(forecast([self.shop.current or (), *menus]), slice(1, None))
+
+    def options(self, forecasts: Forecasts, others: Sequence[Menu]) -> list[Option]:
+        """The current menu (no campaign, if it is unknown) and then the others, each valued against it."""
+        menus, known = [self.shop.current or (), *others], self.shop.current is not None
+        week = forecasts.review(menus)
+        gains, values = self._gains(week), self.share * week.gross - week.discount_cost
+        draws = (values - values[:, :1]) - (values[0] - values[0, 0]) + gains.value
+        gross, cost = week.gross[0, 0] + gains.gross, week.discount_cost[0]
+        tiers = forecasts.by_tier(menus) if forecasts.by_tier else [[] for _ in menus]
+        return [
+            Option(
+                menu,
+                net_gmv=round(gross[i] - cost[i]),
+                # Rounded up, or the fractions of a cent could add up to more than the budget.
+                discount_cost=math.ceil(cost[i] - SLACK),
+                value=float(values[0, 0] + gains.value[i]),
+                gain=float(gains.value[i]) if known else None,
+                gain_draws=draws[1:, i].tolist() if known else [],
+                profit=float(self.margin * gross[i] - cost[i]),
+                tiers=tiers[i],
+            )
+            for i, menu in enumerate(menus)
+        ]
+
+    def _gains(self, week: Week, wanted: slice = slice(None)) -> Gains:
+        """The week's first menu is the current one."""
+        gross, cost = ((part - part[:, :1])[:, wanted] for part in (week.gross, week.discount_cost))
+
+        def markdown(share: float) -> np.ndarray:
+            gains = share * gross - cost
+            return CAUTION * (not self.trial) * np.sqrt(np.square(gains - gains[0]).sum(0) / max(len(gains) - 1, 1))
+
+        corrected = gross[0] - (markdown(self.share) / self.share if self.share else 0)
+        profit = np.minimum(self.margin * corrected, self.margin * gross[0] - markdown(self.margin)) - cost[0]
+        return Gains(self.share * corrected - cost[0], profit, corrected, cost[0])
+
+
+class BreakEven(NamedTuple):
+    """The margin at which a menu leaves profit as it is: zero if it pays at any, and over 1 or NaN if at none."""
+
+    margin: float = math.nan
+    pays_above: bool = True  # a menu that saves discounts and loses sales pays below that margin instead
+
+    @classmethod
+    def of(cls, gross: float, cost: float) -> "BreakEven":
+        """From what it adds to baskets, and to discounts."""
+        if cost <= min(gross, 0):
+            return cls(0.0)
+        return cls(cost / gross, gross > 0) if gross and cost / gross > 0 else cls()
+
+    @classmethod
+    def between(cls, now: Option, option: Option) -> "BreakEven":
+        return cls.of(option.gross - now.gross, option.discount_cost - now.discount_cost)
