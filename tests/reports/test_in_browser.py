@@ -61,6 +61,16 @@ def test_nothing_overflows_and_no_labels_collide(browser, report, width):
         assert not any(overlap(*pair) for pair in combinations(labels, 2))
 
 
+def test_the_printed_page_gives_every_inactive_shop_its_room(browser, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(page(plan(*(shop(f"s{i}", active=False) for i in range(40)))), encoding="utf-8")
+    tab = browser.new_page()
+    tab.goto(path.as_uri())
+    tab.emulate_media(media="print")
+    [last_row], [next_section] = (tab.locator(part).last.evaluate_all(BOXES) for part in ("#inactive tr", "#rules"))
+    assert last_row["bottom"] <= next_section["top"]
+
+
 def overlap(one, other):
     """By more than the white halos around the letters."""
     sides = (("left", "right"), ("top", "bottom"))

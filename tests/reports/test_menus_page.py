@@ -44,7 +44,7 @@ def test_totals_agree_with_the_table_of_menus(market):
     after, lift = round(firsts["net_gmv"].sum()), market.total_lift()
     totals = words(page(market), "totals")
     assert f"Net GMV {before:,} {after:,} +{after - before:,}" in totals
-    assert f"{lift.lift:+.1%} 95% interval: {lift.low:+.1%} to {lift.high:+.1%}" in totals
+    assert f"{lift.lift:+.1%} +{after - before:,} a week; 95% interval: {lift.low:+.1%} to {lift.high:+.1%}" in totals
     assert "By status 2 change 1 keep 1 inactive By evidence 2 learned 2 pooled" in totals
 
 
@@ -58,24 +58,47 @@ def test_shops_are_listed_by_gain_and_link_to_their_cards(market):
 
 def test_a_card_shows_each_ranked_menu_and_the_current_one(market):
     html, advice = page(market), market.advice[1]
-    card = words(html, "shop-1")
+    card, now = words(html, "shop-1").replace("\N{MINUS SIGN}", "-"), advice.shortlist.current
     assert len(advice.ranked) == 3
     for rank, option in enumerate(advice.ranked, 1):
         lift = advice.lift(option)
-        figures = f"{whole(option.net_gmv)} {whole(option.discount_cost)} {lift.lift:+.1%} {lift.low:+.1%} to"
-        assert f"{rank} {describe(option.menu)} {figures}" in card
+        cost, profit = option.discount_cost - now.discount_cost, 0.4 * (option.gross - now.gross)
+        pays = f"over {cost / (option.gross - now.gross):.0%}" if cost > 0 else "any"
+        figures = f"{whole(option.net_gmv)} {whole(option.discount_cost)} {(profit - cost) / 100:+,.0f} {pays}"
+        assert f"{rank} {describe(option.menu)} {figures} {lift.lift:+.1%} {lift.low:+.1%} to" in card
     assert "Now 2 off 20, 4 off 36" in card
     assert "learned 4,000 orders seen" in card
     assert "Locked." in words(html, "shop-3")
 
 
-def test_an_assumed_response_comes_first_and_has_no_intervals():
-    html = page(plan(shop(evidence="assumed")), **ASSUMED)
+def test_a_card_shows_its_first_menu_tier_by_tier_with_nearby_thresholds(market):
+    first, card = market.advice[1].ranked[0], words(page(market), "shop-1")
+    (threshold, discount), *rest = first.menu
+    assert f"{describe(first.menu[:1])} 30 12 {whole(30 * discount)} {whole(18 * discount)} at" in card
+    moved = next(each for each in market.advice[1].shortlist.nearby[first.menu] if each.menu[0][0] < threshold)
+    assert list(moved.menu[1:]) == rest
+    assert f"at {whole(moved.menu[0][0])}: \N{MINUS SIGN}{(first.value - moved.value) / 100:,.2f}" in card
+
+
+def test_the_fit_is_drawn_for_all_shops_together_unless_there_are_few_orders(market):
+    assert "The 2,280 orders around past thresholds" in words(page(market), "fit")
+    assert 'class="fit"' not in page(plan(shop(fit=None)))
+
+
+def test_an_assumed_response_comes_first_and_gives_a_range_and_the_trials_command():
+    tested = plan(shop(evidence="assumed"))
+    html, lift = page(tested, **ASSUMED), tested.total_lift("test")
     assert re.search(r'<section id="(\w+)"', html)[1] == "assumed"
-    for phrase in ("The log holds no campaigns, so", "customers top up.", "not measurements", "a random half"):
+    for phrase in ("The log holds no campaigns.", "not measurements", "only for a test"):
         assert phrase in words(html, "assumed")
     assert "95%" not in words(html)
-    assert "% to " not in words(html)
+    assert f"from \N{MINUS SIGN}{-lift.low:.1%} to {lift.high:+.1%}" in words(html, "trial")
+    assert "liftworks ab design orders.csv" in words(html, "trial")
+    assert "record it and its dates" in words(page(tested, trial_command=""), "trial")
+
+
+def test_a_bunch_that_no_campaign_explains_is_pointed_out():
+    assert "corner just above 300." in words(page(plan(shop(bunches=[30_000]))), "bunches")
 
 
 @pytest.mark.parametrize(
@@ -84,8 +107,7 @@ def test_an_assumed_response_comes_first_and_has_no_intervals():
         ({"simulated": True}, "SIMULATED · Campaign menus for orders.csv Simulated."),
         ({"model_last_day": date(2025, 5, 30)}, "The model is 30 days behind the log."),
         ({"orders_only": True}, "show only as higher counts"),
-        ({"orders_only": True, **ASSUMED}, "are not credited at all"),
-        (ASSUMED, "rest on an assumption"),
+        (ASSUMED, "cannot show how customers respond"),
     ],
 )
 def test_a_warning_shows_only_when_it_applies(market, provenance, warning):
@@ -103,17 +125,22 @@ def test_an_unknown_current_menu_is_left_out_of_the_comparison():
     assert "Current: unknown" in words(html, "shop-2")
 
 
-def test_profit_is_shown_when_it_is_the_objective(market):
-    by_profit = plan(shop(), objective="profit")
-    advice, html = by_profit.advice[0], page(by_profit)
-    assert f"Profit {whole(advice.shortlist.current.value)} {whole(advice.ranked[0].value)}" in words(html, "totals")
-    assert "lift in profit" in words(html)
-    assert "profit" not in words(page(market)).lower()
+def test_profit_is_shown_whatever_the_objective_and_so_is_an_assumed_margin():
+    for objective in ("gmv", "profit"):
+        made = plan(shop(), objective=objective)
+        now, first = made.advice[0].shortlist.current, made.advice[0].ranked[0]
+        profits = (whole(0.4 * option.gross - option.discount_cost) for option in (now, first))
+        assert f"Profit {' '.join(profits)}" in words(page(made), "totals")
+        assert ("lift in profit" in words(page(made))) == (objective == "profit")
+        assert "assumed to have" not in words(page(made))
+    assert "assumed to have a margin of 30%" in words(page(plan(shop(margin=None))), "margin")
 
 
 def test_the_page_records_its_rules_findings_and_origin(market):
     html = page(market, findings=[Finding("visits", "Refunds were dropped.", 7, tuple(range(2, 9)))])
-    assert "Step Multiples of 2, chosen from the data Gap Thresholds at least 6 apart" in words(html, "rules")
+    assert "Step Discounts are multiples of 2, chosen from the data Gap Thresholds at least 6 apart" in words(
+        html, "rules"
+    )
     assert "visits Refunds were dropped. Rows 2, 3, 4, 5, 6 and 2 more 7" in words(html, "findings")
     assert "dmcnet-orders version 3 , which saw data up to 29 June 2025" in words(html, "provenance")
     assert '<meta name="liftworks-report-format" content="1">' in html
@@ -165,11 +192,11 @@ def test_odd_shops_make_a_clean_page(odd, step, expected, budget):
 def test_users_text_stays_text(market, text):
     advice = market.advice[0]
     renamed = replace(advice, shortlist=replace(advice.shortlist, shop=shop(text)), note=text)
-    said = dict.fromkeys(("source", "model", "why_assumed", "assumption"), text)
+    said = dict.fromkeys(("source", "model", "why_assumed"), text)
     html = page(replace(market, advice=[renamed]), findings=[Finding(text, text, 1)], **said)
-    counts = {"assumed": 2, "overview": 1, "shop-1": 2, "findings": 2, "provenance": 2}
+    counts = {"assumed": 1, "overview": 1, "shop-1": 2, "findings": 2, "provenance": 2}
     assert {part: words(html, part).count(text) for part in counts} == counts
 
 
 def test_a_thousand_shops_fit_in_an_email(market):
-    assert len(page(replace(market, advice=market.advice[1:2] * 1000)).encode()) < 5_000_000
+    assert len(page(replace(market, advice=market.advice[1:2] * 1000)).encode()) < 10_000_000

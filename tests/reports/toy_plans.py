@@ -4,12 +4,13 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
+from menus.toy_shops import forecasts
 from scipy.special import ndtri
 
 from liftworks.menus.plan import make_plan
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, discounts_on
-from liftworks.menus.shop import Shop, Week
+from liftworks.menus.rules import Rules
+from liftworks.menus.shop import Fit, Shop, TierWeek, Week
 from liftworks.menus.shortlist import shortlist
 from liftworks.reports.menus import Provenance, menus_page
 
@@ -23,7 +24,7 @@ PROVENANCE = Provenance(
     simulated=False,
     orders_only=False,
     why_assumed="",
-    assumption="Half of all customers top up.",
+    trial_command="liftworks ab design orders.csv",
     findings=(),
 )
 
@@ -31,7 +32,12 @@ PROVENANCE = Provenance(
 def shop(id="corner", typical=3000, spread=0.5, **fields):
     baskets = typical * np.exp(spread * ndtri((np.arange(100) + 0.5) / 100))
     usual = Shop(id, (), True, 800, "learned", 0.4, baskets.round().tolist(), 0.7 * typical, 2.5 * typical, 1.0)
-    return replace(usual, **fields)
+    bars = [40.0] * 6 + [20.0] * 2 + [80.0] + [30.0] * 7
+    return replace(usual, **{"orders": usual.baskets, "fit": Fit(bars, bars, [35.0] * 16)} | fields)
+
+
+def discounts_on(baskets, menu):
+    return np.array([0, *(d for _, d in menu)])[np.searchsorted([t for t, _ in menu], baskets, side="right")]
 
 
 def forecast(shop, keenness):
@@ -52,11 +58,14 @@ def forecast(shop, keenness):
 
 
 def plan(*shops, step=200, **asked):
-    rules, request = Rules(min_gap=3 * step, step=step), Request(**asked)
+    rules, request = Rules(min_gap=3 * step, step=step), Request(**{"objective": "gmv"} | asked)
 
     def listed(shop):
-        replicas = [] if shop.evidence == "assumed" else [forecast(shop, keenness) for keenness in (18, 19, 23)]
-        return shortlist(shop, forecast(shop, 20), replicas, rules, request)
+        def by_tier(menus):
+            return [[TierWeek(30 / tier, 12 / tier, 18 / tier) for tier in range(1, 1 + len(menu))] for menu in menus]
+
+        model = forecasts(*(forecast(shop, keenness) for keenness in (20, 18, 19, 23)), by_tier=by_tier)
+        return shortlist(shop, model, rules, request)
 
     return make_plan([listed(shop) for shop in shops], rules, request)
 

@@ -4,6 +4,7 @@ import math
 from datetime import date
 
 from liftworks.menus.plan import Lift
+from liftworks.menus.valuation import BreakEven
 
 UNKNOWN = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
@@ -29,6 +30,19 @@ def percent(share: float) -> str:
 
 def interval(lift: Lift) -> str:
     return f"{percent(lift.low)} to {percent(lift.high)}" if math.isfinite(lift.low) else ""
+
+
+def break_even(point: BreakEven | None) -> str:
+    """The margins at which a menu pays."""
+    if point is None:
+        return UNKNOWN
+    if not 0 < point.margin <= 1:
+        return "any" if point.margin == 0 else "none"
+    return f"{'over' if point.pays_above else 'under'} {point.margin:.0%}"
+
+
+def orders(expected: float) -> str:
+    return f"{expected:,.{0 if expected >= 10 else 1}f}"
 
 
 def brief(cents: float) -> str:

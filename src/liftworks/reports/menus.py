@@ -1,20 +1,23 @@
 """The report beside menus.csv: one page that needs no other file, no network and no scripts."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from liftworks.menus.plan import Advice, Plan
+from liftworks.menus.request import DEFAULT_MARGIN
 from liftworks.reports.basket_chart import BasketChart
 from liftworks.reports.budget_curve import BudgetCurve
+from liftworks.reports.fit_chart import FitChart
 from liftworks.reports.rendering import render
+from liftworks.reports.tier_table import TierRow, tier_rows
 from liftworks.reports.totals import Totals
 from liftworks.tables.sheets.sheet import Finding
 
 FORMAT_VERSION = 1
 STALE_AFTER_DAYS = 14
-OBJECTIVES = {"gmv": "net GMV", "profit": "profit"}
+OBJECTIVES = {"gmv-no-loss": "net GMV", "gmv": "net GMV", "profit": "profit"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Provenance:
     simulated: bool  # the data, or the model's
     orders_only: bool  # the log has no browsing visits
     why_assumed: str  # empty when the response was learned; else a clause such as "The log holds no campaigns"
-    assumption: str  # in sentences
+    trial_command: str  # designs a trial of the menus; empty if there are too few shops for one
     findings: Sequence[Finding]
 
     @property
@@ -41,8 +44,23 @@ class Provenance:
         return self.days_unseen > STALE_AFTER_DAYS
 
 
+class ShopCard(NamedTuple):
+    advice: Advice
+    chart: BasketChart
+    tiers: list[TierRow]
+    fit: FitChart | None
+
+    @classmethod
+    def of(cls, advice: Advice) -> "ShopCard":
+        shop, first = advice.shortlist.shop, advice.ranked[0]
+        return cls(
+            advice, BasketChart.of(shop, first.menu), tier_rows(advice.shortlist, first), FitChart.of([shop.fit])
+        )
+
+
 def menus_page(plan: Plan, provenance: Provenance) -> str:
     active = sorted((advice for advice in plan.advice if advice.shortlist.shop.active), key=_gain, reverse=True)
+    shops = [advice.shortlist.shop for advice in plan.advice]
     return render(
         "menus.html",
         format_version=FORMAT_VERSION,
@@ -53,7 +71,10 @@ def menus_page(plan: Plan, provenance: Provenance) -> str:
         objective=OBJECTIVES[plan.request.objective],
         totals=Totals.of(plan),
         curve=None if plan.request.budget is None else BudgetCurve.of(plan),
-        active=[(advice, BasketChart.of(advice.shortlist.shop, advice.ranked[0].menu)) for advice in active],
+        active=list(map(ShopCard.of, active)),
+        fit=FitChart.of(shop.fit for shop in shops),
+        bunched=[shop for shop in shops if shop.bunches],
+        default_margin=DEFAULT_MARGIN if plan.request.margin is None else plan.request.margin,
         largest_gain=max((abs(advice.ranked[0].gain or 0) for advice in active), default=0),
         inactive=[advice for advice in plan.advice if not advice.shortlist.shop.active],
     )
@@ -64,6 +85,6 @@ def budget_chart(plan: Plan) -> str:
     return render("budget_curve.svg", curve=BudgetCurve.of(plan), objective=OBJECTIVES[plan.request.objective])
 
 
-def _gain(advice: Advice) -> float:
-    gain = advice.ranked[0].gain
-    return -math.inf if gain is None else gain
+def _gain(advice: Advice) -> tuple[float, int]:
+    """Shops that gain nothing go by their size."""
+    return max(advice.ranked[0].gain or 0, 0), advice.shortlist.shop.orders_seen

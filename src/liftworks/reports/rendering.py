@@ -15,12 +15,14 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(change=figures.change)
 _TEMPLATES.filters.update(
     amount=figures.amount,
+    break_even=figures.break_even,
     brief=figures.brief,
     count=figures.count,
     day=figures.day,
     describe=describe,
     interval=figures.interval,
     money=money,
+    orders=figures.orders,
     percent=figures.percent,
     share=lambda share: f"{100 * share:g}%",
 )

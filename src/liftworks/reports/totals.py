@@ -5,44 +5,65 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from liftworks.menus.plan import Lift, Plan
+from liftworks.menus.plan import Lift, Plan, Status
 from liftworks.menus.shop import Option
+from liftworks.menus.valuation import BreakEven
 
 
 class Sum(NamedTuple):
     net_gmv: int
     discount_cost: int
     value: float
+    profit: float
+    windfall: float | None
 
     @classmethod
     def of(cls, options: Sequence[Option]) -> "Sum":
-        return cls(*(sum(getattr(option, field) for option in options) for field in cls._fields))
+        columns = ([getattr(option, field) for option in options] for field in cls._fields)
+        return cls(*(None if None in column else sum(column) for column in columns))  # type: ignore[arg-type]
+
+
+class Proposal(NamedTuple):
+    """The shops whose current menu is known, if those of one status take their first menus."""
+
+    total: Sum
+    lift: Lift
+    break_even: BreakEven
+
+    @classmethod
+    def of(cls, plan: Plan, status: Status, now: Sum) -> "Proposal":
+        known = [advice for advice in plan.advice if advice.shortlist.current]
+        total = Sum.of([each.ranked[0] if each.verdict == status else each.shortlist.as_it_is for each in known])
+        cost = total.discount_cost - now.discount_cost
+        return cls(total, plan.total_lift(status), BreakEven.of(total.net_gmv - now.net_gmv + cost, cost))
 
 
 @dataclass(frozen=True)
 class Totals:
-    """`current`, `proposed` and `lift` cover the same shops: the `compared` ones, whose current menu is known."""
+    """`current`, `changed` and `tested` cover the same shops: the `compared` ones, whose current menu is known."""
 
     shops: int
     compared: int
     current: Sum
-    proposed: Sum
-    lift: Lift
-    uncompared: Sum  # the other shops, under their proposed menus
+    changed: Proposal
+    tested: Proposal
+    uncompared: Sum  # the other shops, under their first menus
     by_status: Counter[str]
     by_evidence: Counter[str]
+    default_margins: int  # the shops that have no margin of their own in the data
 
     @classmethod
     def of(cls, plan: Plan) -> "Totals":
-        pairs = [(advice.shortlist.current, advice.ranked[0]) for advice in plan.advice]
-        current = [now for now, _ in pairs if now]
+        current = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
+        now = Sum.of(current)
         return cls(
-            shops=len(pairs),
+            shops=len(plan.advice),
             compared=len(current),
-            current=Sum.of(current),
-            proposed=Sum.of([first for now, first in pairs if now]),
-            lift=plan.total_lift(),
-            uncompared=Sum.of([first for now, first in pairs if not now]),
-            by_status=Counter(advice.status(advice.ranked[0]) for advice in plan.advice),
+            current=now,
+            changed=Proposal.of(plan, "change", now),
+            tested=Proposal.of(plan, "test", now),
+            uncompared=Sum.of([advice.ranked[0] for advice in plan.advice if not advice.shortlist.current]),
+            by_status=Counter(advice.verdict for advice in plan.advice),
             by_evidence=Counter(advice.shortlist.shop.evidence for advice in plan.advice),
+            default_margins=sum(advice.shortlist.shop.margin is None for advice in plan.advice),
         )

@@ -1,0 +1,34 @@
+"""A menu tier by tier: who reaches each, what it pays, and what nearby thresholds would bring."""
+
+from typing import NamedTuple
+
+from liftworks.menus.shop import Option, Shortlist, TierWeek
+
+
+class Nearby(NamedTuple):
+    threshold: int
+    difference: float  # in the objective, a week, against the menu as it stands
+    lowers_profit: bool  # which rules it out under the default objective
+
+
+class TierRow(NamedTuple):
+    tier: tuple[int, int]
+    week: TierWeek
+    nearby: list[Nearby]
+
+
+def tier_rows(shortlist: Shortlist, option: Option) -> list[TierRow]:
+    """Empty if the model knows nothing of top-ups."""
+    floor = shortlist.as_it_is.profit
+    return [
+        TierRow(
+            tier,
+            week,
+            [
+                Nearby(other.menu[i][0], other.value - option.value, shortlist.guarded and other.profit < floor)
+                for other in shortlist.nearby.get(option.menu, [])
+                if other.menu[i] != tier
+            ],
+        )
+        for i, (tier, week) in enumerate(zip(option.menu, option.tiers, strict=False))
+    ]
