@@ -41,20 +41,21 @@ def visit(browser, url, shop, width):
     expect(tab.locator(".coupons").first).to_be_visible()
     before = tab.locator("#now .tiers").inner_text()
 
-    tab.get_by_role("button", name="Adopt this menu").first.click()
+    tab.get_by_role("button", name="this menu").first.click()
     assert tab.locator("#now .tiers").inner_text() != before
     tab.get_by_role("button", name="Undo").click()
     assert tab.locator("#now .tiers").inner_text() == before
 
     try_menu(tab, ("40", "20"))
     assert "at most 30% of the spend, so up to 12 here" in tab.get_by_role("alert").inner_text()
-    assert tab.locator("#own").get_by_role("button", name="Adopt").count() == 0
+    assert tab.locator("#own").get_by_role("button", name="this menu").count() == 0
 
     try_menu(tab, ("71", "9"), ("43", "4"))
     assert "a week" in tab.locator("#own .gain").inner_text()
+    assert "Your profit: about" in tab.locator("#own .profit").inner_text()
     boxes = [each.bounding_box() for each in tab.locator("h1, article, button, input:visible").all()]
     assert all(box["x"] >= 0 and box["x"] + box["width"] <= width for box in boxes)
-    tab.locator("#own").get_by_role("button", name="Adopt this menu").click()
+    tab.locator("#own").get_by_role("button", name="this menu").click()
     assert tab.locator("#now li").all_inner_texts() == ["Spend 43, get 4 off", "Spend 71, get 9 off"]
     assert all(each.startswith(f"{url}/") for each in asked)
 

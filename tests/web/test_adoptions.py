@@ -173,6 +173,17 @@ def test_a_publication_that_fails_leaves_the_live_menus_and_none_of_its_files(st
     assert [folder.name for folder in (store.folder / "published").iterdir()] == [live.id]
 
 
+def test_a_store_of_format_2_opens(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
+    (tmp_path / "online").mkdir()
+    with closing(sqlite3.connect(tmp_path / "online" / "online.db")) as connection:
+        connection.executescript((TESTS / "web" / "format_2" / "online.sql").read_text())
+    publication, listing = publications.live_shop(Store(), "shop-001")
+    assert (publication.request.objective, listing.status, len(listing.offers)) == ("gmv-no-loss", "test", 3)
+    assert listing.offers[0].interval[0] < 0 < listing.offers[0].interval[1]
+    assert listing.offers[0].break_even.margin > 0
+
+
 def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path / "old"))
     (folder := tmp_path / "old" / "online").mkdir(parents=True)
@@ -182,12 +193,16 @@ def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, mon
     old = Store()
     shop = publications.live_shop(old, ZEROS)
     assert (shop.publication.rules.tiers, len(shop.listing.offers)) == (3, 3)
+    assert (shop.publication.rules.threshold_step, shop.listing.status) == (100, "keep")
+    second = shop.listing.offers[1]
+    assert (second.menu[0], second.net_gmv, second.profit_change) == ((14900, 2800), 85859, None)
+    assert second.interval == pytest.approx((12050.822 - 33102.580, 12050.822 + 33102.580))
     assert adoptions.standing(old, shop).menu == TWO
     assert [each.state for each in tokens.every(old)] == ["revoked"]
     assert [each.name for each in lineup.advertisers(old)] == ["acme"]
     assert events.export(tmp_path / "events", lineup.trial(old).plan) == 2
 
-    old.execute("PRAGMA user_version=2")
+    old.execute("PRAGMA user_version=3")
     with pytest.raises(InputError, match="Upgrade liftworks"):
         Store()
     shutil.copy(__file__, folder / "events.db")

@@ -81,10 +81,12 @@ def test_a_shops_menus_are_those_of_menus_csv(client, keys, status, plan, shop):
     assert status(answer) == 200
     assert answer.json()["simulated"]
     columns = ["rank", "threshold", "discount", "net_gmv", "discount_cost", "lift", "lift_low", "lift_high"]
+    columns += ["profit_change"]
     rows = [menu | tier for menu in answer.json()["menus"] for tier in menu["tiers"]]
     expected = plan.table().dropna(subset="threshold").query("shop_id == @shop")[columns].to_numpy(float).ravel()
     found = [row[name] for row in rows for name in columns]
     assert found == pytest.approx(expected, abs=1e-5)
+    assert answer.json()["status"] == plan.table().query("shop_id == @shop")["status"].iloc[0]
 
 
 def test_every_route_needs_a_token_of_its_own_scope(client, keys, schema, status):

@@ -14,13 +14,20 @@ AMOUNTS = st.integers(0, 40).map(lambda halves: 50 * halves)
 
 def shop_of(plan, shop_id=SHOP, **limits):
     request, (advice,) = Request(**limits), (each for each in plan.advice if each.shortlist.shop.id == shop_id)
-    return LiveShop(Publication.model_construct(rules=plan.rules, request=request), Listing.of(advice, request))
+    return LiveShop(
+        Publication.model_construct(rules=request.binding(plan.rules), request=request), Listing.of(advice, request)
+    )
 
 
 @given(
     st.lists(st.tuples(AMOUNTS.map(lambda cents: 4 * cents), AMOUNTS), max_size=4).map(sorted).map(tuple),
     st.builds(
-        Rules, st.integers(1, 3), st.sampled_from([0, 500]), st.sampled_from([50, 100]), exact_tiers=st.booleans()
+        Rules,
+        st.integers(1, 3),
+        st.sampled_from([0, 500]),
+        st.sampled_from([50, 100]),
+        exact_tiers=st.booleans(),
+        threshold_step=st.sampled_from([0, 400]),
     ),
 )
 def test_the_seller_is_told_why_exactly_when_a_rule_is_broken(menu, rules):

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,6 +24,30 @@ _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another program is writing to it. Try again when that has finished.",
 }
 
+# Version 1 knew no profit and no status, and gave a margin of error in place of an interval.
+_WITH_STATUS_AND_PROFIT = (
+    """UPDATE listings SET record = json_set(
+        record, '$.margin', NULL, '$.trial', json('true'),
+        '$.status', CASE
+            WHEN json_extract(record, '$.hold') = 'inactive' THEN 'inactive'
+            WHEN json_extract(record, '$.hold') IS NOT NULL THEN 'keep'
+            WHEN json_extract(record, '$.offers[0].menu') = json_extract(record, '$.current') THEN 'keep'
+            WHEN json_extract(record, '$.evidence') = 'assumed' THEN 'test'
+            ELSE 'change'
+        END,
+        '$.offers', json((
+            SELECT json_group_array(json_set(
+                json_remove(value, '$.margin_of_error'), '$.profit_change', NULL, '$.break_even', NULL,
+                '$.interval', json(CASE WHEN error IS NOT NULL THEN json_array(gain - error, gain + error) END)
+            ))
+            FROM (
+                SELECT value, json_extract(value, '$.gain') AS gain, json_extract(value, '$.margin_of_error') AS error
+                FROM json_each(record, '$.offers')
+            )
+        ))
+    )""",
+)
+
 
 class StorageError(OSError):
     """A database could not be read or written, as on a full disk. It holds what it held before."""
@@ -35,6 +59,7 @@ class Database:
     name: ClassVar[str]
     version: ClassVar[int]
     schema: ClassVar[str]
+    migrations: ClassVar[Mapping[int, Sequence[str]]] = {}  # the statements that lead to each later version
     synchronous: ClassVar[str] = "FULL"  # a commit is on the disk when it returns
 
     def __init__(self) -> None:
@@ -48,7 +73,12 @@ class Database:
                     self._connection.executescript(
                         f"PRAGMA journal_mode=WAL; BEGIN; {self.schema} PRAGMA user_version={self.version}; COMMIT;"
                     )
-            check_format(self.path, self.rows("PRAGMA user_version")[0][0], self.version)
+                check_format(self.path, found := self.rows("PRAGMA user_version")[0][0], self.version)
+                for version in range(found + 1, self.version + 1):
+                    with self.transaction():
+                        for statement in self.migrations[version]:
+                            self.execute(statement)
+                        self.execute(f"PRAGMA user_version={version}")
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot use {self.path}: {error}. Restore it from a backup.") from None
 
@@ -100,7 +130,7 @@ class Database:
 class Store(Database):
     """Everything but the ad events. Its version covers the JSON in the `record` columns too."""
 
-    name, version = "online.db", 1
+    name, version = "online.db", 2
     schema = """
         CREATE TABLE markets (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE publication (id TEXT PRIMARY KEY, record TEXT NOT NULL);
@@ -118,6 +148,8 @@ class Store(Database):
         CREATE TABLE advertisers (name TEXT PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE settings (name TEXT PRIMARY KEY, record TEXT NOT NULL);
     """
+
+    migrations: ClassVar = {2: _WITH_STATUS_AND_PROFIT}
 
     def setting(self, name: str) -> str:
         return row["record"] if (row := self.row("SELECT record FROM settings WHERE name = ?", name)) else ""

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from liftworks.menus.intervals import margin_of_error
-from liftworks.menus.plan import Advice, Plan
+from liftworks.menus.plan import Advice, Plan, Status
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
-from liftworks.menus.shop import Option, Shop
+from liftworks.menus.shop import Option, Shop, Shortlist
+from liftworks.menus.valuation import BreakEven
 from liftworks.tables import Menu
 
 Hold = Literal["inactive", "locked", "limit"]
@@ -38,26 +38,25 @@ class Offer(BaseModel):
     net_gmv: int
     discount_cost: int
     gain: float | None
-    margin_of_error: float | None
+    interval: tuple[float, float] | None  # of the gain
     current_value: float | None
+    profit_change: float | None
+    break_even: BreakEven | None  # None without a comparison, or if it adds cost and no sales
 
     @classmethod
-    def of(cls, option: Option, current: Option | None) -> "Offer":
-        gain, base = option.gain, current.value if current else None
+    def of(cls, option: Option, shortlist: Shortlist) -> "Offer":
+        now, interval = shortlist.current, shortlist.range_of(option)
+        point = BreakEven.between(now, option) if now and option != now else BreakEven()
         return cls(
             menu=option.menu,
             net_gmv=option.net_gmv,
             discount_cost=option.discount_cost,
-            gain=gain,
-            margin_of_error=None if gain is None or base is None else margin_of_error(gain, option.gain_draws, base),
-            current_value=base,
+            gain=option.gain,
+            interval=None if math.isnan(interval[0]) else interval,
+            current_value=now.value if now else None,
+            profit_change=option.profit - now.profit if now else None,
+            break_even=None if math.isnan(point.margin) else point,
         )
-
-    @property
-    def interval(self) -> tuple[float, float] | tuple[None, None]:
-        if self.gain is None or self.margin_of_error is None:
-            return None, None
-        return self.gain - self.margin_of_error, self.gain + self.margin_of_error
 
     def as_lift(self, gain: float | None) -> float | None:
         return gain / abs(self.current_value) if gain is not None and self.current_value else None
@@ -70,6 +69,9 @@ class Listing(BaseModel):
     current: Menu | None  # when it was published; None if unknown
     current_cost: int
     offers: list[Offer]  # by rank
+    status: Status  # of the first
+    trial: bool  # its gains are central estimates, not marked down
+    margin: float | None  # by which profit is reckoned; None if it was not
     evidence: str
     orders_seen: int
     hold: Hold | None  # why the shop may not change its menu
@@ -87,13 +89,16 @@ class Listing(BaseModel):
             "inactive": not shop.active,
             "locked": shortlist.locked,
             # If these shops took a runner-up, more shops would change than the limit allows.
-            "limit": request.max_changed_shops is not None and advice.status(first) != "change",
+            "limit": request.max_changed_shops is not None and advice.verdict == "keep",
         }
         return cls(
             shop_id=shop.id,
             current=shop.current,
             current_cost=shortlist.as_it_is.discount_cost,
-            offers=[Offer.of(option, shortlist.current) for option in advice.ranked],
+            offers=[Offer.of(option, shortlist) for option in advice.ranked],
+            status=advice.verdict,
+            trial=shortlist.trial,
+            margin=shortlist.margin,
             evidence=shop.evidence,
             orders_seen=shop.orders_seen,
             hold=next((hold for hold, applies in holds.items() if applies), None),

@@ -60,8 +60,9 @@ def broken_rules(rules: Rules, menu: Menu) -> Iterator[str]:
     """What `Rules.broken_by` finds, with the amounts at fault."""
     if not rules.fits(len(menu)):
         yield f"A menu has {'exactly' if rules.exact_tiers else 'at most'} {rules.tiers} offers, not {len(menu)}."
-    for amount in sorted({amount for tier in menu for amount in tier if amount % rules.step}):
-        yield f"Amounts go in steps of {money(rules.step)}, so {money(amount)} is not allowed."
+    for name, step, side in (("Spends", rules.threshold_step, 0), ("Discounts", rules.step, 1)):
+        for amount in sorted({tier[side] for tier in menu if tier[side] % step}):
+            yield f"{name} go in steps of {money(step)}, so {money(amount)} is not allowed."
     for spend, off in menu:
         if off <= 0:
             yield f"The offer at {money(spend)} takes nothing off. Give it a discount, or empty its line."
@@ -77,6 +78,11 @@ def broken_rules(rules: Rules, menu: Menu) -> Iterator[str]:
             yield f"{money(low)} and {money(high)} are too close. Keep them at least {money(rules.min_gap)} apart."
         elif high_off <= low_off:
             yield f"Spending {money(high)} must earn more than the {money(low_off)} off that {money(low)} earns."
+        elif high - high_off < low - low_off:
+            yield (
+                f"A basket of {money(high)} would cost {money(high - high_off)}, which is less than the "
+                f"{money(low - low_off)} that one of {money(low)} costs. Lower its discount, or raise its spend."
+            )
 
 
 def _too_far(shop: LiveShop, menu: Menu) -> Iterator[str]:

@@ -85,7 +85,7 @@ def publish(
                 last_day=dataset.last_day.date(),
                 model=model_name,
                 simulated=simulated,
-                rules=plan.rules,
+                rules=plan.request.binding(plan.rules),
                 request=shared_terms(plan),
             )
             _clear(store)

@@ -79,7 +79,8 @@ class Valuer:
 
 def answer(parent: Channel, orders: dict[str, Any]) -> None:
     """The child's side."""
-    from liftworks.menus.shortlist import options_of
+    from liftworks.menus.shop import Shortlist
+    from liftworks.menus.valuation import Valuation
     from liftworks.models.dmcnet.demand import Demand
     from liftworks.models.dmcnet.model import DMCNet
     from liftworks.models.dmcnet.recommendation import one_thread
@@ -91,6 +92,9 @@ def answer(parent: Channel, orders: dict[str, Any]) -> None:
         while True:
             question = json.loads(line.receive().text("json"))
             listing, menu = Listing.model_validate_json(question["listing"]), as_menu(map(tuple, question["menu"]))
-            shop, forecast, replicas = next(demand.of([listing.shop_id], terms))
-            before, tried = options_of(replace(shop, current=listing.current), [menu], forecast, replicas, terms)
-            tell(line, "offer", offer=Offer.of(tried, None if listing.current is None else before).model_dump_json())
+            shop, forecasts = next(demand.of([listing.shop_id], terms))
+            shop = replace(shop, current=listing.current)
+            # Valued as the listed menus were, so that the two can be compared.
+            before, tried = Valuation(shop, terms, trial=listing.trial).options(forecasts, [menu])
+            beside = Shortlist(shop, None if shop.current is None else before, [before], 0)
+            tell(line, "offer", offer=Offer.of(tried, beside).model_dump_json())

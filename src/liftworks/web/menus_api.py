@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
+from liftworks.menus.request import Objective
 from liftworks.online import adoptions
 from liftworks.online.listings import Offer
 from liftworks.tables import Menu
@@ -28,8 +29,10 @@ class RankedMenu(BaseModel):
     discount_cost: float = Field(description="Expected in a week.")
     gain: float | None = Field(description="In the objective, a week, over the current menu.")
     lift: float | None = Field(description="The gain as a share of the current menu's value.")
-    lift_low: float | None = Field(description="Of a 95% interval. Null where the response is assumed.")
+    lift_low: float | None = Field(description="Of a 95% interval, or of the range of an assumed response.")
     lift_high: float | None
+    profit_change: float | None = Field(description="Expected in a week, at the shop's `margin`.")
+    break_even_margin: float | None = Field(description="0 if it pays at any margin, and over 1 or null if at none.")
 
 
 class AdoptedMenu(BaseModel):
@@ -44,10 +47,12 @@ class ShopMenus(BaseModel):
     current: list[Tier] | None = Field(description="What the menus are compared with. Null if it is unknown.")
     adopted: AdoptedMenu | None = Field(description="The seller's choice, unless it is undone.")
     hold: Literal["inactive", "locked", "limit"] | None = Field(description="Why the shop may not change its menu.")
-    evidence: str = Field(description="learned, pooled or assumed.")
+    status: str = Field(description="Of the first menu: change (apply it), test (try it first), keep or inactive.")
+    margin: float | None = Field(description="On baskets, by which profit is reckoned.")
+    evidence: str = Field(description="learned, bunching, pooled or assumed.")
     orders_seen: int
     note: str
-    objective: Literal["gmv", "profit"]
+    objective: Objective
     model: str
     last_day: date = Field(description="Of the log behind the menus.")
     published_at: datetime
@@ -63,7 +68,7 @@ async def menus(request: Request, shop_id: Annotated[str, Query(description="As 
     adopted = chosen and {"tiers": _tiers(chosen.menu), "start": chosen.start, "adopted_at": chosen.adopted_at}
     return ShopMenus.model_validate(
         {
-            **listing.model_dump(include={"shop_id", "hold", "evidence", "orders_seen", "note"}),
+            **listing.model_dump(include={"shop_id", "hold", "status", "margin", "evidence", "orders_seen", "note"}),
             **publication.model_dump(include={"model", "last_day", "published_at", "simulated"}),
             "menus": [_ranked(rank, offer) for rank, offer in enumerate(listing.offers, 1)],
             "current": None if listing.current is None else _tiers(listing.current),
@@ -78,7 +83,7 @@ def _tiers(menu: Menu) -> list[Tier]:
 
 
 def _ranked(rank: int, offer: Offer) -> RankedMenu:
-    low, high = offer.interval
+    low, high = offer.interval or (None, None)
     return RankedMenu(
         rank=rank,
         tiers=_tiers(offer.menu),
@@ -88,4 +93,6 @@ def _ranked(rank: int, offer: Offer) -> RankedMenu:
         lift=offer.as_lift(offer.gain),
         lift_low=offer.as_lift(low),
         lift_high=offer.as_lift(high),
+        profit_change=None if offer.profit_change is None else round(offer.profit_change) / 100,
+        break_even_margin=offer.break_even.margin if offer.break_even else None,
     )

@@ -24,7 +24,14 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(count=figures.count, day=figures.day, money=money, percent=figures.percent, roughly=roughly)
+_TEMPLATES.filters.update(
+    break_even=figures.break_even,
+    count=figures.count,
+    day=figures.day,
+    money=money,
+    percent=figures.percent,
+    roughly=roughly,
+)
 
 
 def page(template: str, status: int = 200, **values: object) -> HTMLResponse:
