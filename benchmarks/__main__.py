@@ -22,11 +22,13 @@ import psutil
 RUNS = [
     "markets",
     "judge {judge}",
+    "responses {data}",
     "networks",
     "networks --offers {data}/coupons {data}/coupons_later.parquet",
     "searches",
     "scale",
     "scale --judge {judge}",
+    "scale --judge {judge} --release {release}",
     "trials errors",
     "trials size",
     "psi",
@@ -60,6 +62,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--judge", type=Path, help="an outside simulator's market.py")
+    parser.add_argument("--release", type=Path, help="a checkout of the release")
     parser.add_argument("--spu", type=Path, metavar="PYTHON", help="of an environment with spu")
     parser.add_argument("--openmined", type=Path, metavar="PYTHON", help="of an environment with openmined.psi")
     parser.add_argument("--list", action="store_true", help="show what would run")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: running the real command, and scoring its menus against a truth."""
+"""What the benchmarks share: running the real command, and showing a table."""
 
 import os
 import sys
@@ -26,10 +26,11 @@ def scratch_home() -> Iterator[Path]:
         yield Path(folder)
 
 
-def campaigns(*arguments: object) -> Cost:
-    """Run `liftworks campaigns ...` as a user would, start-up included."""
-    started = time.monotonic()
-    process = psutil.Popen([sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], stdout=sys.stderr)
+def campaigns(*arguments: object, checkout: Path | None = None) -> Cost:
+    """Run `liftworks campaigns ...` as a user would, start-up included. `checkout` holds another version to run."""
+    environment = os.environ | ({"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {})
+    command, started = [sys.executable, "-m", "liftworks", "campaigns", *map(str, arguments)], time.monotonic()
+    process = psutil.Popen(command, stdout=sys.stderr, env=environment)
     peak = 0
     while process.poll() is None:
         with suppress(psutil.Error):  # a process has just ended
@@ -38,20 +39,6 @@ def campaigns(*arguments: object) -> Cost:
     if process.returncode:
         sys.exit(f"liftworks campaigns {arguments[0]} failed.")
     return Cost(round(time.monotonic() - started, 1), round(peak / 1e9, 2))
-
-
-def against_the_truth(menus: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
-    """`menus` is menus.csv. `truth` has each shop's weekly net GMV under its `current`, `chosen` and `best` menu."""
-    first = menus[menus["rank"] == 1].groupby("shop_id").first().loc[truth.index]
-    lifts, total = truth["chosen"] / truth["current"] - 1, truth.sum()
-    return {
-        "captured": (total["chosen"] - total["current"]) / (total["best"] - total["current"]),
-        "shops worse by 1%": (lifts < -0.01).sum(),
-        "true lift": total["chosen"] / total["current"] - 1,
-        "predicted lift": first["net_gmv"].sum() / (first["net_gmv"] / (1 + first["lift"].fillna(0))).sum() - 1,
-        "intervals that hold": lifts.round(5).between(first["lift_low"], first["lift_high"]).mean(),
-        "their mean width": (first["lift_high"] - first["lift_low"]).mean(),
-    }
 
 
 def show(rows: Mapping[str, Mapping[str, object]]) -> None:

@@ -1,4 +1,4 @@
-"""The real commands against an outside simulator: a market.py whose `Market` writes logs and knows the truth."""
+"""The real command against an outside simulator: a market.py whose `KINDS` write logs and score a menus.csv."""
 
 import argparse
 import importlib.util
@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import pandas as pd
+from benchmarks.common import campaigns, scratch_home, show
 
-from benchmarks.common import against_the_truth, campaigns, scratch_home, show
+MARGIN = 0.3  # the product's default
 
 
 def load(path: Path) -> ModuleType:
@@ -25,30 +25,29 @@ def write_logs(market: Any, folder: Path) -> None:
         table.to_csv(folder / f"{name}.csv", index=False)
 
 
-def measure(judge: ModuleType, shops: int, seed: int, folder: Path) -> dict[str, object]:
-    market, data, out = judge.Market(shops, seed), folder / f"logs-{shops}-{seed}", folder / "menus"
-    write_logs(market, data)
-    campaigns("recommend", data, "--out", out)
-    chosen = judge.read_menus(out / "menus.csv")
-    truth = pd.DataFrame(
-        [
-            [market.net_gmv(shop, menu) for menu in (market.menus[shop.id][-1], chosen[shop.id])]
-            for shop in market.shops
-        ],
-        index=[shop.id for shop in market.shops],
-        columns=["current", "chosen"],
-    ).assign(best=market.best_values())
-    verdict = against_the_truth(pd.read_csv(out / "menus.csv", dtype={"shop_id": str}), truth)
-    return verdict | {"illegal": market.score(chosen)["missing_or_illegal"]}
+def measure(market: Any, objectives: list[str]) -> dict[str, dict[str, object]]:
+    with scratch_home() as folder:
+        write_logs(market, folder / "logs")
+        rows = {}
+        for objective in objectives:
+            campaigns("recommend", folder / "logs", "--out", folder, "--objective", objective)
+            rows[objective] = market.score(folder / "menus.csv", None if objective == "gmv" else MARGIN)
+    return rows
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("market", type=Path)
+    parser.add_argument("--kinds", nargs="+", default=["rich", "sticky", "weak", "solo"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--shops", type=int, nargs="+", default=[100])
+    parser.add_argument("--shops", type=int, default=40)
+    parser.add_argument("--objectives", nargs="+", choices=["gmv", "gmv-no-loss"], default=["gmv", "gmv-no-loss"])
+    parser.add_argument("--yen", action="store_true", help="amounts a hundred times as large")
     options = parser.parse_args()
-    with scratch_home() as folder:
-        judge = load(options.market)
-        runs = [(shops, seed) for shops in options.shops for seed in options.seeds]
-        show({f"{n} shops, seed {s} (simulated)": measure(judge, n, s, folder) for n, s in runs})
+    judge, table = load(options.market), {}
+    for name in options.kinds:
+        kind = type(name, (judge.KINDS[name],), {"unit": 100.0}) if options.yen else judge.KINDS[name]
+        for seed in options.seeds:
+            for objective, row in measure(kind(options.shops, seed), options.objectives).items():
+                table[f"{name}, seed {seed}, {objective} (simulated)"] = row
+    show(table)

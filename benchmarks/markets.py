@@ -1,42 +1,72 @@
-"""Menus against the truth, in simulated markets of every behaviour. The settings are the same in all of them."""
+"""Menus against the truth, in our simulated markets. The settings are the same in all of them."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
-from benchmarks.common import against_the_truth, show
-from liftworks.experiments.market import Market
+from benchmarks.common import show
+from liftworks.experiments.market import BEHAVIOURS, Market
+from liftworks.menus.request import Request
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
 
+SETTLED = {"sellers": "settled", "orders_only": True}
 MARKETS = {
-    "calculating": {"behaviour": "calculating"},
-    "nearest": {"behaviour": "nearest"},
-    "trimming": {"behaviour": "trimming"},
-    "headline": {"behaviour": "headline"},
-    "confounded": {"behaviour": "calculating", "confounded": True},
+    **{name: {"behaviour": name} for name in BEHAVIOURS},
+    "confounded": {"confounded": True},
     "yen": {"behaviour": "trimming", "currency": 100},
     "orders-only": {"behaviour": "headline", "orders_only": True},
+    **{f"{name}-settled": {"behaviour": name, **SETTLED} for name in BEHAVIOURS},
+    "few-notice-settled": {"noticing": 0.2, **SETTLED},
+    "none-notice-settled": {"noticing": 0, **SETTLED},
+    "none-notice-idle": {"noticing": 0, "sellers": "idle", "orders_only": True},
+    "regulars": {"carryover": 0.7},
+    "regulars-nearest": {"behaviour": "nearest", "carryover": 0.7},
+    "regulars-settled": {"carryover": 0.7, **SETTLED},
+    "fixed-prices": {"fixed_prices": True},
+    "fixed-prices-nearest": {"behaviour": "nearest", "fixed_prices": True},
+    "fixed-prices-settled": {"fixed_prices": True, **SETTLED},
 }
 
 
-def measure(market: Market) -> dict[str, float]:
+def measure(market: Market, objectives: list[str]) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as folder:
         market.write(folder)
         dataset = read_dataset(Path(folder))
-    plan = recommend(train(dataset), dataset)
-    chosen = {advice.shortlist.shop.id: advice.ranked[0].menu for advice in plan.advice}
-    menus = {"current": market.current_menu, "chosen": chosen.get, "best": market.best_menu}
-    truth = {name: {shop: market.true_week(shop, of(shop))[0] for shop in chosen} for name, of in menus.items()}
-    return against_the_truth(plan.table(), pd.DataFrame(truth))
+    model, rows = train(dataset), {}
+    for objective in objectives:
+        plan = recommend(model, dataset, Request(objective=objective))
+        changed = {advice.shortlist.shop.id: advice for advice in plan.advice if advice.verdict == "change"}
+        verdict = market.judge({shop: advice.ranked[0].menu for shop, advice in changed.items()})
+        lifts = {shop: advice.lift(advice.ranked[0]) for shop, advice in changed.items()}
+        held = [lift.low <= verdict.lifts[shop] <= lift.high for shop, lift in lifts.items()]
+        rows[objective] = {
+            "changed": len(changed),
+            "captured": verdict.captured,
+            "shops worse by 1%": verdict.shops_worse,
+            "true lift": verdict.lift,
+            "promised": plan.total_lift().lift,
+            "profit": verdict.profit,
+            "intervals that hold": np.mean(held or np.nan),
+        }
+    return rows
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MARKETS, default=list(MARKETS))
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2])
+    parser.add_argument("--shops", type=int, default=40)
+    parser.add_argument("--objectives", nargs="+", choices=["gmv", "gmv-no-loss"], default=["gmv", "gmv-no-loss"])
     options = parser.parse_args()
-    show({f"{name} (simulated)": measure(Market(seed=options.seed, **MARKETS[name])) for name in options.only})
+    show(
+        {
+            f"{name}, seed {seed}, {objective} (simulated)": row
+            for name in options.only
+            for seed in options.seeds
+            for objective, row in measure(Market(options.shops, seed=seed, **MARKETS[name]), options.objectives).items()
+        }
+    )

@@ -8,6 +8,7 @@ import argparse
 import tempfile
 import time
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,12 @@ from benchmarks.common import show
 from liftworks.experiments.market import BEHAVIOURS, Market
 from liftworks.menus.request import Request
 from liftworks.menus.search import SEARCHES
-from liftworks.menus.search.exhaustive import count_menus
+from liftworks.menus.search.exhaustive import all_menus
 from liftworks.menus.shop import Ledger
 from liftworks.menus.shortlist import space_of
 from liftworks.models.dmcnet.demand import Demand
 from liftworks.models.dmcnet.recommendation import one_thread
-from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
 
 MOST_MENUS = 150_000  # each shop gets the finest whole step that stays under this
@@ -32,18 +33,18 @@ def measure(market: Market, shops: int) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         market.write(folder)
         dataset = read_dataset(Path(folder))
-    split, request = Split.of(dataset), Request()
-    model = finish(fit(split, replace(split.config(), replicas=0)), dataset)
+    model, request = train(dataset), Request()
     rules, rows = request.rules_for(dataset), []
     with one_thread():
-        for shop, forecast, _ in Demand(model, dataset).of(dataset.shop_ids[:shops], request):
-            spaces = (space_of(shop, replace(rules, step=100 * step), request) for step in range(1, 100))
-            space = next(space for space in spaces if count_menus(space) <= MOST_MENUS)
+        for shop, forecasts in Demand(model, dataset).of(dataset.shop_ids[:shops], request):
+            grids = (replace(rules, step=step, threshold_step=step) for step in range(100, 10_000, 100))
+            spaces = (space_of(shop, grid, request) for grid in grids)
+            space = next(space for space in spaces if next(islice(all_menus(space), MOST_MENUS, None), None) is None)
             for name, search in SEARCHES.items():
-                ledger, started = Ledger(forecast), time.monotonic()
-                menu = search(space, lambda menus, ledger=ledger: ledger(menus).net_gmv, np.random.default_rng(0))
+                ledger, started = Ledger(forecasts.search), time.monotonic()
+                menu = search(space, lambda menus, ledger=ledger: ledger(menus).net_gmv[0], np.random.default_rng(0))
                 spent = {"evaluations": len(ledger.weeks), "seconds": time.monotonic() - started}
-                value, none = ledger([menu, ()]).net_gmv
+                value, none = ledger([menu, ()]).net_gmv[0]
                 true_gain = market.true_week(shop.id, menu)[0] - market.true_week(shop.id, ())[0]
                 rows.append({"search": name, "GMV": value, "gain": value - none, "true gain": true_gain, **spent})
     totals = pd.DataFrame(rows).groupby("search", sort=False).sum()
