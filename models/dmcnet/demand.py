@@ -14,7 +14,7 @@ from liftworks.models.dmcnet.catchment import potential_customers
 from liftworks.models.dmcnet.features import Context
 from liftworks.models.dmcnet.forecasts import Recent, forecasts_of
 from liftworks.models.dmcnet.intent.network import IntentNetwork
-from liftworks.models.dmcnet.logs import check_last_days, shown_in, without_strays
+from liftworks.models.dmcnet.logs import check_dates, shown_in, without_strays
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.open_days import MISSING_ROWS
 from liftworks.models.dmcnet.showings import Shown
@@ -37,7 +37,7 @@ class Demand:
         if model.card.kind == "offers" or dataset.visits is None:
             raise InputError("This model was trained on offers, which have no baskets, so it cannot value menus.")
         if other_data := model.card.fingerprint != dataset.fingerprint:
-            check_last_days(dataset)
+            check_dates(dataset)
         self.model, self.shop_ids = model, pd.Index(dataset.shop_ids, dtype="str")
         dataset = without_strays(dataset)
         context, self.last_day = Context.of(dataset), dataset.last_day

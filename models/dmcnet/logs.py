@@ -6,7 +6,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.models.dmcnet.history import DAY_ZERO, day_numbers
 from liftworks.models.dmcnet.network import LogKind
-from liftworks.models.dmcnet.open_days import logged_days
+from liftworks.models.dmcnet.open_days import LONGEST_SILENCE, logged_days
 from liftworks.models.dmcnet.showings import Shown, shown_in_offers, shown_to_visits
 from liftworks.tables import Dataset, menu_calendar
 
@@ -50,9 +50,18 @@ def note_on_holes(dataset: Dataset) -> str:
     )
 
 
-def check_last_days(dataset: Dataset) -> None:
+def check_dates(dataset: Dataset) -> None:
+    _check_last_days(dataset.log["date"])
+    apart = dataset.log["date"].drop_duplicates().sort_values().diff().dt.days.median()
+    if dataset.visits is not None and apart > LONGEST_SILENCE:
+        raise InputError(
+            f"The values of column date lie about {apart:.0f} days apart, so they may name months or other periods. "
+            "Weekly figures need the day of each order. Export that."
+        )
+
+
+def _check_last_days(dates: pd.Series) -> None:
     """Rows so late are more than strays: their year may be mistyped, or their day and month swapped."""
-    dates = dataset.log["date"]
     usual_end = dates.quantile(0.99, interpolation="lower")
     days = dates[dates >= usual_end].drop_duplicates().sort_values()
     if (late := days[days.diff() > STRAY_AFTER]).size:
@@ -63,7 +72,7 @@ def check_last_days(dataset: Dataset) -> None:
 
 
 def check_enough(dataset: Dataset) -> None:
-    check_last_days(dataset)
+    check_dates(dataset)
     days = (dataset.last_day - dataset.first_day).days + 1
     if days < LEAST_DAYS or dataset.log["date"].nunique() < 2:
         raise InputError(

@@ -8,6 +8,7 @@ from liftworks.models.dmcnet.history import day_numbers
 LONGEST_SILENCE = 7  # days with no row at any shop, however thin the log
 THIN = 0.1  # a day with less than this share of its weekday's usual rows is as good as empty
 MISSING_ROWS = 12  # a silence in which this many were due is no accident
+LEAST_SLUMP = 5  # days with rows in one thin stretch: trade went on, as when the largest shop has left
 LEAST_SHOP_HOLE = 3  # days; a shorter silence at one shop alone is an ordinary closing
 USUAL_WEEKS = 17  # around a day, by which its usual rows are judged
 
@@ -21,7 +22,8 @@ def logged_days(dates: pd.Series) -> np.ndarray:
     usual = weeks[weeks.any(axis=1)].rolling(USUAL_WEEKS, min_periods=1, center=True).median()
     span = slice(first - monday, last - monday + 1)
     rows, usual = (table.to_numpy().ravel()[span] for table in (weeks, usual.reindex(weeks.index).ffill()))
-    holes = _run_totals(rows <= THIN * usual, usual) >= MISSING_ROWS
+    thin = rows <= THIN * usual
+    holes = (_run_totals(thin, usual) >= MISSING_ROWS) & (_run_totals(thin, rows > 0) < LEAST_SLUMP)
     holes |= _run_totals(rows == 0, np.ones(len(rows))) >= LONGEST_SILENCE
     return first + np.flatnonzero(~holes)
 

@@ -95,6 +95,30 @@ def test_a_busy_shop_that_has_gone_silent_is_left_alone(read, train_briefly, a_d
     assert recommend(train_briefly(dataset), dataset).advice[0].verdict == status
 
 
+@pytest.mark.parametrize("gone", [10, 21])
+def test_the_log_goes_on_after_its_largest_shop_has_left(read, train_briefly, gone):
+    small = orders(70, a_day=8)
+    dataset = read(small.assign(shop_id="a"), orders(70 - gone, a_day=200).assign(shop_id="b"))
+    assert not note_on_holes(dataset)
+    stays, left = recommend(train_briefly(dataset), dataset).advice
+    assert left.verdict == "inactive"
+    assert stays.shortlist.current.net_gmv / 100 == pytest.approx(small["basket"][-8 * 56 :].sum() / 8, rel=0.03)
+
+
+def test_a_slump_counts_in_the_weekly_figures(read, train_briefly):
+    log = pd.concat([orders(42, a_day=100), orders(14, a_day=5, start=MONDAY + pd.Timedelta(days=42))])
+    dataset = read(log)
+    assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(log["basket"].sum() / 8, rel=0.01)
+
+
+def test_orders_dated_by_their_week_give_weekly_figures_and_by_their_month_are_refused(read, train_briefly):
+    log = orders(140)
+    dataset = read(log.assign(date=log["date"].dt.to_period("W").dt.start_time))
+    assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(log["basket"].sum() / 20, rel=0.02)
+    with pytest.raises(InputError, match=r"about 3. days apart"):
+        Split.of(read(log.assign(date=log["date"].dt.to_period("M").dt.start_time)))
+
+
 def test_a_stray_late_date_is_named(read):
     with pytest.raises(InputError, match=r"jumps to 2030-01-07.* only 1 rows"):
         Split.of(read(orders(14), orders(1, a_day=1, start="2030-01-07")))
