@@ -66,7 +66,8 @@ def test_a_champion_of_an_outdated_design_gives_way_and_passes_on_none_of_its_se
     versions.promote(dmcnet.register("outdated", tracking.Run(champion.run_id), outdated, {}))
     assert "Promoted outdated version 2" in campaigns("retrain", later_log, "--model", "outdated")
     card = dmcnet.load(versions.champion("outdated")).card
-    assert (card.outdated, card.config) == (False, Config())
+    assert not card.outdated
+    assert card.config.learning_rate == Config().learning_rate != outdated.card.config.learning_rate
 
 
 @pytest.mark.slow

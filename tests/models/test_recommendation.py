@@ -108,7 +108,9 @@ def test_a_review_sets_predictions_beside_what_happened(learned):
     paid = orders["discount_paid"].sum() / 100
     totals = review(model, dataset, after).totals
     assert totals["realised"].tolist() == pytest.approx([len(orders), orders["basket"].sum() / 100 - paid, paid])
-    assert totals["predicted"].tolist() == pytest.approx(totals["realised"].tolist(), rel=0.05)
+    # Two weeks' totals vary by chance, as Poisson sums do.
+    parts = np.ones(len(orders)), (orders["basket"] - orders["discount_paid"]) / 100, orders["discount_paid"] / 100
+    assert ((totals["predicted"] - totals["realised"]).abs() < [2 * np.linalg.norm(part) for part in parts]).all()
 
 
 def test_drift_flags_dearer_baskets_and_only_those(learned):
