@@ -20,8 +20,9 @@ def measure(data: Path, held_out: int | None) -> float:
             table[pd.to_datetime(table[day]).dt.month != held_out].to_csv(logs / f"{name}.csv", index=False)
         campaigns("train", logs, "--model", "real")
         # Guests each stand alone, so the two discounts are not taken for one menu.
+        guests = {"customer_id": "guest", "discount": [tier["discount"], 0.01]}
         offers = {"date": tier["start"], "shop_id": tier["shop_id"], "threshold": tier["threshold"]}
-        pd.DataFrame(offers | {"discount": [tier["discount"], 0.01]}).to_csv(folder / "offers.csv", index=False)
+        pd.DataFrame(offers | guests).to_csv(folder / "offers.csv", index=False)
         campaigns("score", folder / "offers.csv", "--model", "real", "--out", folder / "scores.csv")
         offered, token = pd.read_csv(folder / "scores.csv")["probability"]
     return offered - token
