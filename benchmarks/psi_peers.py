@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def spu_party(rank: str, path: str, *ports: str) -> dict[str, float]:
-    """One of the two parties of SecretFlow's KKRT. Rank 0 learns the result."""
+    """One of the two parties of SecretFlow's RR22. Rank 0 learns the result."""
     from spu import libspu, psi
 
     parties = libspu.link.Desc()
@@ -15,7 +15,7 @@ def spu_party(rank: str, path: str, *ports: str) -> dict[str, float]:
         parties.add_party(f"party{number}", f"127.0.0.1:{port}")
     link = libspu.link.create_brpc(parties, int(rank))
     job = psi.PsiExecuteConfig(
-        protocol_conf=psi.PsiProtocolConfig(protocol=psi.PsiProtocol.PROTOCOL_KKRT, receiver_rank=0),
+        protocol_conf=psi.PsiProtocolConfig(protocol=psi.PsiProtocol.PROTOCOL_RR22, receiver_rank=0),
         input_params=psi.InputParams(path=path, selected_keys=["id"], keys_unique=True),
         output_params=psi.OutputParams(path=f"{path}.matched", disable_alignment=True),
     )

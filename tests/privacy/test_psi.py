@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from privacy.matches import address, altered, payloads, recorded, roles, users
 
 from liftworks.errors import InputError, PeerError
-from liftworks.privacy.psi import PROTOCOLS, IdSet, choose, ecdh, estimate, exchange, kkrt, matcher, plan
+from liftworks.privacy.psi import PROTOCOLS, IdSet, bch, choose, ecdh, estimate, exchange, kkrt, matcher, plan
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER, play_together
 
 every_protocol = pytest.mark.parametrize("protocol", [*PROTOCOLS, "align"])
@@ -133,7 +133,8 @@ def test_the_advertiser_tags_an_id_differently_in_each_of_its_bins():
         ("ecdh", ADVERTISER, "ecdh.evaluated", {"tags": lambda tags: tags[1:]}, "'tags'"),
         ("kkrt", PUBLISHER, "ot.offer", {"point": lambda _: bytes(32)}, "invalid ristretto255"),
         ("kkrt", ADVERTISER, "ot.choices", {"points": lambda points: points[32:]}, "'points'"),
-        ("kkrt", PUBLISHER, "kkrt.corrections", {"rows": lambda rows: rows[:, 1:]}, "'rows'"),
+        ("kkrt", PUBLISHER, "kkrt.corrections", {"columns": lambda columns: columns[:, 1:]}, "'columns'"),
+        ("kkrt", PUBLISHER, "kkrt.corrections", {"proof": lambda proof: proof[::-1]}, "consistency check"),
         ("kkrt", ADVERTISER, "kkrt.tags", {"tags": lambda tags: tags.astype(float)}, "'tags'"),
         ("matcher", PUBLISHER, "matcher.sizes", {PUBLISHER: lambda _: 3}, "different set sizes"),
         ("matcher", PUBLISHER, "matcher.tags", {"tags": lambda tags: np.tile(tags, (2, 1))}, "stated set size"),
@@ -186,3 +187,37 @@ def test_auto_weighs_size_and_bandwidth_and_never_trusts_a_third_party():
     assert choose(estimate(10**6, 10**6, cores=16, megabits=1)) == "ecdh"
     with pytest.raises(InputError, match="above 0"):
         estimate(1, 1, megabits=0)
+
+
+@pytest.mark.parametrize("protocol", ["kkrt", "align"])
+@pytest.mark.parametrize("cheat", ["one bit in each of 64 rows", "one row of noise"])
+def test_a_publisher_whose_rows_are_no_code_words_is_caught_before_it_gets_a_tag(protocol, cheat, monkeypatch):
+    """With a bit of a known member's row flipped, whether its tag still comes would tell that bit of the secret."""
+    honest = bch.encode_columns
+
+    def crooked(messages):
+        columns = honest(messages)
+        if messages.shape[1] > 2:  # the publisher's rows, and not the advertiser's hashes of them
+            if cheat == "one row of noise":
+                columns[:, 0] ^= np.random.default_rng(0).integers(0, 2, len(columns), np.uint64)
+            else:
+                columns[np.arange(64), 0] ^= np.uint64(1) << np.arange(64, dtype=np.uint64)
+        return columns
+
+    monkeypatch.setattr(bch, "encode_columns", crooked)
+    heard = []
+    with pytest.raises(PeerError, match="failed the consistency check"):
+        play_together(roles(protocol, range(300), range(300)), lambda sender, sent: heard.append(sent.message.kind))
+    assert "kkrt.corrections" in heard
+    assert "kkrt.tags" not in heard
+
+
+def test_the_proof_is_new_noise_in_every_run_whatever_the_ids():
+    proofs = [
+        message.fields["proof"]
+        for _ in range(2)
+        for *_, message in recorded(roles("kkrt", [1], [1]))[1]
+        if message.kind == "kkrt.corrections"
+    ]
+    assert (proofs[0] != proofs[1]).all()
+    assert np.unpackbits(proofs[0][512:].view(np.uint8)).mean() == pytest.approx(0.5, abs=0.03)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from liftworks.privacy.psi import IdSet, cuckoo, idset, ot, ristretto
+from liftworks.privacy.psi import IdSet, bch, cuckoo, idset, ot, ristretto
 from liftworks.privacy.psi.plan import Plan, padded_size
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.digest import distinct, from_words, locate
@@ -64,10 +64,31 @@ def test_rows_are_the_transpose_of_columns():
     assert (np.hstack(bits(ot.to_rows(columns.copy()))) == bits(columns).T).all()
 
 
-def test_the_code_is_wide_enough_for_the_largest_lists():
-    close = sum(math.comb(ot.WIDTH, distance) for distance in range(128)) / 2**ot.WIDTH
-    assert close < 2**-101
-    assert close * cuckoo.WAYS * 2 * MAX_IDS < 2**-40
+def test_columns_are_the_transpose_of_a_block():
+    block = np.random.default_rng(0).integers(0, 2**64, (384, 2), np.uint64)
+    assert (bits(ot.to_columns(block)) == bits(block).T).all()
+
+
+def test_the_code_has_the_roots_and_the_parity_that_prove_its_distance():
+    powers = [1]
+    while len(powers) < 511:
+        powers.append(min(powers[-1] << 1, powers[-1] << 1 ^ 529))
+    assert len(set(powers)) == 511
+    words, values = bch.generator(), np.array(powers)[np.outer(np.arange(1, 127), np.arange(511)) % 511]
+    for word in words:
+        assert not np.bitwise_xor.reduce(values * word[:511], axis=1).any()
+    assert not (words.sum(1) % 2).any()
+    # Each starts a place later, so none is a sum of others. The published BCH(511, 85) has a generator of degree 426.
+    assert words.argmax(1).tolist() == list(range(80))
+    assert np.flatnonzero(words[0, :511])[-1] == 426
+    assert cuckoo.WAYS * 2 * MAX_IDS / 2**bch.MESSAGE_BITS < 2**-40
+
+
+def test_both_ways_to_encode_are_the_product_with_the_generator():
+    messages = np.random.default_rng(0).integers(0, 2**64, (256, 2), np.uint64)
+    expected = bits(messages)[:, :80].astype(int) @ bch.generator() % 2
+    assert (bits(bch.encode_rows(messages, ~np.zeros(8, np.uint64))) == expected).all()
+    assert (bits(bch.encode_columns(ot.to_columns(messages))) == expected.T).all()
 
 
 @pytest.mark.parametrize(("ids", "buckets"), [(1, 512), (5, 2), (100, 512), (10**5, 256), (10**6, 32), (10**9, 2**15)])

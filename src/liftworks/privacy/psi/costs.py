@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from liftworks.errors import InputError
-from liftworks.privacy.psi import cuckoo, ecdh, kkrt, ot, ristretto
+from liftworks.privacy.psi import consistency, cuckoo, ecdh, kkrt, ot, ristretto
 from liftworks.privacy.psi.exchange import WINDOW
 from liftworks.privacy.psi.exchange import cores as own_cores
 from liftworks.privacy.psi.plan import Plan
@@ -38,7 +38,8 @@ def estimate(
         raise InputError(f"An estimate needs cores and bandwidth above 0, and has {cores} and {megabits}.")
     plan = Plan(publisher_ids, advertiser_ids)
     asked, offered = plan.buckets * plan.publisher_bucket, plan.buckets * plan.advertiser_bucket
-    bins = plan.buckets * kkrt.table_bins(plan)
+    bins = plan.buckets * (kkrt.table_bins(plan) + consistency.MASK_ROWS)
+    proofs = plan.buckets * consistency.PROOF_ROWS * DIGEST.itemsize
     tags = offered * plan.tag_bytes
     both = publisher_ids + advertiser_ids if plan.buckets else 0
     result = 2 * DIGEST.itemsize * min(publisher_ids, advertiser_ids)
@@ -60,7 +61,7 @@ def estimate(
             _BASE_TRANSFERS if bins else 0.01,
             bins * _KKRT_BIN + offered * _KKRT_ID,
             min(WINDOW, max(1, plan.buckets)),
-            (bins * ot.WIDTH // 8 + cuckoo.WAYS * tags + ot.WIDTH * ristretto.POINT_BYTES) if bins else 0,
+            (bins * ot.WIDTH // 8 + proofs + cuckoo.WAYS * tags + ot.WIDTH * ristretto.POINT_BYTES) if bins else 0,
             3 * WINDOW * max(kkrt.table_bins(plan), plan.advertiser_bucket) * ot.WIDTH // 8,
         ),
         "matcher": cost(0.01, both * _MATCHER_ID, 2, both * DIGEST.itemsize + publisher_ids // 8, 0),

@@ -5,14 +5,16 @@ sends u = t ^ t' ^ code(id). The advertiser knows each bit of one of those rows,
 q = t ^ (code(id) & s). The hash of q ^ (code(y) & s) is then the publisher's own hash of t if y is the bin's id, and
 otherwise hangs on at least 128 bits of s. The advertiser sends that tag for each of its ids in each of its three bins.
 
-Who learns what, if both follow the protocol, Diffie-Hellman is hard and AES acts as a random permutation:
+The code is linear, so that the advertiser can check, before it answers, that the rows are code words. Rows that are not
+would reveal s, and with s a publisher could test any number of guesses.
+
+Who learns what, if the advertiser follows the protocol, Diffie-Hellman is hard and AES acts as a random permutation:
 
 - The publisher learns which of its ids the advertiser has, and how many ids the advertiser has.
 - The advertiser learns how many ids the publisher has, and nothing about the overlap.
 
-Nothing stops a publisher from bringing ids that it has merely guessed. One that alters its code can do worse: rows that
-are not code words, for a few hundred ids that it knows the advertiser to have, reveal s, and with s it can test any
-number of guesses. `ecdh` has no such weakness.
+Nothing stops a publisher from bringing ids that it has merely guessed. One that alters its code can put a guess in
+every bin, and no more.
 """
 
 import secrets
@@ -24,16 +26,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liftworks.privacy.aes import KEY_BYTES, Aes
+from liftworks.privacy.aes import KEY_BYTES, Aes, random_digests
 from liftworks.privacy.messages import Message, Value
-from liftworks.privacy.psi import cuckoo, ot, tags
+from liftworks.privacy.psi import bch, consistency, cuckoo, ot, tags
 from liftworks.privacy.psi.exchange import Progress, agree_on_plan, ahead, answer, ask, joined, quietly, workers
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.psi.plan import Plan, padded_bucket
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import DIGEST, Digests, from_words, locate, words
 
-_KEYS = ot.BLOCKS + 3  # for the code, two for the bins, and one for the hash
+_KEYS = 4  # one for the code's messages, two for the bins, and one for the hash
 
 
 class _Table(NamedTuple):
@@ -52,12 +54,16 @@ class _Hashes:
     keys: bytes
     bins: int
 
-    def code(self, digests: Digests, block: int) -> NDArray[np.uint64]:
-        """Two ids' codes of 512 random bits differ in fewer than 128 with a chance under 2**-101."""
-        return self._aes(block).encrypt(words(digests))
+    @property
+    def height(self) -> int:
+        return self.bins + consistency.MASK_ROWS
+
+    def messages(self, digests: Digests) -> NDArray[np.uint64]:
+        """What is encoded for each id."""
+        return self._aes(0).encrypt(words(digests))
 
     def choices(self, digests: Digests) -> NDArray[np.intp]:
-        first, second = (self._aes(ot.BLOCKS + key).encrypt(words(digests)) for key in range(2))
+        first, second = (self._aes(1 + key).encrypt(words(digests)) for key in range(2))
         return cuckoo.candidates(np.stack([first[:, 0], first[:, 1], second[:, 0]]), self.bins)
 
     def outputs(self, bucket: int, bins: NDArray[np.intp], rows: ot.Matrix) -> tuple[Digests, Digests]:
@@ -111,15 +117,15 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
     def question(bucket: int, first: NDArray[np.uint64], second: NDArray[np.uint64]) -> tuple[Message, _Table]:
         own, real = padded_bucket(ids, bucket, plan.buckets, plan.publisher_bucket)
         bins = cuckoo.place(hashes.choices(own), hashes.bins)
-        table = np.zeros(hashes.bins, DIGEST)
+        table = random_digests(hashes.height).copy()  # the rows past the bins mask the proof
         table[bins] = own
-        second ^= first
-        rows, corrections = ot.to_rows(first), ot.to_rows(second)
-        for block in range(ot.BLOCKS):
-            corrections[block] ^= hashes.code(table, block)
+        messages = ot.to_columns(hashes.messages(table))
+        corrections = first ^ second ^ bch.encode_columns(messages)
+        proof = consistency.prove(corrections, first, messages)
+        rows = ot.to_rows(first)
         own_tags, pads = hashes.outputs(bucket, bins, rows.take(bins, axis=1))
         kept = _Table(own[:real], bins[:real] // (hashes.bins // cuckoo.WAYS), tags.cut(own_tags, plan.tag_bytes), pads)
-        return Message("kkrt.corrections", {"rows": corrections}), kept
+        return Message("kkrt.corrections", {"columns": corrections, "proof": proof}), kept
 
     def hear(table: _Table, reply: Message) -> None:
         shape = cuckoo.WAYS, plan.advertiser_bucket
@@ -135,7 +141,7 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
         progress(len(matched) / (cuckoo.WAYS * plan.buckets))
 
     with workers() as pool:
-        draws = ((bucket, zeros.draw(hashes.bins), ones.draw(hashes.bins)) for bucket in range(plan.buckets))
+        draws = ((bucket, zeros.draw(hashes.height), ones.draw(hashes.height)) for bucket in range(plan.buckets))
         yield from ask(ADVERTISER, ahead(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", hear)
     return joined(matched), joined(labels)
 
@@ -150,14 +156,18 @@ def offer(
         return plan
     hashes = _Hashes((yield Receive(PUBLISHER, "kkrt.hashes")).blob("keys", _KEYS * KEY_BYTES), table_bins(plan))
     choices, chosen = yield from ot.choose_seeds(PUBLISHER)
-    secret = np.tile(choices, (1, max(hashes.bins, plan.advertiser_bucket), 1))  # numpy is slow to broadcast pairs
+    is_chosen = np.unpackbits(choices.reshape(-1).view(np.uint8), bitorder="little").astype(bool)
 
-    def reply(bucket: int, columns: NDArray[np.uint64], corrections: ot.Matrix) -> Message:
+    def reply(bucket: int, columns: NDArray[np.uint64], question: Message) -> Message:
+        corrections = question.array("columns", np.uint64, *columns.shape)
+        columns[is_chosen] ^= corrections[is_chosen]
+        consistency.verify(
+            corrections, columns, is_chosen, question.array("proof", np.uint64, consistency.PROOF_ROWS, 2)
+        )
         own, _ = padded_bucket(ids, bucket, plan.buckets, plan.advertiser_bucket)
         rows = ot.to_rows(columns)
-        rows ^= corrections & secret[:, : hashes.bins]
-        codes = np.stack([hashes.code(own, block) for block in range(ot.BLOCKS)])
-        codes &= secret[:, : len(own)]
+        masked = bch.encode_rows(hashes.messages(own), choices.reshape(-1))
+        codes = np.stack([words(block) for block in masked.view(DIGEST).T])
         offered, sealed = [], []
         for bins in hashes.choices(own):
             own_rows = rows.take(bins, axis=1)
@@ -171,8 +181,7 @@ def offer(
         return Message("kkrt.tags", fields | {"labels": np.stack(sealed)} if label else fields)
 
     def start(bucket: int, question: Message) -> Future[Message]:
-        corrections = question.array("rows", np.uint64, ot.BLOCKS, hashes.bins, 2)
-        return pool.submit(reply, bucket, chosen.draw(hashes.bins), corrections)
+        return pool.submit(reply, bucket, chosen.draw(hashes.height), question)
 
     with workers() as pool:
         yield from answer(plan.buckets, "kkrt.corrections", start, progress)

@@ -71,19 +71,28 @@ def to_rows(columns: NDArray[np.uint64]) -> Matrix:
     """Transpose what `draw` returns, and spoil it. Bit c of row r is bit r of column c."""
     length = columns.shape[1]
     matrix = np.empty((BLOCKS, length, 64, 2), "<u8")
-    for index, square in enumerate(columns.reshape(WIDTH // 64, 64, length)):
-        # Every 64 by 64 square of bits at once: swap the off-diagonal quarters, then those of each quarter, and so on.
-        for size in (32, 16, 8, 4, 2, 1):
-            mask = np.uint64((2**64 - 1) // (2**size + 1))  # the lower `size` bits of every 2 * size
-            upper, lower = square.reshape(-1, 2, size * length).swapaxes(0, 1)
-            moved = upper >> np.uint64(size)
-            moved ^= lower
-            moved &= mask
-            lower ^= moved
-            moved <<= np.uint64(size)
-            upper ^= moved
-        matrix[index // 2, :, :, index % 2] = square.T
+    for index, squares in enumerate(columns.reshape(WIDTH // 64, 64, length)):
+        matrix[index // 2, :, :, index % 2] = _transposed(squares).T
     return matrix.reshape(BLOCKS, -1, 2)
+
+
+def to_columns(block: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The 128 columns of one block of rows."""
+    return np.concatenate([_transposed(half.reshape(-1, 64).T.copy()) for half in block.T])
+
+
+def _transposed(squares: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Every 64 by 64 square of bits, in place: swap the off-diagonal quarters, then each quarter's, and so on."""
+    for size in (32, 16, 8, 4, 2, 1):
+        mask = np.uint64((2**64 - 1) // (2**size + 1))  # the lower `size` bits of every 2 * size
+        upper, lower = squares.reshape(-1, 2, size * squares.shape[1]).swapaxes(0, 1)
+        moved = upper >> np.uint64(size)
+        moved ^= lower
+        moved &= mask
+        lower ^= moved
+        moved <<= np.uint64(size)
+        upper ^= moved
+    return squares
 
 
 def _seed(column: int, offer: bytes, reply: bytes, shared: bytes) -> bytes:
