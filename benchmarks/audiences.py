@@ -67,7 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", nargs="*", default=["1000000x1000000"])
     parser.add_argument("--protocol", choices=["auto", "ecdh", "kkrt", "matcher"], default="auto")
-    parser.add_argument("--ids", choices=["raw", "google", "meta", "uid2"], default="raw")
+    parser.add_argument("--ids", choices=["auto", "raw", "google", "meta", "uid2"], default="auto")
     arguments = parser.parse_args()
     with scratch_home() as folder:
         sizes = {size: map(int, size.split("x")) for size in arguments.sizes}

@@ -51,7 +51,7 @@ class QueueLink:
 
 
 def write_list(path: Path, numbers: range, profile: Profile) -> Path:
-    spelling = "user{:010d}\n" if profile == "raw" else "First.Last{}+shop@Gmail.com\n"
+    spelling = "user{:010d}\n" if profile in ("auto", "raw") else "First.Last{}+shop@Gmail.com\n"
     with path.open("w") as file:
         file.write("id\n")
         file.writelines(map(spelling.format, numbers))
@@ -156,7 +156,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     usual = ["kkrt:1000000:1000000", "matcher:1000000:1000000", "ecdh:100000:100000"]
     parser.add_argument("--runs", nargs="+", default=usual, metavar="PROTOCOL:PUBLISHER_IDS:ADVERTISER_IDS")
-    parser.add_argument("--ids", choices=PROFILES, default="raw", help="but for raw, the lists hold Gmail addresses")
+    parser.add_argument("--ids", choices=PROFILES, default="auto", help="under a platform's, the lists hold addresses")
     parser.add_argument("--lists", type=int, choices=[1, 2], default=1, help="how many the advertiser brings")
     parser.add_argument("--spu", type=Path, metavar="PYTHON")
     parser.add_argument("--openmined", type=Path, metavar="PYTHON")

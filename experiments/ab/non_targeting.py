@@ -27,11 +27,11 @@ def membership(source: Path) -> IsListed:
 
         return in_filter
 
-    id_list = read_ids(source)
+    id_list = read_ids(source, blocks=True)
     listed = np.concatenate([np.empty(0, DIGEST), *id_list])
     if not len(listed):
         raise InputError(f"{source} holds no ids. Give the non-targeting list, or leave --non-targeting out.")
-    return lambda ids: locate(_digests(ids, source, id_list.kind, "raw", ""), listed) >= 0
+    return lambda ids: locate(_digests(ids, source, id_list.kind, "auto", ""), listed) >= 0
 
 
 def _digests(ids: Column, source: Path, kind: Kind, profile: Profile, region: str) -> Digests:

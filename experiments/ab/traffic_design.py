@@ -35,7 +35,9 @@ def design_traffic(
         ids = history.index.to_series()
         noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
     else:
-        ids = pd.concat([batch.text for batch in id_batches(data, "raw")]).dropna().drop_duplicates()
+        ids = (
+            pd.concat([batch.text for batch in id_batches(data, "raw", heed_consent=False)]).dropna().drop_duplicates()
+        )
     ids = ids.sort_values(ignore_index=True)
     assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
     require_units(counts := counts_of(assignment["arm"], split), "users")

@@ -22,7 +22,7 @@ def match(
     non_targeting: p.NonTargeting = "",
     out: OutFolder = "audience",
     protocol: p.Protocol = "auto",
-    ids: p.Ids = "raw",
+    ids: p.Ids = "auto",
     region: p.Region = "",
     min_size: p.MinSize = 100,
     peer: p.Peer = "",

@@ -20,8 +20,11 @@ Protocol = Annotated[
     described("auto picks the faster of ecdh and kkrt. matcher needs a third party that colludes with neither side."),
 ]
 Ids = Annotated[
-    Literal["raw", "google", "meta", "uid2"],
-    described("Whose rules normalise e-mail addresses and phone numbers. raw only trims spaces."),
+    Literal["auto", "raw", "google", "meta", "uid2"],
+    described(
+        "How e-mail addresses and phone numbers are normalised. auto ignores letter case and punctuation, "
+        "raw only trims spaces, and the rest are the platforms' rules."
+    ),
 ]
 Region = Annotated[str, described("The country, such as US, of phone numbers that have no country code.")]
 MinSize = Annotated[int, described("A shorter list is refused, and a smaller targeting match gets no filter.")]

@@ -144,7 +144,7 @@ def test_filters_open_only_with_their_own_key_and_undamaged(tmp_path):
         Audience.load(folder)
     assert Audience.load(folder, key).sizes == {"targeting": 2, "non_targeting": 2}
     record = json.loads((folder / "audience.json").read_text())
-    for change, complaint in [({"format": 2}, "Upgrade"), ({"sizes": {}}, "damaged"), ({"expires": "soon"}, "damaged")]:
+    for change, complaint in [({"format": 3}, "Upgrade"), ({"sizes": {}}, "damaged"), ({"expires": "soon"}, "damaged")]:
         (folder / "audience.json").write_text(json.dumps(record | change))
         with pytest.raises(InputError, match=complaint):
             Audience.load(folder, key)
@@ -164,3 +164,27 @@ def test_an_audience_of_format_1_still_screens():
     stored = Path(__file__).parent / "stored" / "audience-1"
     loaded = Audience.load(stored)
     assert [loaded.screen(address(n)).reason for n in range(4)] == ["targeted", "blocked", "blocked", "not targeted"]
+
+
+def test_an_audience_of_format_1_reads_bare_numbers_as_its_match_did(tmp_path):
+    stored = Audience.load(Path(__file__).parent / "stored" / "phones-1")
+    stored.save(tmp_path / "again")
+    for each in (stored, Audience.load(tmp_path / "again")):
+        assert each.screen("4915123456789") == Verdict(False, "blocked")
+        assert screened(each, ["phone", "4915123456789"], tmp_path)[0][-1] == "blocked"
+
+
+def test_an_audience_of_format_2_still_screens():
+    stored = Audience.load(Path(__file__).parent / "stored" / "audience-2")
+    reasons = [stored.screen(address(number).upper()).reason for number in range(4)]
+    assert reasons == ["targeted", "blocked", "no consent", "not targeted"]
+
+
+def test_a_user_with_two_addresses_is_blocked_by_either(tmp_path):
+    lines = [
+        "Email,Email",
+        f"{address(TARGETED)},{address(BLOCKED)}",
+        f"{address(NEITHER)},{address(TARGETED)}",
+        f"x,{address(TARGETED)}",
+    ]
+    assert [row[-1] for row in screened(audience(), lines, tmp_path)] == ["blocked", "targeted", "targeted"]

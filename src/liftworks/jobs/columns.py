@@ -6,10 +6,11 @@ from pathlib import Path
 from liftworks.errors import InputError
 from liftworks.jobs.entries import LONGEST_NAME, ColumnType
 from liftworks.tables.cells.features import holds_numbers
-from liftworks.tables.sheets.headers import header_key, is_unnamed
+from liftworks.tables.sheets.headers import is_unnamed
 from liftworks.tables.sheets.sheet import Sheet
 from liftworks.tables.sheets.streaming import stream_sheet
-from liftworks.tables.user_ids.id_columns import ID_KEYS, KIND_BY_KEY
+from liftworks.tables.user_ids.consent import meaning_of
+from liftworks.tables.user_ids.id_columns import ID_KEYS, kind_headed
 
 _SAMPLE_BYTES = 1 << 20
 
@@ -33,9 +34,7 @@ def published_names(sheet: Sheet) -> dict[str, str]:
 
 
 def key_type(header: str) -> ColumnType | None:
-    if (key := header_key(header)) not in ID_KEYS:
-        return None
-    return "id" if key in KIND_BY_KEY else "consent"
+    return "consent" if meaning_of(header) else "id" if kind_headed(header) else None
 
 
 def _type(sheet: Sheet, header: str) -> ColumnType:

@@ -17,6 +17,7 @@ from liftworks.jobs.language.program import Mask, Selection
 from liftworks.tables.cells.features import categories_in, numbers_in
 from liftworks.tables.sheets.sheet import Column, Sheet
 from liftworks.tables.sheets.views import View
+from liftworks.tables.user_ids.consent import check_for_refusals
 
 KEY_FILE = "mask.key"
 KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have another length
@@ -43,6 +44,7 @@ def _narrowed(selection: Selection, key: bytes, sheet: Sheet) -> Sheet:
             masked[header] = _masked(sheet.column(header), mask, key)
     if len(headers) > 1 and not any(key_type(header) == "id" for header in kept):
         raise InputError(f"{sheet.path}: the contract selects no column of ids. Agree on one that does.")
+    check_for_refusals(sheet.column(header) for header in sheet.headers if header not in kept or header in masked)
     cells = sheet.cells[[header for header in sheet.headers if header in kept]]
     for header, values in masked.items():
         cells[header] = values

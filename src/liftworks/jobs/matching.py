@@ -43,6 +43,7 @@ def publisher(plan: Match, side: Side) -> dict[str, Any]:
         min_size=plan.min_size,
         false_positive_rate=preferences.false_positive_rate,
         lifetime=timedelta(days=preferences.expiry_days),
+        refused=lists.refused,
     )
     audience.save(side.out)
     report = {

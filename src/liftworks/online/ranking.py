@@ -111,7 +111,8 @@ async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranki
 def screen(served: Served | None, user: str, unscreened: bool = False) -> Verdict:
     if served is None:
         return reasons.UNKNOWN_ADVERTISER
-    return reasons.NOT_SCREENED if unscreened else served.screen(user)
+    # A trial's control arm goes without the advertiser's lists, and not without its users' consent.
+    return reasons.NOT_SCREENED if unscreened and not served.refuses(user) else served.screen(user)
 
 
 async def _predicted(

@@ -57,6 +57,9 @@ class Served:
         verdict = self.filters.audience.screen(user, "unblocked") if self.filters else None
         return {rules.BLOCKED: True, rules.NOT_BLOCKED: False, None: None}.get(verdict)
 
+    def refuses(self, user: str) -> bool:
+        return self.filters is not None and self.filters.audience.screen(user, "unblocked") == rules.NO_CONSENT
+
     @property
     def simulated(self) -> bool:
         return any(part.version.tags.get("simulated") == "True" for part in (self.filters, self.model) if part)

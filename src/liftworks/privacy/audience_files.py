@@ -14,7 +14,7 @@ from liftworks.errors import InputError
 from liftworks.files import check_format, staged
 from liftworks.privacy.filters import bits_of, empty_filter
 
-FORMAT = 1
+FORMAT = 2  # adds the filter `refused`, which an earlier release would overlook
 DESCRIPTION_FILE, FILTERS_FILE, KEY_FILE = "audience.json", "filters.safetensors", "audience.key"
 PUBLIC_FILES = (DESCRIPTION_FILE, FILTERS_FILE)  # without the key, they cannot test an id
 

@@ -19,11 +19,11 @@ class Verdict(NamedTuple):
 
 TARGETED, NOT_BLOCKED = Verdict(True, "targeted"), Verdict(True, "not blocked")
 BLOCKED, NOT_TARGETED = Verdict(False, "blocked"), Verdict(False, "not targeted")
-EXPIRED = Verdict(False, "expired")
+EXPIRED, NO_CONSENT = Verdict(False, "expired"), Verdict(False, "no consent")
 UNUSABLE = {
     Status.BLANK: Verdict(False, "blank"),
     Status.INVALID: Verdict(False, "invalid"),
-    Status.NO_CONSENT: Verdict(False, "no consent"),
+    Status.NO_CONSENT: NO_CONSENT,
 }
 
 

@@ -15,6 +15,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pybloom_live import BloomFilter
 
 from liftworks.errors import InputError
@@ -27,6 +28,7 @@ from liftworks.privacy.rules import RULES, Rule, Verdict
 from liftworks.tables.digest import DIGEST, Digests
 from liftworks.tables.ids import KINDS, Digested, Kind, Profile, Status, digester, id_batches, shared_kind
 from liftworks.tables.output import write_csv_pieces
+from liftworks.tables.user_ids.phones import NationalFirst
 
 __all__ = ["FALSE_POSITIVE_RATE", "KEY_FILE", "LIFETIME", "PUBLIC_FILES", "RULES", "Audience", "Rule", "Verdict"]
 
@@ -43,7 +45,8 @@ class Audience:
     """Bloom filters of the users to target and to block. Make one with `build` or `load`; threads may share it.
 
     The filters hold keyed hashes, so only the holder of `key` can test an id. `targeting` is None if there was no such
-    list, or if it matched too few users, which `too_few_targeted` tells.
+    list, or if it matched too few users, which `too_few_targeted` tells. `refused` holds the publisher's own users
+    who have not agreed to ads, if there are any. They pass under no rule.
     """
 
     targeting: BloomFilter | None
@@ -55,6 +58,7 @@ class Audience:
     false_positive_rate: float
     expires: datetime
     key: bytes = field(repr=False)
+    refused: BloomFilter | None = None
     _thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
 
     @classmethod
@@ -69,6 +73,7 @@ class Audience:
         min_size: int = 0,
         false_positive_rate: float = FALSE_POSITIVE_RATE,
         lifetime: timedelta = LIFETIME,
+        refused: Digests | None = None,
     ) -> Self:
         """From each list's matched digests, or None where there was no list, under a fresh key.
 
@@ -87,7 +92,8 @@ class Audience:
         wanted = None if targeting is None or too_few else bloom(targeting)
         blocked = bloom(np.empty(0, DIGEST) if non_targeting is None else non_targeting)
         expires = datetime.now(UTC).replace(microsecond=0) + lifetime
-        return cls(wanted, blocked, too_few, kind, profile, region, false_positive_rate, expires, key)
+        refusers = bloom(refused) if refused is not None and len(refused) else None
+        return cls(wanted, blocked, too_few, kind, profile, region, false_positive_rate, expires, key, refusers)
 
     @classmethod
     def load(cls, folder: Path | str, key_file: Path | str | None = None) -> Self:
@@ -96,8 +102,11 @@ class Audience:
         try:
             record, filters, key = audience_files.read(folder, Path(key_file or folder / KEY_FILE))
             settings = {name: record[name] for name in _SETTINGS}
+            if record["format"] == 1 or record["national_first"]:
+                settings["region"] = NationalFirst(settings["region"])
             expires = datetime.fromisoformat(record["expires"]).astimezone(UTC)
-            return cls(filters.get("targeting"), filters["non_targeting"], **settings, expires=expires, key=key)
+            matches = filters.get("targeting"), filters["non_targeting"]
+            return cls(*matches, **settings, expires=expires, key=key, refused=filters.get("refused"))
         except InputError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -111,11 +120,12 @@ class Audience:
     def save(self, folder: Path) -> None:
         """Write PUBLIC_FILES, which are fit for the registry, and KEY_FILE, which is for its owner's eyes only."""
         description = {name: getattr(self, name) for name in _SETTINGS} | {"expires": self.expires.isoformat()}
+        description["national_first"] = isinstance(self.region, NationalFirst)
         audience_files.write(folder, description, self._filters(), self.key)
 
     @property
     def sizes(self) -> dict[str, int]:
-        """How many users are in `non_targeting` and, if it exists, in `targeting`."""
+        """How many users are in `non_targeting` and, if they exist, in `targeting` and `refused`."""
         return {name: len(bloom) for name, bloom in self._filters().items()}
 
     @property
@@ -148,6 +158,8 @@ class Audience:
         if isinstance(digest, Status):
             return rules.UNUSABLE[digest]
         keyed = self._thread.aes.encrypt_one(digest).hex()
+        if self.refused is not None and keyed in self.refused:
+            return rules.NO_CONSENT
         targeted = rule != "unblocked" and self.targeting is not None and keyed in self.targeting
         any_blocked = len(self.non_targeting) > 0
         return rules.decide(rule, targeted, any_blocked and keyed in self.non_targeting, any_blocked)
@@ -155,13 +167,13 @@ class Audience:
     def screen_list(self, path: Path, rule: Rule | None = None) -> Iterator[pd.DataFrame]:
         """Every row of an id list in order, as batches of `id` (as written), `passed` (0 or 1) and `reason`."""
         rule = self.rule(rule)
-        for text, digested, _ in id_batches(path, self.profile, self.region, self.kind):
+        for text, digested, rows, _ in id_batches(path, self.profile, self.region, self.kind):
             if not shared_kind(digested.kind, self.kind):
                 raise InputError(
                     f"{path} holds {KIND_WORDS[digested.kind]}, and the audience was matched on "
                     f"{KIND_WORDS[self.kind]}. Screen a list of those, or match again on this kind."
                 )
-            yield self._verdicts(digested, rule).assign(id=text.array)[["id", "passed", "reason"]]
+            yield self._verdicts(digested, rows, len(text), rule).assign(id=text.array)[["id", "passed", "reason"]]
 
     def screen_file(self, path: Path, out: Path, rule: Rule | None = None) -> Counter[Verdict]:
         """Write `screen_list` to a CSV file, and return how many rows got each verdict."""
@@ -180,19 +192,27 @@ class Audience:
         return counts
 
     def _filters(self) -> dict[str, BloomFilter]:
-        blocked = {"non_targeting": self.non_targeting}
-        return blocked if self.targeting is None else {"targeting": self.targeting} | blocked
+        named = {"targeting": self.targeting, "non_targeting": self.non_targeting, "refused": self.refused}
+        return {name: bloom for name, bloom in named.items() if bloom is not None}
 
-    def _verdicts(self, digested: Digested, rule: Rule) -> pd.DataFrame:
+    def _verdicts(self, digested: Digested, rows: NDArray[np.intp], count: int, rule: Rule) -> pd.DataFrame:
+        """A user with several ids is in a filter if any of them is."""
         keyed = Aes(self.key).encrypt(digested.values)
-        cases = holds(self.non_targeting, keyed).astype(int)
+
+        def of_rows(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+            return np.bincount(rows[flags], minlength=count) > 0
+
+        cases = of_rows(digested.valid & holds(self.non_targeting, keyed)).astype(int)
         if rule != "unblocked" and self.targeting is not None:
-            cases += 2 * holds(self.targeting, keyed)
+            cases += 2 * of_rows(digested.valid & holds(self.targeting, keyed))
+        statuses = np.where(of_rows(digested.valid), Status.VALID, digested.status[:count])
+        if self.refused is not None:
+            statuses[of_rows(digested.valid & holds(self.refused, keyed))] = Status.NO_CONSENT
         both = False, True
         any_blocked = len(self.non_targeting) > 0
         verdicts = [rules.decide(rule, targeted, blocked, any_blocked) for targeted in both for blocked in both]
         for status, verdict in rules.UNUSABLE.items():
-            cases[digested.status == status] = len(verdicts)
+            cases[statuses == status] = len(verdicts)
             verdicts.append(verdict)
         table = pd.DataFrame([rules.EXPIRED] * len(verdicts) if self.expired else verdicts)
         return table.astype({"passed": "int8"}).take(cases).reset_index(drop=True)

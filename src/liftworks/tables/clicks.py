@@ -14,12 +14,21 @@ from numpy.typing import NDArray
 
 from liftworks.errors import InputError
 from liftworks.tables.cells.dates import parse_days
-from liftworks.tables.cells.labels import as_text, parse_flags, parse_text
+from liftworks.tables.cells.labels import parse_flags, parse_text
 from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
 from liftworks.tables.layout import SIMULATED
 from liftworks.tables.sheets.headers import Schema, find_column, header_key, listed, match_columns
 from liftworks.tables.sheets.spool import Spool, spool
-from liftworks.tables.user_ids.id_columns import ID_KEYS, consent_of, id_header, id_text, kind_named, kinds_wanted
+from liftworks.tables.user_ids.consent import check_for_refusals, consent_of, meaning_of
+from liftworks.tables.user_ids.id_columns import (
+    ID_KEYS,
+    holds_flags,
+    id_headers,
+    id_text,
+    kind_headed,
+    kind_named,
+    kinds_wanted,
+)
 
 IMPRESSIONS = Schema({"date": ["timestamp", "datetime", "event_time", "impression_time"], "ad_id": []})
 
@@ -77,7 +86,7 @@ class Impressions(Keyed):
 def read_impressions(
     path: Path,
     scratch: Path,
-    profile: Profile = "raw",
+    profile: Profile = "auto",
     region: str = "",
     label: str | None = None,
     blank_is_no: bool = False,
@@ -85,6 +94,8 @@ def read_impressions(
     """The features wait in `scratch`. With `blank_is_no`, a label may be left empty where no click is known."""
     start, table = spool(path, _HEADER_KEYS | IMPRESSIONS.keys | {header_key(label or "id")}, _store(scratch))
     found = match_columns(start, IMPRESSIONS).headers
+    if label and meaning_of(label):
+        raise InputError(f"The label {label!r} reads as a column of consent. Give the clicks another header.")
     table, ids, digested = _ids(table, profile, region, "are left to the publisher alone")
     clicks = days = label_header = None
     if label is not None:
@@ -107,7 +118,7 @@ def read_impressions(
     return Impressions(features, ids, digested.values, matchable, digested.kind, found.get("ad_id"), clicks, days)
 
 
-def read_users(path: Path, scratch: Path, profile: Profile = "raw", region: str = "") -> Keyed:
+def read_users(path: Path, scratch: Path, profile: Profile = "auto", region: str = "") -> Keyed:
     """The advertiser's table, which has one row a user."""
     _, table = spool(path, _HEADER_KEYS, _store(scratch))
     table, ids, digested = _ids(table, profile, region, "were dropped")
@@ -151,13 +162,14 @@ def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool,
 
     No kind of id is a feature, or a stored vocabulary would hold them. But `mobile` may be a mere flag, and stays.
     """
-    columns = {header: table.column(header).cells for header in table.headers if header_key(header) in ID_KEYS}
-    flags = [header for header, cells in columns.items() if kind_named(header) != "unknown" and _is_flag(cells)]
+    columns = {each: table.column(each).cells for each in table.headers if kind_headed(each) or meaning_of(each)}
+    flags = [header for header, cells in columns.items() if kind_named(header) != "unknown" and holds_flags(cells)]
     cells = pd.DataFrame({header: cells for header, cells in columns.items() if header not in flags})
-    if not len(cells.columns):
+    if not any(map(kind_headed, cells.columns)):
         raise InputError(f"{table.path} has no column 'id'. Give the users' ids that header, or 'email' or 'phone'.")
+    check_for_refusals(table.column(header) for header in table.headers if header not in cells)
     sheet = replace(table.sheet, cells=cells)
-    column = sheet.column(id_header(sheet, kinds_wanted(profile)))
+    column = sheet.column(id_headers(sheet, kinds_wanted(profile))[0])
     digested = digests(column, profile, region)
     if (consent := consent_of(sheet)) is not None:
         refused = digested.values[(consent.fillna(1) == 0).to_numpy(bool)]  # in one row, and so in all
@@ -166,11 +178,6 @@ def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool,
     for reason, words in _DROPPED.items():
         sheet.note(f"Rows with {words} {fate}.", cells.index[digested.status == reason])
     return table.without(sheet.headers), id_text(column), digested
-
-
-def _is_flag(cells: pd.Series) -> bool:
-    values = as_text(cells.dropna().drop_duplicates().head(5)).dropna()
-    return len(values) < 5 and bool((values.str.len() <= len("false")).all())
 
 
 def _placeholder(digested: Digested) -> NDArray[np.bool_]:

@@ -79,10 +79,14 @@ class Digested(NamedTuple):
 
 
 class IdBatch(NamedTuple):
-    """A run of a list's rows. `text` holds their ids as written, by row number."""
+    """A run of a list's rows. `text` holds their ids as written, by row number.
+
+    Where users have several addresses or numbers, `digested` goes on with the rest. `rows` has each one's place.
+    """
 
     text: pd.Series
     digested: Digested
+    rows: NDArray[np.intp]
     notes: list[str]
 
 
@@ -90,34 +94,39 @@ class IdBatch(NamedTuple):
 class IdList:
     """Iterating reads the list and yields its usable digests in batches. The other fields are complete after that.
 
-    Rows are `blank`, `invalid`, `no_consent` or usable; `IdSet` counts the duplicates among the usable.
+    Rows are `blank`, `invalid`, `no_consent` or usable; `IdSet` counts the duplicates among the usable. A row
+    with several ids counts once for each. `withheld` holds the digests of those without consent.
     """
 
     path: Path
     profile: Profile
     region: str = ""
     prefer: Kind = "unknown"
+    heed_consent: bool = True
     kind: Kind = "unknown"
     rows: int = 0
     blank: int = 0
     invalid: int = 0
     no_consent: int = 0
     notes: list[str] = field(default_factory=list)
+    withheld: list[Digests] = field(default_factory=list, repr=False)
 
     def __iter__(self) -> Iterator[Digests]:
         self.rows = self.blank = self.invalid = self.no_consent = 0
-        self.notes = []
-        for text, digested, notes in id_batches(self.path, self.profile, self.region, self.prefer):
-            invalid = text[digested.status == Status.INVALID]
+        self.notes, self.withheld = [], []
+        batches = id_batches(self.path, self.profile, self.region, self.prefer, self.heed_consent)
+        for text, digested, rows, notes in batches:
+            invalid = text.iloc[rows[digested.status == Status.INVALID]]
             if len(invalid) and not self.invalid:
                 self.notes.append(f"Invalid ids were dropped, the first in row {invalid.index[0]}.")
                 if digested.kind == "phone" and not self.region:
                     self._require_country_codes(invalid, int(digested.valid.sum()))
             self.kind = digested.kind
-            self.rows += len(text)
+            self.rows += len(rows)
             self.blank += int((digested.status == Status.BLANK).sum())
             self.invalid += len(invalid)
-            self.no_consent += int((digested.status == Status.NO_CONSENT).sum())
+            self.withheld.append(digested.values[digested.status == Status.NO_CONSENT])
+            self.no_consent += len(self.withheld[-1])
             self.notes += [note for note in notes if note not in self.notes]
             yield digested.values[digested.valid]
 
@@ -131,17 +140,20 @@ class IdList:
             self.notes.append(f"Phone numbers without a country code count as invalid. {remedy}")
 
 
-def read_ids(path: Path, profile: Profile = "raw", region: str = "", prefer: Kind = "unknown") -> IdList:
+def read_ids(
+    path: Path, profile: Profile = "auto", region: str = "", prefer: Kind = "unknown", *, blocks: bool = False
+) -> IdList:
     """An id list of any length, to iterate over in bounded memory.
 
     `region`, such as `US`, is the country of phone numbers that have no country code. Of several id columns, that of
-    the kind to `prefer` is read; failing that, `raw` tries `id`, `email`, `phone`, and other profiles try `id` last.
+    the kind to `prefer` is read; failing that, `auto` and `raw` try `id`, `email`, `phone`, and others try `id` last.
+    A list that `blocks` keeps those who refuse ads, since to drop them would be to show them the ad.
     """
     check_profile(profile, region)
-    return IdList(path, profile, region, prefer)
+    return IdList(path, profile, region, prefer, not blocks)
 
 
-def digests(column: Column, profile: Profile = "raw", region: str = "") -> Digested:
+def digests(column: Column, profile: Profile = "auto", region: str = "") -> Digested:
     """The digests of a table's id column, row by row, as `read_ids` would give them."""
     check_profile(profile, region)
     text = id_text(column)
@@ -162,38 +174,47 @@ def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], 
     return digest
 
 
-def id_batches(path: Path, profile: Profile, region: str = "", prefer: Kind = "unknown") -> Iterator[IdBatch]:
+def id_batches(
+    path: Path, profile: Profile, region: str = "", prefer: Kind = "unknown", heed_consent: bool = True
+) -> Iterator[IdBatch]:
     """Every row of a list in order, usable or not. A user who refuses consent in one row has none in any."""
     check_profile(profile, region)
     wanted = kinds_wanted(profile, prefer)
     kind: Kind = "unknown"
     refused = None
-    for rows in id_rows(path, wanted):
+    for rows in id_rows(path, wanted, heed_consent):
         if len(rows.text) and rows.text.index[-1] > MAX_IDS:
             raise InputError(f"{path} holds more than {MAX_IDS:,} rows, which is the limit. Split the list.")
         if kind == "unknown":
             kind = _kind(rows.text, rows.header, profile, region)
-        digested = _digested(rows.text, shared_kind(kind, prefer) or kind, profile, region)
+        every = rows.every
+        digested = _digested(every, shared_kind(kind, prefer) or kind, profile, region)
+        places = rows.text.index.get_indexer(every.index)
         if rows.consent is not None:
             if refused is None:
                 # A pipe cannot be read twice, but it comes as a single batch.
                 again = id_rows(path, wanted) if path.is_file() else iter([rows])
                 refused = _refused(again, digested.kind, profile, region)
-            withheld = (rows.consent.fillna(0) == 0).to_numpy(bool) | (locate(digested.values, refused) >= 0)
-            digested.status[digested.valid & withheld] = Status.NO_CONSENT
-        yield IdBatch(rows.text, digested, rows.notes)
+            withheld = (rows.consent.fillna(0) == 0).to_numpy(bool, copy=True)
+            withheld[places[digested.valid & (locate(digested.values, refused) >= 0)]] = True
+            digested.status[digested.valid & withheld[places]] = Status.NO_CONSENT
+        yield IdBatch(rows.text, digested, places, rows.notes)
 
 
 def _refused(batches: Iterator[IdRows], kind: Kind, profile: Profile, region: str) -> Digests:
-    refusals = (rows.text[rows.consent.fillna(1) == 0] for rows in batches if rows.consent is not None)
+    refusals = (
+        rows.every[rows.consent.fillna(1)[rows.every.index].to_numpy() == 0]
+        for rows in batches
+        if rows.consent is not None
+    )
     return distinct(np.concatenate([_digested(text, kind, profile, region).values for text in refusals]))
 
 
 def _kind(text: pd.Series, header: str, profile: Profile, region: str) -> Kind:
-    if (named := kind_named(header)) != "unknown":
-        return named
-    filled = text.dropna()
-    return kind_of(filled.iloc[:: max(1, len(filled) // _KIND_SAMPLE)].tolist(), profile, region)
+    named, filled = kind_named(header), text.dropna()
+    found = kind_of(filled.iloc[:: max(1, len(filled) // _KIND_SAMPLE)].tolist(), profile, region)
+    is_disguised = profile == "auto" and named == "email" and found in ("id", "digits")  # by MD5, say
+    return found if named == "unknown" or is_disguised else named
 
 
 def _digested(text: pd.Series, kind: Kind, profile: Profile, region: str) -> Digested:

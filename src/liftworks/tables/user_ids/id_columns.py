@@ -1,49 +1,39 @@
-"""Finding the ids and the consent in a list. No complaint here quotes a cell, since any cell may be an id."""
+"""Finding the ids in a list. No complaint here quotes a cell, since any cell may be an id."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.labels import as_text, parse_flags, parse_ids
+from liftworks.tables.cells.labels import as_text, parse_ids
 from liftworks.tables.digest import decode_hash
 from liftworks.tables.sheets.headers import find_column, header_key, is_unnamed
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.user_ids.consent import consent_of, meaning_of
+from liftworks.tables.user_ids.discreet import DiscreetColumn
 from liftworks.tables.user_ids.id_profiles import Kind, Profile
 
 _NAMES: dict[Kind, list[str]] = {
-    "id": ["id", "user_id", "customer_id", "uid", "member_id", "client_id", "device_id", "maid", "idfa", "gaid"],
+    "id": [
+        *("id", "user_id", "customer_id", "uid", "member_id", "client_id", "device_id"),
+        *("maid", "madid", "idfa", "gaid", "mobile_device_id", "extern_id"),
+    ],
     "email": ["email", "email_address", "mail", "emails", "user_email", "customer_email", "email_adresse"],
     "phone": ["phone", "phone_number", "mobile", "mobile_number", "mobile_phone", "telephone", "tel", "msisdn"],
 }
 _HASHED = ("{}", "hashed_{}", "{}_hash", "{}_hashed", "{}_sha256", "sha256_{}")
 KIND_BY_KEY = {header_key(form.format(name)): kind for kind in _NAMES for name in _NAMES[kind] for form in _HASHED}
-_CONSENTS = ["consent", "consented", "has_consent", "opt_in", "opted_in", "marketing_consent", "ad_user_data"]
-_REFUSALS = ["opt_out", "opted_out", "do_not_sell"]
-ID_KEYS = frozenset({*KIND_BY_KEY, *map(header_key, _CONSENTS + _REFUSALS)})
-_CONSENT_WORDS = {"granted": "yes", "denied": "no", "unspecified": "", "unknown": ""} | dict.fromkeys(NULL_WORDS, "")
+# A header row is known by these. `consent.meaning_of` knows the many other headers of consent.
+ID_KEYS = frozenset({*KIND_BY_KEY, "consent", "optin", "optout", "aduserdata"})
 
 _NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")
 _TITLE = re.compile(r"(?i)(?:.*[\W_])?(?:id|name|user|customer|member|number|code|key|hash|token|value|list)s?")
 _SAMPLE = 500  # rows that the first is compared with
 _PIECE_BYTES = 1 << 22
-
-
-class DiscreetColumn(Column):
-    """A column whose complaints name the row, and not the value."""
-
-    def refuse(self, bad: pd.Series, problem: str) -> None:
-        bad = bad.fillna(False).astype(bool)
-        if bad.any():
-            raise InputError(f"{self.sheet.path}, row {bad.idxmax()}, column {self.header!r}: the cell {problem}")
-
-    def per_value(self, parse: Callable[[Column], pd.Series]) -> pd.Series:
-        """Ids seldom repeat, so looking for repeats would only cost time."""
-        return parse(self)
 
 
 @dataclass(frozen=True)
@@ -52,46 +42,61 @@ class IdRows:
 
     text: pd.Series  # trimmed, and missing where blank
     header: str
+    others: pd.Series  # further ids of these rows, where a user has several addresses or numbers
     consent: pd.Series | None  # 1, 0 or missing, if the list has such a column
     notes: list[str]
+
+    @property
+    def every(self) -> pd.Series:
+        return pd.concat([self.text, self.others]) if len(self.others) else self.text
 
 
 def id_text(column: Column) -> pd.Series:
     return parse_ids(DiscreetColumn(column.sheet, column.header, column.cells))
 
 
+def kind_headed(header: str) -> Kind | None:
+    """None for a column that holds no ids. `Email 2` is a user's second address, but `id2` may be anything."""
+    key = header_key(header)
+    numbered = KIND_BY_KEY.get(key.rstrip("0123456789"))
+    return None if meaning_of(header) else KIND_BY_KEY.get(key) or (numbered if numbered != "id" else None)
+
+
 def kind_named(header: str) -> Kind:
     """The kind that a header promises. Ids of every kind go under `id`, so that one promises nothing."""
-    kind = KIND_BY_KEY.get(header_key(header), "id")
-    return "unknown" if kind == "id" else kind
+    return kind if (kind := kind_headed(header)) in ("email", "phone") else "unknown"
 
 
 def kinds_wanted(profile: Profile, prefer: Kind = "unknown") -> tuple[Kind, ...]:
     """The order in which a table's id columns are tried."""
-    usual: tuple[Kind, ...] = ("id", "email", "phone") if profile == "raw" else ("email", "phone", "id")
+    usual: tuple[Kind, ...] = ("id", "email", "phone") if profile in ("auto", "raw") else ("email", "phone", "id")
     return (prefer, *(kind for kind in usual if kind != prefer))
 
 
-def id_rows(path: Path, wanted: tuple[Kind, ...]) -> Iterator[IdRows]:
-    """Stream a list. Of several id columns, the one whose kind comes first in `wanted` is read."""
-    header, headless = None, False
+def id_rows(path: Path, wanted: tuple[Kind, ...], heed_consent: bool = True) -> Iterator[IdRows]:
+    """Stream a list. Of several id columns, those whose kind comes first in `wanted` are read."""
+    headers, headless = list[str](), False
     for sheet in _sheets(path):
-        if header is None:
-            header = id_header(sheet, wanted)
+        if not headers:
+            header, *_ = headers = id_headers(sheet, wanted)
             headless = len(sheet.headers) == 1 and sheet.header_is_row and not _has_header(sheet)
             if headless:
                 span = range(sheet.span.start - 1, sheet.span.stop)
                 first = pd.DataFrame({header: [header]}, index=[span.start])
                 sheet = replace(sheet, cells=pd.concat([first, sheet.cells]), span=span)
-            elif sheet.header_is_row and header_key(header) not in ID_KEYS:
+            elif sheet.header_is_row and not kind_headed(header):
                 sheet.note("The first row was read as a header. If it is an id, put the header 'id' above it.")
-        name = header if header_key(header) in ID_KEYS and not headless else "id"  # any other might be an id
-        rows = pd.RangeIndex(sheet.span)
-        text, consent = id_text(Column(sheet, name, sheet.cells[header])), consent_of(sheet)
-        if not headless:
-            text = text.mask(text == header)  # as in files that were joined end to end
+        name = header if kind_headed(header) and not headless else "id"  # any other might be an id
+        rows, columns = pd.RangeIndex(sheet.span), []
+        for each in headers:
+            text = id_text(Column(sheet, each if each != header else name, sheet.cells[each]))
+            columns.append(text if headless else text.mask(text == each))  # as in files that were joined end to end
+        text, others = columns[0], columns[0][:0]
+        for column in columns[1:]:
+            text, others = text.fillna(column), pd.concat([others, column[text.notna() & (column != text)].dropna()])
+        consent = consent_of(sheet) if heed_consent else None
         notes = [message for message, _ in sheet.notes]
-        yield IdRows(text.reindex(rows), name, None if consent is None else consent.reindex(rows), notes)
+        yield IdRows(text.reindex(rows), name, others, None if consent is None else consent.reindex(rows), notes)
 
 
 def _sheets(path: Path) -> Iterator[Sheet]:
@@ -128,28 +133,44 @@ def _is_words(text: str) -> bool:
     return any(map(str.isalpha, text)) and not any(map(str.isdigit, text)) and "@" not in text
 
 
-def id_header(sheet: Sheet, wanted: tuple[Kind, ...]) -> str:
+def id_headers(sheet: Sheet, wanted: tuple[Kind, ...]) -> list[str]:
+    """The columns to read: one of plain ids, or all that hold addresses, or all that hold phone numbers."""
     if len(sheet.headers) == 1:
-        return sheet.headers[0]
-    keys = {header_key(header) for header in sheet.headers}
-    found = [key for kind in wanted for key in KIND_BY_KEY if key in keys and KIND_BY_KEY[key] == kind]
-    if not found or not (header := find_column(sheet, found[0])):
+        _check_not_decimals(sheet, sheet.headers[0])
+        return sheet.headers
+    ranks = {key: rank for rank, key in enumerate(KIND_BY_KEY)}
+    named = sorted(filter(kind_headed, sheet.headers), key=lambda header: ranks.get(header_key(header), len(ranks)))
+    if {"fn", "ln"} <= set(map(header_key, sheet.headers)) and wanted[0] != "id":
+        wanted = (wanted[0], "email", "phone", "id")  # in Meta's template, the plain ids are Meta's own
+    # The platforms' templates have a column of every kind, and most are left empty.
+    filled = [header for header in named if sheet.cells[header].notna().any()] or named
+    if not (kind := next((kind for kind in wanted if kind in map(kind_headed, filled)), None)):
         raise InputError(
             f"{sheet.path} has {len(sheet.headers)} columns, and none is headed 'id', 'email' or 'phone'. "
             "Give the ids one of those headers, or keep their column alone."
         )
-    if len(found) > 1:
-        sheet.note(f"Of several columns of ids, {header!r} was read. To match by another, keep that one alone.")
-    return header
+    headers = [header for header in named if kind_headed(header) == kind and not holds_flags(sheet.cells[header])]
+    if kind == "id" or not headers:
+        first = next(header for header in filled if kind_headed(header) == kind)
+        headers = [find_column(sheet, header_key(first)) or first]
+        _check_not_decimals(sheet, headers[0])
+    if set(filled) - set(headers):
+        sheet.note(f"Of several columns of ids, {headers[0]!r} was read. To match by another, keep that one alone.")
+    return headers
 
 
-def consent_of(sheet: Sheet) -> pd.Series | None:
-    """1 where every consent column agrees, 0 where one refuses, and missing where the user has not said."""
-    consent = None
-    for name in _CONSENTS + _REFUSALS:
-        if len(sheet.headers) > 1 and (header := find_column(sheet, name)):
-            said = as_text(sheet.cells[header]).str.lower().replace(_CONSENT_WORDS)
-            flags = parse_flags(DiscreetColumn(sheet, header, said))
-            agrees = flags.astype("boolean") if name in _CONSENTS else flags.fillna(0) == 0
-            consent = agrees if consent is None else consent & agrees
-    return None if consent is None else consent.astype("Int8")
+def holds_flags(cells: pd.Series) -> bool:
+    """A column headed `mobile` may be a mere yes or no."""
+    values = as_text(cells.dropna().drop_duplicates().head(5)).dropna()
+    return 0 < len(values) < 5 and bool((values.str.len() <= len("false")).all())
+
+
+def _check_not_decimals(sheet: Sheet, header: str) -> None:
+    text = as_text(sheet.cells[header].head(_SAMPLE)).dropna()
+    fractions = text[text.str.fullmatch(r"[-+]?\d{0,3}[.,]\d*[1-9]\d*")]
+    if len(fractions) > len(text) / 2 and kind_named(header) == "unknown":
+        column = f"the column {header!r}" if kind_headed(header) else "its column"
+        raise InputError(
+            f"{sheet.path}: {column} holds decimals, which are no ids. Head the users' ids 'id', 'email' or 'phone', "
+            "and give this column another header."
+        )

@@ -10,7 +10,7 @@ from liftworks.tables.digest import decode_hash
 from liftworks.tables.sheets.sheet import NULL_WORDS
 from liftworks.tables.user_ids import phones
 
-Profile = Literal["raw", "google", "meta", "uid2"]
+Profile = Literal["auto", "raw", "google", "meta", "uid2"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 
 # The last two are for lists whose header does not tell: `digits` are numeric ids or phone numbers without a plus,
@@ -18,7 +18,7 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 Kind = Literal["id", "email", "phone", "digits", "unknown"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-GMAIL = {"google": ("gmail.com", "googlemail.com"), "uid2": ("gmail.com",), "meta": ()}
+GMAIL = {"auto": (), "google": ("gmail.com", "googlemail.com"), "uid2": ("gmail.com",), "meta": ()}
 _ADDRESS = re.compile(r"[^@\s<>,;:]+@[^@\s<>,;.]+(?:\.[^@\s<>,;.]+)+")
 _WRAPPED = re.compile(r"mailto:(.*)|[^<>]*<(.*)>")
 _SHORTEST_HASH = 44  # characters, in Base64
@@ -82,10 +82,11 @@ def normaliser(profile: Profile, kind: Kind, region: str = "") -> Callable[[str]
 
     # An address or an international number speaks for itself, so it reads alike in a list of any kind.
     def normalise(text: str) -> str | None:
+        as_written = text if profile == "auto" and kind not in ("email", "phone") else None  # ids hold any sign
         if "@" in text:
-            return email(text)
+            return email(text) or as_written
         if kind == "phone" or (text.startswith("+") and phones.is_number(text)):
-            return phone(text)
+            return phone(text) or as_written
         return None if kind == "email" else text
 
     return normalise
@@ -108,10 +109,12 @@ def kind_of(sample: Sequence[str], profile: Profile, region: str = "") -> Kind:
         return "phone"
     if share(phones.is_number) < 0.5:
         return "unknown" if addresses + marked >= _STRAY else "id"
-    if profile != "raw" and share(lambda text: phones.is_assigned(phones.e164(text, region))) >= 0.5:
+    if profile in ("auto", "raw"):
+        return "digits"
+    if share(lambda text: phones.is_assigned(phones.e164(text, region))) >= 0.5:
         return "phone"
     # Under the other profiles a phone number gains a plus, so these could never equal one.
-    return "digits" if profile == "raw" or (profile == "meta" and share(str.isdigit) >= 0.5) else "id"
+    return "digits" if profile == "meta" and share(str.isdigit) >= 0.5 else "id"
 
 
 def shared_kind(one: str, other: str) -> Kind | None:

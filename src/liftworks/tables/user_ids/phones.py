@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import phonenumbers
-from phonenumbers import PhoneMetadata
+from phonenumbers import PhoneMetadata, PhoneNumberType
 
 from liftworks.errors import InputError
 
@@ -23,6 +23,10 @@ class Country(NamedTuple):
         """Whether these are digits of a possible length, from which the parser would strip nothing."""
         fits = len(national) in self.lengths and national.isascii() and national.isdigit()
         return fits and not (self.prefix and re.match(self.prefix, national))
+
+
+class NationalFirst(str):
+    """A region in which a bare number is national whenever it can be. Audiences of format 1 hold numbers so read."""
 
 
 def check_region(region: str) -> None:
@@ -44,10 +48,10 @@ def e164(text: str, region: str = "") -> str | None:
     number = unpunctuated(text).removeprefix("'")
     if number.startswith("+"):
         return _international(number) or _parsed(text.removeprefix("'"), region)
-    if region and (national := _national(number, region)):
-        return national
-    if region and (parsed := _parsed(text, region)):
-        return parsed
+    if region and (national := _national(number, region) or _parsed(text, region)):
+        return (
+            national if isinstance(region, NationalFirst) else _bare_international(number, national, region) or national
+        )
     if not _PHONE_LIKE.fullmatch(number):
         return _parsed(text, "")
     # Spreadsheets drop the plus, Meta's format has none, and much of the world writes it as 00.
@@ -55,6 +59,25 @@ def e164(text: str, region: str = "") -> str | None:
     if len(number) - 1 > _MOST_NATIONAL_DIGITS:
         return _international(number) or _parsed(number, "")
     return number if _international(number) and is_assigned(number) else None
+
+
+def _bare_international(number: str, national: str, region: str) -> str | None:
+    """Where national numbers vary in length, as in Germany, one that lacks only its plus can pass for national."""
+    if len(number) <= _MOST_NATIONAL_DIGITS or national == f"+{number}" or not number.isdigit() or number[0] == "0":
+        return None
+    if not (_international(f"+{number}") and is_assigned(f"+{number}")):
+        return None
+    # With a trunk prefix of 0, a number at home would hardly begin with its own country's code.
+    if number.startswith(str(phonenumbers.country_code_for_region(region))) and _trunk_is_zero(region):
+        return f"+{number}"
+    kinds = [phonenumbers.number_type(phonenumbers.parse(each)) for each in (national, f"+{number}")]
+    is_likelier = kinds[0] == PhoneNumberType.UNKNOWN or kinds == [PhoneNumberType.FIXED_LINE, PhoneNumberType.MOBILE]
+    return f"+{number}" if is_likelier else None
+
+
+@cache
+def _trunk_is_zero(region: str) -> bool:
+    return phonenumbers.ndd_prefix_for_region(region, True) == "0"
 
 
 def is_assigned(number: str | None) -> bool:
