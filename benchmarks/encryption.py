@@ -1,6 +1,6 @@
 """The encrypted interactive layer, on random numbers. CPU seconds are those of both parties together.
 
-seal      training in two processes, with networks of the paper's shapes on each side
+seal      training in two processes, with networks of the paper's shapes, at a narrow cut and at the paper's
 online    the forward pass for one user, with keys already exchanged
 paillier  against the same three products written with phe, one number to a ciphertext
 """
@@ -24,6 +24,7 @@ from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Role, play, play_together
 
 WIDTH, BATCH = 64, 4096
+CUTS = (1, 5, WIDTH)  # as chosen for the census and for Avazu, and the paper's
 
 
 class QueueLink:
@@ -44,7 +45,7 @@ def network(*widths: int) -> torch.nn.Sequential:
 
 
 def publisher(layer: PublisherLayer, batches: int) -> Role[None]:
-    bottom, top = network(103, 512, 256, WIDTH), network(2 * WIDTH, 1024, 256, 256, 1)
+    bottom, top = network(103, 512, 256, WIDTH), network(WIDTH + len(layer.share), 1024, 256, 256, 1)
     optimiser = torch.optim.Adam([*bottom.parameters(), *top.parameters()])
     for _ in range(batches):
         ours, labels = bottom(torch.randn(BATCH, 103)), torch.rand(BATCH, 1).round()
@@ -56,7 +57,7 @@ def publisher(layer: PublisherLayer, batches: int) -> Role[None]:
 
 
 def advertiser(layer: AdvertiserLayer, batches: int) -> Role[None]:
-    bottom = network(20, 512, 256, WIDTH)
+    bottom = network(20, 512, 256, WIDTH, *{len(layer.share)} - {WIDTH})
     optimiser = torch.optim.Adam(bottom.parameters())
     for _ in range(batches):
         embeddings = bottom(torch.randn(BATCH, 20))
@@ -66,24 +67,24 @@ def advertiser(layer: AdvertiserLayer, batches: int) -> Role[None]:
         optimiser.step()
 
 
-def party(name: str, batches: int, outgoing: Any, incoming: Any, measures: Any) -> None:
+def party(name: str, cut: int, batches: int, outgoing: Any, incoming: Any, measures: Any) -> None:
     torch.set_num_threads(1)
     torch.optim.Adam([torch.zeros(1)])  # its first use imports for seconds
     half, train = (PublisherLayer, publisher) if name == PUBLISHER else (AdvertiserLayer, advertiser)
     link = QueueLink(outgoing, incoming)
     links = {PUBLISHER: link, ADVERTISER: link}
-    layer = play(half.open("seal"), links)
+    layer = play(half.open("seal", cut, cut), links)
     cpu, wall, sent = time.process_time(), time.monotonic(), link.sent
     play(train(layer, batches), links)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
     measures.put((time.process_time() - cpu, time.monotonic() - wall, link.sent - sent, peak))
 
 
-def seal(rows: int) -> dict[str, float]:
+def seal(rows: int, cut: int) -> dict[str, float]:
     batches, context = -(-rows // BATCH), multiprocessing.get_context("spawn")
     there, back, measures = context.Queue(), context.Queue(), context.Queue()
     processes = [
-        context.Process(target=party, args=(name, batches, *queues, measures))
+        context.Process(target=party, args=(name, cut, batches, *queues, measures))
         for name, queues in ((PUBLISHER, (there, back)), (ADVERTISER, (back, there)))
     ]
     for process in processes:
@@ -99,7 +100,7 @@ def seal(rows: int) -> dict[str, float]:
         "KB a row": sum(sent) / rows / 1000,
         "peak MiB": max(peak),
         "CPU seconds": sum(cpu),
-        "the layer's estimate": estimate("seal", rows).training.seconds,
+        "the layer's estimate": estimate("seal", rows, BATCH, cut, cut).training.seconds,
     }
 
 
@@ -149,7 +150,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", help="one run for each number")
     arguments = parser.parse_args()
     if arguments.part == "seal":
-        show({f"{rows:,}": seal(rows) for rows in arguments.rows or [3 * BATCH]})
+        show({f"{rows:,}, cut {cut}": seal(rows, cut) for rows in arguments.rows or [3 * BATCH] for cut in CUTS})
     elif arguments.part == "online":
         show({encryption: online(encryption) for encryption in ENCRYPTIONS})
     else:

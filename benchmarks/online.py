@@ -76,7 +76,7 @@ def add_advertiser(folder: Path) -> None:
     report = match_files(files.publisher_ids, files.targeting, files.non_targeting, folder / "match")
     audiences.register("audience", folder / "match", report)
     parties = ctr_jobs.Parties(files.publisher, files.advertiser)
-    version = ctr_jobs.train(parties, "clicks", Config(epochs=1, embedding_noise=0)).version
+    version = ctr_jobs.train(parties, "clicks", Config(epochs=1, embedding_noise=0, max_leakage=1, cut=1)).version
     versions.promote(version)
     tables = {"publisher": str(files.publisher_ids), "advertiser": str(files.advertiser)}
     terms = {"audience": "audience", "model": "clicks", "deadline_ms": lineup.MOST_DEADLINE_MS}

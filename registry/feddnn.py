@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.models.feddnn.card import read_card
+from liftworks.models.feddnn.card import read_card, settings_in
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import PUBLISHER
 from liftworks.registry import versions
@@ -60,7 +60,7 @@ def register_publisher(name: str, run: Run, half: "PublisherHalf", tags: Mapping
 
 
 def register_advertiser(name: str, run: Run, half: "AdvertiserHalf", peer: str) -> ModelVersion:
-    embedding = {f"embedding_{place}": 0.0 for place in range(half.terms.width)}
+    embedding = {f"embedding_{place}": 0.0 for place in range(len(half.share))}
     return _register(name, run, half, {"id": ""}, embedding, _ADVERTISERS | {"peer": peer})
 
 
@@ -89,7 +89,12 @@ def advertisers_half(name: str, pair: str, peer: str) -> ModelVersion | None:
 
 def config_of(version: ModelVersion) -> Config:
     """The settings of a publisher's half, without the cost of loading torch."""
-    return Config(**read_card(versions.fetch(version), PUBLISHER)["config"])
+    return settings_in(read_card(versions.fetch(version), PUBLISHER), "config", Config)
+
+
+def is_outdated(version: ModelVersion) -> bool:
+    """Whether it is from before the advertiser limited what it leaks."""
+    return bool(read_card(versions.fetch(version), PUBLISHER)["format"] == 1)
 
 
 def _register(

@@ -78,15 +78,19 @@ def train_model(
 
 
 @task(name="Predict clicks", cache_policy=NO_CACHE)
-def predict_rows(parties: Parties, version: ModelVersion, out: Path) -> telling.Outcome:
-    counts = ctr_jobs.predict(parties, version, out, listener=listener("Predicting"))
+def predict_rows(
+    parties: Parties, version: ModelVersion, out: Path, max_leakage: float | None = None
+) -> telling.Outcome:
+    counts = ctr_jobs.predict(parties, version, out, max_leakage=max_leakage, listener=listener("Predicting"))
     rows, federated = counts["rows"], counts["federated"]
     lines = [
         *[SIMULATED_NOTE] * counts["simulated"],
         f"Scored {rows:,} rows with {version.name} version {version.number}: {federated:,} federated, and "
         f"{rows - federated:,} by the publisher alone. The mean chance of a click is {counts['mean_ctr']:.2%}.",
     ]
-    if not federated:
+    if not counts["federates"]:
+        lines.append(leakage.NO_GAIN)
+    elif not federated:
         lines.append("There are no shared ids. If some were expected, check that both tables hold the same kind of id.")
     telling.publish(
         "ctr-prediction", telling.labelled("Predicted clicks", counts["simulated"]), telling.paragraphs(lines)

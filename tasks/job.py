@@ -72,7 +72,7 @@ def _match(party: Party, contract: str, step: Step, out: Path) -> Report:
 
 
 def _train(contract: str, step: Step) -> Outcome:
-    name, settings = step.settings["model"], step.settings | step.options
+    name, settings = step.settings["model"], step.plan().model_dump() | step.options
     config = Config.checked(**{key: value for key, value in settings.items() if key in Config.model_fields})
     trained = ctr.train_model(_pair(contract, step), name, config)
     versions.promote(trained.version)
@@ -82,7 +82,7 @@ def _train(contract: str, step: Step) -> Outcome:
 def _predict(contract: str, step: Step, out: Path) -> Outcome:
     name, pair = step.settings["model"], step.settings.get("pair")
     version = feddnn.publishers_half(name, pair) if pair else feddnn.champion(name)
-    return ctr.predict_rows(_pair(contract, step), version, out)
+    return ctr.predict_rows(_pair(contract, step), version, out, step.plan().model_dump()["max_leakage"])
 
 
 def _pair(contract: str, step: Step) -> Parties:

@@ -34,12 +34,29 @@ Categorical = Annotated[
 Epochs = Annotated[int, described("The most passes over the rows. Training stops sooner once it no longer gains.")]
 BatchSize = Annotated[int, described("The most rows in one exchange between the parties.")]
 EmbeddingNoise = Annotated[
-    float, described("Noise that hides the advertiser's features, as a share of an embedding's length. 0 is none.")
+    float, described("The least noise on the advertiser's features, as a share of an embedding's length. It adds more.")
+]
+MaxLeakage = Annotated[
+    float,
+    described(
+        "The largest share of the advertiser's features that the publisher may be able to rebuild. 1 is no limit."
+    ),
+]
+MaxLeakageNow = Annotated[
+    float | None,
+    described("The largest share of the advertiser's features that may be rebuilt. Unset is the training's."),
+]
+Cut = Annotated[
+    int | None, described("How many numbers the advertiser sends a user. Unset lets it choose. The paper has 64.")
+]
+LabelEpsilon = Annotated[
+    float | None,
+    described("Randomises the labels that the advertiser learns from, with this epsilon of differential privacy."),
 ]
 GradientNoise = Annotated[
     float, described("Noise that hides the labels, as a multiple of the gap between the classes' gradients. 0 is none.")
 ]
-Bottom = Annotated[str, described("The widths of each side's bottom network. The last is that of the encrypted layer.")]
+Bottom = Annotated[str, described("The widths of each side's bottom network.")]
 Interactive = Annotated[int, described("The width of the interactive layer.")]
 Top = Annotated[str, described("The widths of the publisher's top network.")]
 Seed = Annotated[

@@ -17,6 +17,7 @@ def predict(
     model: p.Model = "",
     out: p.OutFile = "ctr.csv",
     peer: p.Peer = "",
+    max_leakage: p.MaxLeakageNow = None,
 ) -> Outcome:
     """Give each of the publisher's rows its chance of a click: with the advertiser for shared users, else alone."""
     name, file = checks.model_name(publisher, advertiser, peer, model), output_path(out)
@@ -27,4 +28,4 @@ def predict(
         train()
     version = feddnn.champion(name)
     with workspace() as scratch:
-        return ctr.predict_rows(ctr.parties_of(publisher, advertiser, peer, scratch), version, file)
+        return ctr.predict_rows(ctr.parties_of(publisher, advertiser, peer, scratch), version, file, max_leakage)

@@ -1,6 +1,9 @@
 """The advertiser's Lightning module. It follows the publisher's batches, and sees no label and no loss."""
 
 import copy
+import math
+import secrets
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,45 +11,55 @@ from torch import Tensor
 
 from liftworks.models.feddnn.checkpoints import Checkpoints, token_in
 from liftworks.models.feddnn.config import Terms
-from liftworks.models.feddnn.features import Encoder
-from liftworks.models.feddnn.networks import Bottom
+from liftworks.models.feddnn.features import Encoder, Floats
+from liftworks.models.feddnn.networks import Sender
 from liftworks.models.feddnn.observer import Observer
-from liftworks.models.feddnn.perturbation import perturbed, secret_normal
+from liftworks.models.feddnn.perturbation import clipped, lasting_noise, perturbed, secret_normal
+from liftworks.models.feddnn.releases import FRESH, Guard
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
 from liftworks.models.feddnn.stepwise import Stepwise
+from liftworks.models.feddnn.wide import components_for, summarise
 from liftworks.privacy.encryption import AdvertiserLayer
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import PUBLISHER, Link, play, receive
+from liftworks.tables.digest import Digests
 
-SPREAD = 0.5  # of categories at the start. Noisy gradients teach slowly, so they must show in the embedding at once
+SPREAD = 0.6  # of the first output at the start, as a share of the clipped length
+WIDE_PACE = 150  # the linear path's learning rate, over the network's
+COMMON = 0.1  # a category with this share of the rows takes half a step
+WIDEST_CHOICE = 8
 
 
 @torch.no_grad()
-def secret_network(encoder: Encoder, terms: Terms, sample: Tensor) -> Bottom:
-    """A start that no seed gives, or the publisher could invert it. Its outputs are centred and fill the clipping."""
-    network = Bottom(encoder, terms.bottom, SPREAD)
+def secret_network(encoder: Encoder, terms: Terms, sample: Floats) -> Sender:
+    """It starts as the features' principal components. No seed gives its layers, or the publisher could invert them."""
+    width = terms.cut or components_for(encoder, sample, terms.max_leakage, WIDEST_CHOICE)
+    network = Sender(encoder, terms.bottom, width)
     for parameter in network.parameters():
         parameter.copy_(secret_normal(*parameter.shape) * parameter.square().mean().sqrt())
-    outputs = network(sample)
-    spread = outputs.var(0).mean().sqrt().clamp(min=1e-3)
-    network.output.bias.sub_(outputs.mean(0)).div_(spread)
-    network.output.weight.div_(spread)
+    for parameter in network.output.parameters():
+        parameter.zero_()
+    summarise(network.wide, sample, SPREAD * math.sqrt(width))
     return network
 
 
 class AdvertiserTraining(Stepwise):
-    """`matrix` has a row for each shared user."""
+    """`matrix` has a row for each of the `shared` users."""
 
     share: Tensor
     best_share: Tensor
-    releases: Tensor  # how often each user's embedding has been sent with new noise
+    key: Tensor  # of the noise that lasts
+    sent: Tensor  # each user's last embedding, with its noise
+    sent_in: Tensor  # the epoch of that
 
     def __init__(
         self,
-        network: Bottom,
+        network: Sender,
         terms: Terms,
+        guard: Guard,
         matrix: RowFile,
+        shared: Digests,
         schedule: Message,
         link: Link,
         checkpoints: Checkpoints,
@@ -56,20 +69,36 @@ class AdvertiserTraining(Stepwise):
         super().__init__(terms.epochs, *batches)
         self.terms, self.matrix, self.link, self.checkpoints, self.observer = terms, matrix, link, checkpoints, observer
         self.network, self.best = network, copy.deepcopy(network).requires_grad_(False)
-        self.optimiser = torch.optim.Adam(network.parameters(), terms.advertiser_learning_rate)
-        self.register_buffer("releases", torch.zeros(len(matrix), dtype=torch.int32))
+        self.guard, self.shared, self.width = guard, shared, len(network.wide.bias)
+        rate, wide = terms.advertiser_learning_rate, set(network.wide.parameters())
+        deep = [parameter for parameter in network.parameters() if parameter not in wide]
+        groups: list[dict[str, Any]] = [
+            {"params": deep},
+            {"params": [*network.wide.parameters()], "lr": WIDE_PACE * rate},
+        ]
+        self.optimiser = torch.optim.Adam(groups, rate)
+        self.register_buffer("key", torch.tensor(list(secrets.token_bytes(32)), dtype=torch.uint8))
+        self.register_buffer("sent", torch.zeros(len(matrix), self.width))
+        self.register_buffer("sent_in", torch.full((len(matrix),), -1, dtype=torch.int16))
         for name in ("share", "best_share"):
-            self.register_buffer(name, torch.zeros(terms.width, terms.width, dtype=torch.int64))
+            self.register_buffer(name, torch.zeros(self.width, self.width, dtype=torch.int64))
 
     def on_fit_start(self) -> None:
         share = self.share.numpy() if self.epoch or self.batch else None
-        opening = AdvertiserLayer.open(self.terms.encryption, self.terms.width, self.terms.width, share)
+        opening = AdvertiserLayer.open(self.terms.encryption, self.width, self.width, share)
         self.layer = play(opening, {PUBLISHER: self.link})
 
     def training_step(self, number: int) -> None:
         message = self._receive("feddnn.batch")
         embeddings = self._send_embeddings(message)
-        self.descend(embeddings, torch.from_numpy(play(self.layer.backward(), {PUBLISHER: self.link})).float())
+        gradients = torch.from_numpy(play(self.layer.backward(), {PUBLISHER: self.link})).float()
+        # Later steps are shorter, which averages the gradients' noise.
+        left = 1 - (int(self.epoch) * self.batches + number) / (self.epochs * self.batches)
+        deep, wide = self.optimiser.param_groups
+        deep["lr"], wide["lr"] = (left * pace * self.terms.advertiser_learning_rate for pace in (1, WIDE_PACE))
+        # Adam would move a rare category as far as a common one, by noise alone.
+        wide["eps"] = max(1e-12, math.sqrt(COMMON * gradients.square().sum() / self.width))
+        self.descend(embeddings, gradients)
         self.batch += 1
         if token := token_in(message):
             self._save(token)
@@ -89,12 +118,18 @@ class AdvertiserTraining(Stepwise):
             self._save(token)
 
     def _send_embeddings(self, message: Message) -> Tensor:
-        """A user's rows in one batch share their noise, which the publisher could otherwise average away."""
+        """However often a user is asked for in an epoch, the answer is the same."""
         users, places = np.unique(self._users_in(message), return_inverse=True)
-        clean = self.network(torch.from_numpy(self.matrix[users]))
-        embeddings = perturbed(clean, self.terms.embedding_noise, secret_normal(*clean.shape))[places]
-        self.releases[users] += 1
-        play(self.layer.forward(embeddings.detach().numpy()), {PUBLISHER: self.link})
+        rows = self.matrix[users]
+        clean = self.network(torch.from_numpy(rows))
+        rungs = self.guard.noise_in(int(self.epoch), self.network)
+        new = (self.sent_in[users] != self.epoch).numpy() | (not rungs[-1])  # without noise, there is none to average
+        lasting = lasting_noise(self.key.numpy().tobytes(), self.shared[users[new]], rows[new], self.width, rungs)
+        fresh = FRESH * rungs[-1] * secret_normal(*lasting.shape)
+        self.sent[users[new]] = perturbed(clean.detach()[new], lasting + fresh)
+        self.sent_in[users[new]] = int(self.epoch)
+        embeddings = clipped(clean)[places]
+        play(self.layer.forward(self.sent[users[places]].numpy()), {PUBLISHER: self.link})
         return embeddings
 
     def _users_in(self, message: Message) -> Rows:

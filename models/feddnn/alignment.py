@@ -5,19 +5,32 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from liftworks.errors import InputError
+from liftworks.errors import InputError, SharedError
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import IdSet, align
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.clicks import Keyed
 from liftworks.tables.digest import Digests, distinct, locate
+from liftworks.tables.ids import MAX_IDS
 from liftworks.tables.sheets.headers import header_key
 
 
-def shared_users(table: Keyed, role: str) -> Role[Digests]:
-    """In an order that depends on the ids alone, so that a resumed run numbers users as before."""
+def shared_users(table: Keyed, role: str, most: int) -> Role[Digests]:
     with IdSet.of(table.digests[table.matchable]) as ids:
-        return distinct((yield from (align.publisher if role == PUBLISHER else align.advertiser)(ids)))
+        return (yield from shared_among(ids, role, most))
+
+
+def shared_among(ids: IdSet, role: str, most: int) -> Role[Digests]:
+    """In an order that depends on the ids alone, so that a resumed run numbers users as before."""
+    peer = ADVERTISER if role == PUBLISHER else PUBLISHER
+    yield Send(peer, Message("align.ids", {"ids": len(ids)}))
+    theirs = (yield Receive(peer, "align.ids")).integer("ids", 0, MAX_IDS)
+    if max(len(ids), theirs) > most:
+        raise SharedError(
+            f"The {role if len(ids) > most else peer}'s table has more than the contract's {most:,} ids. "
+            "Shorten it, or agree on a program with limits(ids=N)."
+        )
+    return distinct((yield from (align.publisher if role == PUBLISHER else align.advertiser)(ids, peer_size=theirs)))
 
 
 def users_of(table: Keyed, shared: Digests) -> NDArray[np.intp]:

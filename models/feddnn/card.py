@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from liftworks.errors import InputError
 from liftworks.files import check_format
+from liftworks.models.feddnn.config import Terms
 
-FORMAT = 1
+FORMAT = 2  # adds the cut, the linear paths, and the noise that the advertiser chose
+
+Settings = TypeVar("Settings", bound=Terms)
 
 
 def write_card(folder: Path, card: dict[str, Any]) -> None:
@@ -24,3 +27,7 @@ def read_card(folder: Path, *roles: str) -> dict[str, Any]:
         raise InputError(f"{folder} is not the {' or '.join(roles)}'s half of a click model. Choose another model.")
     check_format(f"The model in {folder}", card.get("format"), FORMAT)
     return card
+
+
+def settings_in(card: dict[str, Any], name: str, kind: type[Settings]) -> Settings:
+    return kind(**Terms.from_version_1(card[name]) if card["format"] == 1 else card[name])

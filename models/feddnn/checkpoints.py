@@ -20,7 +20,7 @@ from liftworks.files import staged
 from liftworks.models.feddnn.stepwise import Stepwise
 from liftworks.privacy.messages import Message
 
-FORMAT = 1
+FORMAT = 2  # a training that was cut short under another format starts afresh
 ABANDONED_AFTER = 30 * 24 * 3600  # seconds
 
 _OPTIMISER = "optimiser."
@@ -42,6 +42,8 @@ class Checkpoints:
         found = {}
         for file in self.folder.glob("*.safetensors"):
             with suppress(SafetensorError, OSError), safe_open(file, "pt") as stored:
+                if (stored.metadata() or {}).get("format") != str(FORMAT):
+                    continue
                 found[file.stem] = int(stored.get_tensor("epoch")), int(stored.get_tensor("batch"))
         return sorted(found, key=found.__getitem__, reverse=True)
 

@@ -2,22 +2,17 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from liftworks.errors import InputError
 
 MOST_WIDTH = 128  # of the encrypted layer, whose cost grows with the square
-
-
-def _narrow_at_the_end(widths: tuple[int, ...]) -> tuple[int, ...]:
-    if widths[-1] > MOST_WIDTH:
-        raise ValueError(f"the last width is the encrypted layer's, and should be at most {MOST_WIDTH}")
-    return widths
-
+MAX_LEAKAGE = 0.35
 
 Width = Annotated[int, Field(ge=2, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)]
 Header = Annotated[str, Field(min_length=1, max_length=200)]
+Leakage = Annotated[float, Field(ge=0.05, le=1)]  # a share of the features' variance; 1 is no limit
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -26,15 +21,20 @@ class Terms(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    ids: Literal["raw", "google", "meta", "uid2"] = "raw"
+    ids: Literal["auto", "raw", "google", "meta", "uid2"] = "auto"
     region: Annotated[str, Field(pattern=r"^([A-Z]{2})?$")] = ""  # of phone numbers that have no country code
     categorical: Annotated[tuple[Header, ...], Field(max_length=2000)] = ()  # of either party, though numbers
     encryption: Literal["seal", "paillier", "none"] = "seal"
-    embedding_noise: Annotated[float, Field(ge=0, le=10)] = 0.1  # in each output, as a share of the clipped length
+    max_leakage: Leakage = MAX_LEAKAGE  # of the advertiser's features
+    cut: Annotated[int, Field(ge=1, le=MOST_WIDTH)] | None = (
+        None  # numbers sent a user; None lets the advertiser choose
+    )
+    adapt_noise: bool = True  # whether the advertiser adds noise where it would otherwise refuse
+    embedding_noise: Annotated[float, Field(ge=0, le=10)] = 0.05  # the least, as a share of the clipped length
     gradient_noise: Annotated[float, Field(ge=0, le=100)] = 4.0  # times the gap between the classes
     epochs: Annotated[int, Field(ge=1, le=200)] = 4  # at most
     batch_size: Annotated[int, Field(ge=16, le=16384)] = 4096  # rows in one exchange, at most
-    bottom: Annotated[Widths, AfterValidator(_narrow_at_the_end)] = (512, 256, 64)  # on each side
+    bottom: Widths = (512, 256, 64)  # on each side
     advertiser_learning_rate: Rate = 3e-4
 
     @classmethod
@@ -51,9 +51,10 @@ class Terms(BaseModel):
                 f"--{name.replace('_', '-')} cannot be {'empty' if shown == '' else shown}: {wanted}."
             ) from None
 
-    @property
-    def width(self) -> int:
-        return self.bottom[-1]
+    @classmethod
+    def from_version_1(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Then the cut was the bottom networks' last layer, and the noise was exactly that stated."""
+        return settings | {"cut": settings["bottom"][-1], "adapt_noise": False}
 
     def terms(self) -> dict[str, Any]:
         return self.model_dump(include=set(Terms.model_fields))
@@ -65,6 +66,7 @@ class Config(Terms):
     label: Header = "clicked"
     positive_only: bool = False
     prior: Annotated[float, Field(gt=0, lt=1)] | None = None
+    label_epsilon: Annotated[float, Field(gt=0, le=10)] | None = None  # of randomised response
     interactive: Width = 1024
     top: Widths = (256, 256)
     learning_rate: Rate = 7e-4

@@ -6,10 +6,9 @@ from liftworks.privacy.encryption import estimate
 NETWORK_SECONDS = 2.5e-4  # a row an epoch, for both parties' networks in the paper's shapes
 
 
-def expectation(terms: Terms, rows: int, validation_users: int, epochs: float) -> str:
+def expectation(terms: Terms, width: int, rows: int, validation_users: int, epochs: float) -> str:
     training, validation = (
-        estimate(terms.encryption, count, terms.batch_size, terms.width, terms.width)
-        for count in (rows, validation_users)
+        estimate(terms.encryption, count, terms.batch_size, width, width) for count in (rows, validation_users)
     )
     epoch = training.training.seconds + validation.prediction.seconds + NETWORK_SECONDS * rows
     seconds = training.opening.seconds + epochs * epoch

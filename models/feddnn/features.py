@@ -1,7 +1,7 @@
 """From one party's columns to a matrix, with one float a feature: a number's rank, or a category's slot."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from liftworks.tables.cells.features import PLAIN_NUMBER, categories_in, holds_n
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Column, Sheet
 from liftworks.tables.sheets.spool import Spool
+from liftworks.tables.user_ids.consent import meaning_of
 
 QUANTILES = 65
 LEAST_ROWS = 5  # a category seen less often shares slot 0 with the unknown ones
@@ -31,6 +32,7 @@ class Number:
     knots: list[float]
     ranks: list[float]
     has_gaps: bool
+    levels: list[float] = field(default_factory=list)  # its common values, since a number may be a code
 
     @classmethod
     def fit(cls, name: str, values: pd.Series) -> "Number | None":
@@ -46,7 +48,11 @@ class Number:
         ranks = by_rows + np.linspace(0, 2, len(knots))
         coded = np.interp(known, knots, ranks)
         ranks = (ranks - coded.mean()) / max(coded.std(), 1.0)
-        return cls(name, knots.tolist(), ranks.tolist(), len(known) < len(values))
+        distinct, counts = np.unique(known, return_counts=True)
+        common = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, (counts >= LEAST_ROWS).sum())])
+        may_be_codes = len(distinct) > 2 and (distinct % 1 == 0).all() and counts[common].sum() > len(known) / 2
+        levels = distinct[common].tolist() if may_be_codes else []
+        return cls(name, knots.tolist(), ranks.tolist(), len(known) < len(values), levels)
 
     def encode(self, column: Column) -> NDArray[np.float64]:
         try:
@@ -133,6 +139,8 @@ class Encoder:
         spelled = {header_key(header): header for header in table.headers}
         names = [feature.name for feature in self.features]
         headers = [name if name in table.headers else spelled.get(header_key(name), "") for name in names]
+        if consent := [name for name in names if meaning_of(name)]:
+            raise InputError(f"The model has learnt from {consent[0]!r}, which may record consent. Train it again.")
         if missing := [repr(name) for name, header in zip(names, headers, strict=True) if not header]:
             raise InputError(f"{table.path} lacks columns that the model was trained with: {_some(missing)}. Add them.")
         for feature, header in zip(self.features, headers, strict=True):

@@ -1,49 +1,62 @@
 """From the publisher's trained networks to its calibrated half, and the figures that judge it."""
 
+import copy
+
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from liftworks.models.feddnn.audit import auc
 from liftworks.models.feddnn.calibration import Calibration, Prior, log_losses
 from liftworks.models.feddnn.features import Encoder
 from liftworks.models.feddnn.halves import PublisherHalf
-from liftworks.models.feddnn.networks import Joint, logits_of
+from liftworks.models.feddnn.learner import Labels
+from liftworks.models.feddnn.networks import Alone, Joint, logits_of
 from liftworks.models.feddnn.publisher import PublisherTraining
 from liftworks.models.feddnn.split import Rows, Split
-from liftworks.models.feddnn.supervised import CURVE
+from liftworks.models.feddnn.supervised import CURVE, LocalTraining
+from liftworks.models.feddnn.wide import refit
 
 ENOUGH_CLICKS = 400  # to know a rate within 5%
 SOME_CLICKS = 30
+LEVEL_ROWS = 50_000  # suffice for the mean of their chances
 
 
 def finish(
-    module: PublisherTraining, pair: str, encoder: Encoder, split: Split
+    module: PublisherTraining, pair: str, encoder: Encoder, split: Split, labels: Labels, alone: Alone, z: Tensor
 ) -> tuple[PublisherHalf, dict[str, float], list[dict[str, float]]]:
-    """Returns the half, its figures on the held-out rows, and those of each epoch."""
-    config, clicked, joint, alone = module.config, split.clicked, module.learner.best, module.alone.eval()
+    """Fit FedDNN to each shared user's last `z`. Returns the half, its figures on held-out rows, and each epoch's."""
+    config, clicked, matrix = module.config, split.clicked, module.matrix
+    joint = copy.deepcopy(module.learner.best)
+    if config.label_epsilon:  # the exchange knew only randomised labels
+        joint = labels.start(Joint(encoder, config, module.width))
     assert isinstance(joint, Joint)
+    joint.requires_grad_(True).wide.requires_grad_(False)
+    LocalTraining(joint, config, matrix, split, labels, module.observer, z).keep_best()
     prior = Prior.of(config.prior, float(clicked.mean()), config.positive_only)
 
-    shared, logits = module.held_out, module.best_logits.numpy()
-    level = _level(split, split.users >= 0)
-    joint_calibration = Calibration.fit(logits, clicked[shared], prior).centred(logits, _rate(split, level), prior)
+    def logits(network: nn.Module, rows: Rows) -> NDArray[np.float32]:
+        return logits_of(network, matrix, rows, z if network is joint else None, split.users[rows]).numpy()
 
-    def alone_logits(rows: Rows) -> NDArray[np.float32]:
-        return logits_of(alone, module.matrix, rows).numpy()
+    def loss(scores: NDArray[np.float32]) -> float:
+        """On the shared users, each model calibrated to them."""
+        return float(
+            log_losses(clicked[shared], prior.logged(Calibration.fit(scores, clicked[shared], prior)(scores))).mean()
+        )
 
-    # This model answers for unshared users, who may click more or less than the rest.
-    level = _level(split, split.users < 0 if clicked[split.users < 0].sum() >= SOME_CLICKS else np.ones_like(clicked))
-    alone_calibration = Calibration.fit(alone_logits(split.validation), clicked[split.validation], prior)
-    alone_calibration = alone_calibration.centred(alone_logits(level), _rate(split, level), prior)
-
-    others, leakage = split.validation[split.users[split.validation] < 0], module.audit.leakage()
+    shared, others = split.shared(split.validation), split.validation[split.users[split.validation] < 0]
+    together, apart, leakage = logits(joint, shared), logits(alone, shared), module.audit.leakage()
+    federates = loss(together) <= loss(apart)
     figures = {
-        "auc": auc(clicked[shared], logits),
-        "auc_publisher_alone": auc(clicked[shared], alone_logits(shared)),
-        "auc_unshared": auc(clicked[others], alone_logits(others)),
-        "log_loss": float(log_losses(clicked[shared], prior.logged(joint_calibration(logits))).mean()),
+        "auc": auc(clicked[shared], together),
+        "auc_publisher_alone": auc(clicked[shared], apart),
+        "auc_baseline": auc(clicked[shared], logits(labels.wide, shared)),
+        "auc_unshared": auc(clicked[others], logits(alone, others)),
+        "federates": int(federates),
+        "log_loss": loss(together if federates else apart),
         "leakage_per_batch": leakage.per_batch,
         **{f"leakage_{name}": value for name, value in leakage._asdict().items()},
+        **({"label_epsilon": config.label_epsilon} if config.label_epsilon else {}),
         "rows": len(clicked),
         "shared_training_rows": len(module.rows),
         "shared_validation_rows": len(shared),
@@ -52,9 +65,27 @@ def finish(
         "epochs_run": int(module.epoch),
         "best_epoch": int(module.best_epoch) + 1,
     }
+    slopes = (
+        Calibration.fit(together, clicked[shared], prior),
+        Calibration.fit(logits(alone, split.validation), clicked[split.validation], prior),
+    )
+    refit(alone.wide, matrix, clicked, labels.variance, config.seed)
+    joint.wide.load_state_dict(alone.wide.state_dict())
+
+    # The publisher's own model answers for unshared users, who may click more or less than the rest.
+    is_apart = federates and clicked[split.users < 0].sum() >= SOME_CLICKS
+    level, own_level = (
+        _level(split, split.users >= 0),
+        _level(split, split.users < 0 if is_apart else np.ones_like(clicked)),
+    )
+    calibrations = (
+        slopes[0].centred(logits(joint, level[:LEVEL_ROWS]), _rate(split, level), prior),
+        slopes[1].centred(logits(alone, own_level[:LEVEL_ROWS]), _rate(split, own_level), prior),
+    )
     curve = [dict(zip(CURVE, epoch, strict=True)) for epoch in module.curve[: module.epoch].tolist()]
-    calibrations = joint_calibration, alone_calibration
-    half = PublisherHalf(pair, config, encoder, module.best_share.numpy(), joint.eval(), alone, *calibrations, prior)
+    half = PublisherHalf(
+        pair, config, encoder, module.best_share.numpy(), joint, alone, *calibrations, prior, federates
+    )
     return half, figures, curve
 
 
@@ -62,7 +93,7 @@ def _level(split: Split, group: NDArray[np.bool_]) -> Rows:
     """The rows whose click rate a model should give: a group's last days if they are enough to tell, else all."""
     recent = group & split.held_out
     is_enough = split.first_day_held_out is not None and split.clicked[recent].sum() >= ENOUGH_CLICKS
-    return np.flatnonzero(recent if is_enough else group)
+    return np.random.default_rng(0).permutation(np.flatnonzero(recent if is_enough else group))
 
 
 def _rate(split: Split, rows: Rows) -> float:

@@ -11,8 +11,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,16 +20,16 @@ import torch
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from liftworks.errors import InputError
 from liftworks.files import staged
 from liftworks.models.feddnn.calibration import Calibration, Prior, Reals
-from liftworks.models.feddnn.card import read_card, write_card
+from liftworks.models.feddnn.card import read_card, settings_in, write_card
 from liftworks.models.feddnn.config import Config, Terms
 from liftworks.models.feddnn.features import Encoder, Floats
-from liftworks.models.feddnn.networks import Alone, Bottom, Joint, logits_of
-from liftworks.models.feddnn.perturbation import keyed_normal, perturbed
+from liftworks.models.feddnn.networks import Alone, Joint, Sender, logits_of
+from liftworks.models.feddnn.perturbation import lasting_noise, perturbed
 from liftworks.privacy.encryption import AdvertiserLayer, PublisherLayer
 from liftworks.privacy.encryption.fixed_point import Integers
 from liftworks.privacy.messages import Message
@@ -49,33 +48,49 @@ class PublisherHalf:
     joint_calibration: Calibration
     alone_calibration: Calibration
     prior: Prior
+    federates: bool = True  # false if FedDNN lost to the publisher's own model, which then answers for everyone
 
     def score(self, rows: Floats, z: ArrayLike | None = None) -> Reals:
         """Each row's chance of a click. `z` has a row for each, or one for all; without it, the publisher is alone."""
         every = np.arange(len(rows))
-        if z is None:
+        if z is None or not self.federates:
             return self.alone_calibration(logits_of(self.alone, rows, every).numpy())
-        shared = torch.tensor(z, dtype=torch.float32).expand(len(rows), self.config.width)
+        shared = torch.tensor(z, dtype=torch.float32).expand(len(rows), len(self.share))
         return self.joint_calibration(logits_of(self.joint, rows, every, shared).numpy())
 
     def meet(self) -> Role[PublisherLayer]:
         yield from _compare(self.pair, ADVERTISER)
-        config = self.config
-        return (yield from PublisherLayer.open(config.encryption, config.width, config.width, self.share))
+        return (yield from PublisherLayer.open(self.config.encryption, len(self.share), len(self.share), self.share))
 
     def save(self, folder: Path) -> None:
         fitted = {name: asdict(getattr(self, name)) for name in ("joint_calibration", "alone_calibration", "prior")}
-        card = {"role": PUBLISHER, "pair": self.pair, "config": self.config.model_dump(), **fitted}
+        card = {
+            "role": PUBLISHER,
+            "pair": self.pair,
+            "config": self.config.model_dump(),
+            "federates": self.federates,
+            **fitted,
+        }
         _save(folder, card, self.encoder, self.share, nn.ModuleDict({"joint": self.joint, "alone": self.alone}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         card, encoder = read_card(folder, PUBLISHER), _load_encoder(folder)
-        config = Config(**card["config"])
-        joint, alone = Joint(encoder, config), Alone(encoder, config)
-        share = _load_weights(folder, nn.ModuleDict({"joint": joint, "alone": alone}))
+        config, (weights, share) = settings_in(card, "config", Config), _load_weights(folder)
+        joint, alone = Joint(encoder, config, len(share)), Alone(encoder, config)
+        _fill(nn.ModuleDict({"joint": joint, "alone": alone}), weights, card, folder)
         calibrations = Calibration(**card["joint_calibration"]), Calibration(**card["alone_calibration"])
-        return cls(card["pair"], config, encoder, share, joint, alone, *calibrations, Prior(**card["prior"]))
+        return cls(
+            card["pair"],
+            config,
+            encoder,
+            share,
+            joint,
+            alone,
+            *calibrations,
+            Prior(**card["prior"]),
+            card.get("federates", True),
+        )
 
 
 @dataclass(frozen=True)
@@ -84,36 +99,53 @@ class AdvertiserHalf:
     terms: Terms
     encoder: Encoder
     share: Integers
-    bottom: Bottom
+    bottom: Sender
+    noise: list[float]  # the rungs of its ladder, of which the last is the strength
+    key: bytes = field(repr=False)  # of the noise
+    rebuilt: float | None  # by the audit of its training, which version 1 did not keep
 
     @torch.no_grad()
     def embed(self, rows: Floats, users: Digests) -> Floats:
         """Clipped and perturbed. A user's noise changes only with their features, so asking again teaches nothing."""
-        # NaN has many spellings, and must not change the noise by them.
-        names = (user + np.nan_to_num(row, nan=1e30).tobytes() for user, row in zip(users.tolist(), rows, strict=True))
-        noise = keyed_normal(self._key, names, self.terms.width)
-        return perturbed(self.bottom(torch.from_numpy(rows)), self.terms.embedding_noise, noise).numpy()
+        noise = lasting_noise(self.key, users, rows, len(self.share), self.noise)
+        return perturbed(self.bottom(torch.from_numpy(rows)), noise).numpy()
 
     def meet(self) -> Role[AdvertiserLayer]:
         yield from _compare(self.pair, PUBLISHER)
-        terms = self.terms
-        return (yield from AdvertiserLayer.open(terms.encryption, terms.width, terms.width, self.share))
+        return (yield from AdvertiserLayer.open(self.terms.encryption, len(self.share), len(self.share), self.share))
 
     def save(self, folder: Path) -> None:
-        card = {"role": ADVERTISER, "pair": self.pair, "terms": self.terms.terms()}
+        card = {
+            "role": ADVERTISER,
+            "pair": self.pair,
+            "terms": self.terms.terms(),
+            "noise": self.noise,
+            "key": self.key.hex(),
+            "rebuilt": self.rebuilt,
+        }
         _save(folder, card, self.encoder, self.share, self.bottom)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         card, encoder = read_card(folder, ADVERTISER), _load_encoder(folder)
-        terms = Terms(**card["terms"])
-        bottom = Bottom(encoder, terms.bottom)
-        return cls(card["pair"], terms, encoder, _load_weights(folder, bottom), bottom)
-
-    @cached_property
-    def _key(self) -> bytes:
-        """As secret as the network, which began from the system's randomness and never leaves the advertiser."""
-        return hashlib.sha256(b"".join(each.detach().numpy().tobytes() for each in self.bottom.parameters())).digest()
+        terms, (weights, share) = settings_in(card, "terms", Terms), _load_weights(folder)
+        bottom = Sender(encoder, terms.bottom, len(share))
+        _fill(bottom, weights, card, folder)
+        if card["format"] > 1:
+            return cls(
+                card["pair"], terms, encoder, share, bottom, card["noise"], bytes.fromhex(card["key"]), card["rebuilt"]
+            )
+        stored = (weights[name].numpy().tobytes() for name, _ in bottom.named_parameters() if name in weights)
+        return cls(
+            card["pair"],
+            terms,
+            encoder,
+            share,
+            bottom,
+            [terms.embedding_noise],
+            hashlib.sha256(b"".join(stored)).digest(),
+            None,
+        )
 
 
 def load_either(folder: Path) -> PublisherHalf | AdvertiserHalf:
@@ -144,12 +176,23 @@ def _load_encoder(folder: Path) -> Encoder:
         raise InputError(f"The features in {folder} are missing or damaged. Restore them, or train again.") from None
 
 
-def _load_weights(folder: Path, networks: nn.Module) -> Integers:
-    """Returns the share of W."""
+def _load_weights(folder: Path) -> tuple[dict[str, Tensor], Integers]:
+    """The networks' weights, and the share of W."""
     try:
         weights = load_file(folder / "weights.safetensors")
-        share = weights.pop("share").numpy()
-        networks.eval().load_state_dict(weights)
-    except (OSError, SafetensorError, KeyError, RuntimeError):
-        raise InputError(f"The weights in {folder} are missing or damaged. Restore them, or train again.") from None
-    return share
+        return weights, weights.pop("share").numpy()
+    except (OSError, SafetensorError, KeyError):
+        raise _damaged(folder) from None
+
+
+def _fill(networks: nn.Module, weights: dict[str, Tensor], card: dict[str, Any], folder: Path) -> None:
+    """Version 1 had no linear paths, so those stay at zero."""
+    linear = {name: zeros for name, zeros in networks.state_dict().items() if {"wide", "direct"} & {*name.split(".")}}
+    try:
+        networks.eval().load_state_dict(linear | weights if card["format"] == 1 else weights)
+    except RuntimeError:
+        raise _damaged(folder) from None
+
+
+def _damaged(folder: Path) -> InputError:
+    return InputError(f"The weights in {folder} are missing or damaged. Restore them, or train again.")

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,14 +11,40 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.features import Encoder
 from liftworks.models.feddnn.networks import Alone, Joint
+from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
+from liftworks.models.feddnn.wide import Wide, regress
 
 SMALL_BATCH = 256  # rows, or more where it would hold few clicks
 LEAST_CLICKS = 8
 LEAST_STEPS = 16  # of an epoch; a tiny table is passed over several times
 LEAST_BAG_SHARE = 0.5
-TRAINED_BOTTOM_PACE = 0.25  # a bottom network that has seen the rows before would soon learn them by heart
+DIRECT_PACE = 50  # for the few weights of z itself, which must grow from zero within an epoch
+
+Network = TypeVar("Network", Alone, Joint)
+
+
+class Labels(NamedTuple):
+    """The clicks to learn from, with the regression on them, and its `corrections` for the rows that it has seen."""
+
+    clicked: NDArray[np.bool_]
+    wide: Wide
+    variance: float
+    corrections: Tensor
+
+    @classmethod
+    def of(cls, clicked: NDArray[np.bool_], encoder: Encoder, matrix: RowFile, rows: Rows, seed: int) -> "Labels":
+        wide = Wide(encoder)
+        return cls(clicked, wide, *regress(wide, matrix, clicked, rows, seed))
+
+    def start(self, network: Network) -> Network:
+        """A new network then gives the regression's logits."""
+        network.wide.load_state_dict(self.wide.state_dict())
+        for parameter in network.heads.parameters():
+            nn.init.zeros_(parameter)
+        return network
 
 
 class Learner(nn.Module):
@@ -30,9 +57,10 @@ class Learner(nn.Module):
     steps: Tensor
 
     def __init__(
-        self, network: Alone | Joint, config: Config, clicked: NDArray[np.bool_], rows: Rows, rng: np.random.Generator
+        self, network: Alone | Joint, config: Config, labels: Labels, rows: Rows, rng: np.random.Generator
     ) -> None:
         super().__init__()
+        clicked, self.corrections = labels.clicked, labels.corrections
         self.config, self.clicked, self.rows, self.rng = config, torch.from_numpy(clicked), len(rows), rng
         self.click_rate = rate = float(clicked[rows].mean())
         self.small_batch = min(max(SMALL_BATCH, round(LEAST_CLICKS / rate)), config.batch_size)
@@ -43,7 +71,6 @@ class Learner(nn.Module):
         draws = rng.integers(256, size=(len(clicked), network.heads.out_features), dtype=np.uint8)
         self.in_bag = torch.from_numpy((draws < 256 * self.bag_share) | clicked[:, None])
 
-        nn.init.constant_(network.heads.bias, math.log(rate / (1 - rate)))
         self.network = network
         self.average, self.best = (copy.deepcopy(network).requires_grad_(False) for _ in range(2))
         self.register_buffer("steps", torch.tensor(0))
@@ -53,27 +80,25 @@ class Learner(nn.Module):
         self.network.train(mode)  # the averages never drop out
         return self
 
-    def start_from(self, alone: Alone) -> None:
-        """Take the bottom network that learned from all the publisher's rows, of which few may be shared."""
-        for network in (self.network, self.average):
-            network.bottom.load_state_dict(alone.bottom.state_dict())
-
-    def optimiser(self, bottom_is_trained: bool = False) -> torch.optim.Optimizer:
+    def optimiser(self) -> torch.optim.Optimizer:
         """Categories have a Gaussian prior, which holds back those that few rows speak for."""
         network, rate = self.network, self.config.learning_rate
-        bottom_rate = rate * (TRAINED_BOTTOM_PACE if bottom_is_trained else 1)
         shrinkage = self.config.shrinkage / self.rows
         groups: list[dict[str, object]] = [
             {"params": [*network.top.parameters(), *network.heads.parameters()]},
-            {"params": [*network.bottom.hidden.parameters(), *network.bottom.output.parameters()], "lr": bottom_rate},
-            {"params": [*network.bottom.tables.parameters()], "lr": bottom_rate, "weight_decay": shrinkage},
+            {"params": [*network.bottom.hidden.parameters(), *network.bottom.output.parameters()]},
+            {"params": [*network.bottom.tables.parameters()], "weight_decay": shrinkage},
         ]
+        if isinstance(network, Joint):
+            groups.append({"params": [network.direct], "lr": DIRECT_PACE * rate / len(network.direct)})
         return torch.optim.Adam(groups, rate, fused=True)
 
     def loss(self, logits: Tensor, rows: Rows) -> Tensor:
         """A value a row. The offset undoes the bags' sampling, so that every head answers for the whole table."""
         targets = self.clicked[rows, None].float().expand_as(logits)
-        each = binary_cross_entropy_with_logits(logits - math.log(self.bag_share), targets, reduction="none")
+        each = binary_cross_entropy_with_logits(
+            logits + self.corrections[rows, None] - math.log(self.bag_share), targets, reduction="none"
+        )
         return (each * self.in_bag[rows]).mean(1)
 
     def small_batches(self, count: int) -> list[Rows]:

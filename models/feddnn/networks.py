@@ -1,9 +1,10 @@
 """FedDNN's networks, in plain PyTorch.
 
-    advertiser's features -> Bottom -> a -> [ a W, encrypted ] -> z --+
-                                                                      +-> interactive layer -> top -> a logit a bag
-    publisher's features  -> Bottom ----------------------------------+
+    advertiser's features -> Bottom -> cut -> a -> [ a W, encrypted ] -> z --+
+                                                                             +-> interactive layer -> top -> logits
+    publisher's features  -> Bottom -----------------------------------------+
 
+A linear path, `Wide`, runs beside each party's network.
 W is square, and the interactive layer widens z in the clear. That gives the same functions as one wide encrypted layer.
 """
 
@@ -17,6 +18,7 @@ from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.features import Encoder, Floats
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
+from liftworks.models.feddnn.wide import Wide
 
 BAGS = 8  # with positive labels only
 CATEGORY_WIDTH = 8
@@ -24,15 +26,15 @@ ROWS_AT_ONCE = 2048
 
 
 class Bottom(nn.Module):
-    """(rows, features) to (rows, widths[-1]). `spread` is how far apart the categories of a column start."""
+    """(rows, features) to (rows, widths[-1])."""
 
-    def __init__(self, encoder: Encoder, widths: Sequence[int], spread: float = 0.05) -> None:
+    def __init__(self, encoder: Encoder, widths: Sequence[int]) -> None:
         super().__init__()
         self.numbers = len(encoder.numbers)
         self.gaps = [position for position, number in enumerate(encoder.numbers) if number.has_gaps]
         self.tables = nn.ModuleList(nn.Embedding(len(each.words) + 1, CATEGORY_WIDTH) for each in encoder.categories)
         for table in self.tables.parameters():
-            nn.init.normal_(table, std=spread)
+            nn.init.normal_(table, std=0.05)
         *hidden, outputs = self.numbers + len(self.gaps) + CATEGORY_WIDTH * len(self.tables), *widths
         self.hidden, self.output = _layers(hidden), nn.Linear(hidden[-1], outputs)
 
@@ -43,19 +45,32 @@ class Bottom(nn.Module):
         return self.output(self.hidden(inputs))
 
 
+class Sender(Bottom):
+    """The advertiser's part of FedDNN: its features to the `width` numbers of the cut."""
+
+    def __init__(self, encoder: Encoder, widths: Sequence[int], width: int) -> None:
+        super().__init__(encoder, widths)
+        self.cut = nn.Identity() if width == widths[-1] else nn.Linear(widths[-1], width)
+        self.wide = Wide(encoder, width)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.cut(super().forward(rows)) + self.wide(rows)
+
+
 class Joint(nn.Module):
     """The publisher's part of FedDNN: its features and z, a row each, to (rows, bags) logits."""
 
-    def __init__(self, encoder: Encoder, config: Config) -> None:
+    def __init__(self, encoder: Encoder, config: Config, width: int) -> None:
         super().__init__()
-        self.bottom = Bottom(encoder, config.bottom)
+        self.bottom, self.wide = Bottom(encoder, config.bottom), Wide(encoder).requires_grad_(False)
+        self.direct = nn.Parameter(torch.zeros(width, 1))
         self.top = nn.Sequential(
-            _layers([2 * config.width, config.interactive, *config.top]), nn.Dropout(config.dropout)
+            _layers([config.bottom[-1] + width, config.interactive, *config.top]), nn.Dropout(config.dropout)
         )
         self.heads = nn.Linear(config.top[-1], BAGS if config.positive_only else 1)
 
     def forward(self, rows: Tensor, z: Tensor) -> Tensor:
-        return self.heads(self.top(torch.cat([self.bottom(rows), z], dim=1)))
+        return self.heads(self.top(torch.cat([self.bottom(rows), z], dim=1))) + self.wide(rows) + z @ self.direct
 
 
 class Alone(nn.Module):
@@ -63,12 +78,12 @@ class Alone(nn.Module):
 
     def __init__(self, encoder: Encoder, config: Config) -> None:
         super().__init__()
-        self.bottom = Bottom(encoder, config.bottom)
+        self.bottom, self.wide = Bottom(encoder, config.bottom), Wide(encoder).requires_grad_(False)
         self.top = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout))
-        self.heads = nn.Linear(config.width, BAGS if config.positive_only else 1)
+        self.heads = nn.Linear(config.bottom[-1], BAGS if config.positive_only else 1)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.heads(self.top(self.bottom(rows)))
+        return self.heads(self.top(self.bottom(rows))) + self.wide(rows)
 
 
 @torch.no_grad()

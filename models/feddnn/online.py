@@ -11,18 +11,18 @@ from typing import NoReturn, Self
 
 import numpy as np
 
-from liftworks.models.feddnn.alignment import rows_of, shared_users
+from liftworks.models.feddnn.alignment import shared_among
+from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.features import Floats
-from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
-from liftworks.models.feddnn.prediction import receive_z
-from liftworks.models.feddnn.rowfile import RowFile
+from liftworks.models.feddnn.halves import PublisherHalf
+from liftworks.models.feddnn.prediction import prepare_answers, receive_z
 from liftworks.privacy.encryption import PublisherLayer
 from liftworks.privacy.messages import Message
-from liftworks.privacy.psi import IdSet, align
+from liftworks.privacy.psi import IdSet
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.clicks import Keyed
-from liftworks.tables.digest import DIGEST, distinct
-from liftworks.tables.ids import Kind, Status, digester, read_ids
+from liftworks.tables.digest import DIGEST
+from liftworks.tables.ids import MAX_IDS, Kind, Status, digester, read_ids
 
 USERS_AT_ONCE = 32
 _TEXT = f"S{DIGEST.itemsize}"  # digests in a form that numpy can search
@@ -39,12 +39,12 @@ class Asker:
     places: np.ndarray  # of those, in the order that the parties have in common
 
     @classmethod
-    def open(cls, half: PublisherHalf, users: Path, scratch: Path) -> Role[Self]:
+    def open(cls, half: PublisherHalf, users: Path, scratch: Path, most_ids: int = MAX_IDS) -> Role[Self]:
         """`users` is any table with the publisher's ids. Those without consent are never shared."""
         listed = read_ids(users, half.config.ids, half.config.region)
-        with IdSet(listed, scratch) as ids:
+        with IdSet(listed if half.federates else [], scratch) as ids:
             layer = yield from half.meet()
-            shared = distinct((yield from align.publisher(ids))).view(_TEXT)
+            shared = (yield from shared_among(ids, PUBLISHER, most_ids)).view(_TEXT)
         places = np.argsort(shared)
         asker = cls(half, layer, listed.kind, shared[places], places)
         yield from asker.ask([])
@@ -65,17 +65,12 @@ class Asker:
         return (yield from receive_z(self.layer, len(places) or 1))[: len(places)]
 
 
-def answer(half: AdvertiserHalf, table: Keyed, scratch: Path) -> Role[NoReturn]:
+def answer(answers: Answers, table: Keyed, scratch: Path, most_ids: int = MAX_IDS) -> Role[NoReturn]:
     """The advertiser's role, which lasts as long as its link."""
-    matrix = RowFile(half.encoder.columns(table.features), scratch)
-    layer = yield from half.meet()
-    shared = yield from shared_users(table, ADVERTISER)
-    rows = rows_of(table, shared)
-    half.embed(matrix[rows[:1]], shared[:1])  # the first call is slow
+    layer, embeddings, _ = yield from prepare_answers(answers, table, scratch, most_ids)
     while True:
         message = yield Receive(PUBLISHER, "feddnn.ask")
         places = message.array("places", np.uint32, None)
-        if len(places) > USERS_AT_ONCE or (places >= len(shared)).any():
+        if len(places) > USERS_AT_ONCE or (places >= len(embeddings)).any():
             raise message.malformed("places", f"at most {USERS_AT_ONCE} places among the shared users")
-        blank = np.zeros((1, half.terms.width))
-        yield from layer.forward(half.embed(matrix[rows[places]], shared[places]) if len(places) else blank)
+        yield from layer.forward(embeddings[places] if len(places) else np.zeros((1, embeddings.shape[1])))

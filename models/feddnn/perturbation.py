@@ -3,17 +3,21 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import expit, log_ndtr, ndtr, ndtri
 from torch import Tensor, nn
 
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.features import Floats
+from liftworks.tables.digest import Digests
 
 DELTA = 1e-5
+LEAST_RUNG, RUNG, MOST_NOISE = 0.02, 1.05, 10
 SAFE_EPOCHS = 6  # for which the default gradient noise holds the attack on a whole run under an AUC of 0.70
 ACROSS = 1 / 16  # the gradient's noise in each coordinate, as a share of that along the gap between the classes
 MOST_ACROSS = 0.4  # a gradient's length across that gap, as a share of the gap's
@@ -24,9 +28,23 @@ def secret_normal(*shape: int) -> Tensor:
     return _normal(os.urandom(8 * math.prod(shape))).reshape(shape)
 
 
-def keyed_normal(key: bytes, names: Iterable[bytes], width: int) -> Tensor:
-    """A row of noise for each name, which is always the same, so that asking again teaches nothing more."""
-    return _normal(b"".join(hashlib.shake_256(key + name).digest(8 * width) for name in names)).reshape(-1, width)
+def ladder(least: float) -> list[float]:
+    """The strengths that lasting noise can have."""
+    start = max(least, LEAST_RUNG)
+    return [least, *(start * RUNG**step for step in range(1, math.ceil(math.log(MOST_NOISE / start, RUNG)) + 1))]
+
+
+def lasting_noise(key: bytes, users: Digests, rows: Floats, width: int, rungs: Sequence[float]) -> Tensor:
+    """Noise of the last rung's strength, which is always the same for a user with the same features.
+
+    It is that of the rung below plus an independent part, so that it tells nothing new. Were it one draw at two
+    strengths, the difference would give the draw away.
+    """
+    # NaN has many spellings, and must not change the noise by them.
+    names = (user + row.tobytes() for user, row in zip(users.tolist(), np.nan_to_num(rows, nan=1e30), strict=True))
+    drawn = _normal(b"".join(hashlib.shake_256(key + name).digest(8 * width * len(rungs)) for name in names))
+    steps = torch.tensor(np.sqrt(np.diff(np.square(rungs), prepend=0)), dtype=torch.float32)
+    return (drawn.reshape(-1, len(rungs), width) * steps[:, None]).sum(1)
 
 
 def _normal(data: bytes) -> Tensor:
@@ -34,17 +52,26 @@ def _normal(data: bytes) -> Tensor:
     return torch.from_numpy(ndtri(uniform)).float()
 
 
-def perturbed(embeddings: Tensor, strength: float, noise: Tensor) -> Tensor:
-    """The Gaussian mechanism: rows are clipped to the length of a row of ones, and `strength` times that is added."""
-    longest = math.sqrt(embeddings.shape[1])
-    return _clipped(embeddings, longest) + strength * longest * noise
+def perturbed(embeddings: Tensor, noise: Tensor) -> Tensor:
+    """The Gaussian mechanism. The noise's strength is a share of the clipped length."""
+    return clipped(embeddings) + math.sqrt(embeddings.shape[1]) * noise
+
+
+def clipped(embeddings: Tensor) -> Tensor:
+    """To the length of a row of ones."""
+    return _clipped(embeddings, math.sqrt(embeddings.shape[1]))
+
+
+def randomised_response(clicked: NDArray[np.bool_], epsilon: float) -> NDArray[np.bool_]:
+    """Labels, each flipped by chance. All that is made from these alone has `epsilon` of privacy for each label."""
+    return clicked ^ (ndtr(secret_normal(len(clicked)).double().numpy()) < expit(-epsilon))
 
 
 def _clipped(rows: Tensor, longest: Tensor | float) -> Tensor:
     return rows / (rows.norm(dim=1, keepdim=True) / longest).clamp(min=1)
 
 
-def epsilon(strength: float, releases: int = 1) -> float:
+def epsilon(strength: float, releases: float = 1) -> float:
     """The differential privacy, at DELTA, of releasing one user's embedding so many times, whatever their features.
 
     Two clipped embeddings differ by at most twice the clipped length. Gaussian mechanisms compose exactly, and the
@@ -69,11 +96,11 @@ class GradientNoise(nn.Module):
 
     gap: Tensor
 
-    def __init__(self, config: Config, click_rate: float) -> None:
+    def __init__(self, config: Config, click_rate: float, width: int) -> None:
         super().__init__()
         self.strength = config.gradient_noise * math.sqrt(max(1, config.repeats * config.epochs / SAFE_EPOCHS))
         self.click_rate = click_rate
-        self.register_buffer("gap", torch.zeros(config.width))
+        self.register_buffer("gap", torch.zeros(width))
 
     def forward(self, d: Tensor, clicked: Tensor) -> Tensor:
         gap = self._follow(d, clicked)

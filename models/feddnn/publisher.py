@@ -10,13 +10,13 @@ from torch import Tensor
 from liftworks.models.feddnn.audit import LabelAudit
 from liftworks.models.feddnn.checkpoints import Checkpoints
 from liftworks.models.feddnn.config import Config
-from liftworks.models.feddnn.learner import Learner
-from liftworks.models.feddnn.networks import Alone, Joint, logits_of
+from liftworks.models.feddnn.learner import Labels, Learner
+from liftworks.models.feddnn.networks import Joint, logits_of
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.perturbation import GradientNoise
 from liftworks.models.feddnn.prediction import receive_z
 from liftworks.models.feddnn.rowfile import RowFile
-from liftworks.models.feddnn.split import ByUser, Split
+from liftworks.models.feddnn.split import ByUser, Rows, Split
 from liftworks.models.feddnn.supervised import CURVE, Supervised
 from liftworks.privacy.encryption import PublisherLayer
 from liftworks.privacy.messages import Message
@@ -38,35 +38,36 @@ class PublisherTraining(Supervised):
     def __init__(
         self,
         network: Joint,
-        alone: Alone,
         config: Config,
         matrix: RowFile,
         split: Split,
+        labels: Labels,
         link: Link,
         checkpoints: Checkpoints,
         observer: Observer,
     ) -> None:
         # The advertiser may guess the seed. From that it learns this order, which must then say nothing of the file's.
-        rng = np.random.default_rng([config.seed, *np.packbits(split.clicked[:4096])])
+        rng = np.random.default_rng([config.seed, *np.packbits(labels.clicked[:4096])])
         rows = rng.permutation(split.shared(split.training))
         rows = rows[np.argsort(split.users[rows], kind="stable")]
         self.groups = ByUser(split.shared(split.validation), split.users, config.batch_size)
-        learner = Learner(network, config, split.clicked, rows, rng)
+        learner = Learner(network, config, labels, rows, rng)
         super().__init__(learner, matrix, rows, self.groups.rows, len(self.groups), observer)
-        # Where most rows are shared, the MLP has little more to teach, and its fit to these rows would mislead the top.
-        self.borrows_bottom = len(rows) < len(split.training) / 2
-        self.optimiser = learner.optimiser(self.borrows_bottom)
-        self.alone = alone  # so that checkpoints hold it too
+        self.optimiser, self.width = learner.optimiser(), len(network.direct)
         self.users, self.link, self.checkpoints = split.users, link, checkpoints
-        self.noise = GradientNoise(config, learner.click_rate)
-        self.audit = LabelAudit(split.clicked[rows], split.users[rows], config.epochs, config.width)
+        self.noise = GradientNoise(config, learner.click_rate, self.width)
+        self.audit = LabelAudit(split.clicked[rows], split.users[rows], config.epochs, self.width)
         for name in ("share", "best_share"):
-            self.register_buffer(name, torch.zeros(config.width, config.width, dtype=torch.int64))
+            self.register_buffer(name, torch.zeros(self.width, self.width, dtype=torch.int64))
 
     def on_fit_start(self) -> None:
         share = self.share.numpy() if self.epoch or self.batch else None
-        opening = PublisherLayer.open(self.config.encryption, self.config.width, self.config.width, share)
+        opening = PublisherLayer.open(self.config.encryption, self.width, self.width, share)
         self.layer, self.saved_at = play(opening, {ADVERTISER: self.link}), time.monotonic()
+
+    def shuffled(self, rng: np.random.Generator) -> Rows:
+        """A user's rows stay together, since the advertiser sends one embedding a user in an epoch."""
+        return np.argsort(rng.permutation(self.users.max() + 1)[self.users[self.rows]], kind="stable")
 
     def training_step(self, number: int) -> None:
         places = self.places[number]

@@ -1,16 +1,16 @@
-"""The Lightning modules that need only the publisher: learning from labels, and its MLP for unshared users."""
+"""The Lightning modules that need only the publisher: learning from labels, its own model, and FedDNN's last fit."""
 
 import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from liftworks.models.feddnn.audit import auc
 from liftworks.models.feddnn.calibration import log_losses
 from liftworks.models.feddnn.config import Config
-from liftworks.models.feddnn.learner import Learner
-from liftworks.models.feddnn.networks import Alone, logits_of
+from liftworks.models.feddnn.learner import Labels, Learner
+from liftworks.models.feddnn.networks import Alone, Joint, logits_of
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows, Split
@@ -24,7 +24,7 @@ class Supervised(Stepwise):
 
     curve: Tensor  # CURVE for each epoch
     best_epoch: Tensor
-    best_logits: Tensor  # of the held-out rows
+    loss_to_beat = math.inf
 
     def __init__(
         self, learner: Learner, matrix: RowFile, rows: Rows, held_out: Rows, validation_batches: int, observer: Observer
@@ -35,11 +35,13 @@ class Supervised(Stepwise):
         self.rows, self.held_out, self.logits = rows, held_out, list[Tensor]()
         self.register_buffer("curve", torch.full((config.epochs, len(CURVE)), math.nan, dtype=torch.float64))
         self.register_buffer("best_epoch", torch.tensor(0))
-        self.register_buffer("best_logits", torch.zeros(len(held_out)))
 
     def on_train_epoch_start(self) -> None:
-        order = np.random.default_rng([self.config.seed, int(self.epoch)]).permutation(len(self.rows))
+        order = self.shuffled(np.random.default_rng([self.config.seed, int(self.epoch)]))
         self.places = np.array_split(order, self.batches)  # among `rows`, for each batch
+
+    def shuffled(self, rng: np.random.Generator) -> Rows:
+        return rng.permutation(len(self.rows))
 
     def learn(self, rows: Rows, *inputs: Tensor) -> None:
         for part in self.learner.small_batches(len(rows)):
@@ -53,32 +55,56 @@ class Supervised(Stepwise):
         self.logits.clear()
         loss = log_losses(clicked, logits.double().sigmoid().numpy()).mean()
         self.curve[epoch, :2] = torch.tensor([loss, auc(clicked, logits)])
-        if best := epoch == 0 or bool(self.curve[epoch, 0] < self.curve[self.best_epoch, 0]):
+        if best := bool(loss < (self.curve[:epoch, 0].numpy().min(initial=self.loss_to_beat))):
             self.best_epoch.fill_(epoch)
-            self.best_logits.copy_(logits)
             self.learner.best.load_state_dict(self.learner.average.state_dict())
         return best, epoch - int(self.best_epoch) >= self.config.patience
 
 
-class AloneTraining(Supervised):
-    """The MLP on the publisher's features, from all its rows. Nothing of this leaves the publisher."""
+class LocalTraining(Supervised):
+    """A network on what the publisher holds. Nothing of this leaves it.
 
-    def __init__(self, network: Alone, config: Config, matrix: RowFile, split: Split, observer: Observer) -> None:
-        learner = Learner(network, config, split.clicked, split.training, np.random.default_rng(config.seed))
-        batches = math.ceil(len(split.validation) / config.batch_size)
-        super().__init__(learner, matrix, split.training, split.validation, batches, observer)
-        self.optimiser = learner.optimiser()
+    That is its own model, from all its rows, or else FedDNN's part once each shared user's last `z` has come.
+    """
+
+    def __init__(
+        self,
+        network: Alone | Joint,
+        config: Config,
+        matrix: RowFile,
+        split: Split,
+        labels: Labels,
+        observer: Observer,
+        z: Tensor | None = None,
+    ) -> None:
+        rows, held_out = (each if z is None else split.shared(each) for each in (split.training, split.validation))
+        learner = Learner(network, config, labels, rows, np.random.default_rng(config.seed))
+        super().__init__(learner, matrix, rows, held_out, math.ceil(len(held_out) / config.batch_size), observer)
+        self.optimiser, self.z, self.users = learner.optimiser(), z, split.users
+
+    def keep_best(self) -> None:
+        """Train, and leave the network at its best, which may be as it was given."""
+        start, clicked = self._logits(self.learner.best, self.held_out), self.learner.clicked[self.held_out].numpy()
+        self.loss_to_beat = log_losses(clicked, start.double().sigmoid().numpy()).mean()
+        self.best_epoch.fill_(-1)
+        self.fit()
+        self.learner.network.eval().load_state_dict(self.learner.best.state_dict())
 
     def training_step(self, number: int) -> None:
         rows = self.rows[self.places[number]]
-        self.learn(rows, torch.from_numpy(self.matrix[rows]))
-        self.observer.progress(0, f"the publisher's own model, epoch {self.epoch + 1}")
+        self.learn(rows, torch.from_numpy(self.matrix[rows]), *([] if self.z is None else [self.z[self.users[rows]]]))
+        if self.z is None:
+            self.observer.progress(0, f"the publisher's own model, epoch {self.epoch + 1}")
 
     def validation_step(self, number: int) -> None:
         rows = self.held_out[number * self.config.batch_size : (number + 1) * self.config.batch_size]
-        self.logits.append(logits_of(self.learner.average, self.matrix, rows))
+        self.logits.append(self._logits(self.learner.average, rows))
 
     def on_train_epoch_end(self) -> None:
         _, stop = self.judge_epoch()
-        self.observer.metrics({"epoch/alone_validation_loss": self.curve[self.epoch, 0].item()}, int(self.epoch))
+        name = f"epoch/{'alone' if self.z is None else 'last_fit'}_validation_loss"
+        self.observer.metrics({name: self.curve[self.epoch, 0].item()}, int(self.epoch))
         self.end_epoch(stop)
+
+    def _logits(self, network: nn.Module, rows: Rows) -> Tensor:
+        return logits_of(network, self.matrix, rows, self.z, self.users[rows])

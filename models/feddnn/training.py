@@ -1,7 +1,6 @@
 """A whole training, from a party's table to its half. Each party calls its function with a link to the other."""
 
 import hashlib
-import math
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -13,25 +12,29 @@ import numpy as np
 import torch
 
 from liftworks.errors import InputError
-from liftworks.models.feddnn import alignment, rebuilding
+from liftworks.models.feddnn import alignment, prediction, rebuilding
 from liftworks.models.feddnn.advertiser import AdvertiserTraining, secret_network
+from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.checkpoints import Checkpoints, token_in
-from liftworks.models.feddnn.config import Config, Terms
+from liftworks.models.feddnn.config import MOST_WIDTH, Config, Terms
 from liftworks.models.feddnn.expectation import expectation
 from liftworks.models.feddnn.features import Encoder
 from liftworks.models.feddnn.finishing import finish
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.models.feddnn.learner import Labels
 from liftworks.models.feddnn.networks import Alone, Joint
 from liftworks.models.feddnn.observer import Observer
-from liftworks.models.feddnn.perturbation import epsilon, perturbed, secret_normal
+from liftworks.models.feddnn.perturbation import epsilon, randomised_response
 from liftworks.models.feddnn.publisher import PublisherTraining
+from liftworks.models.feddnn.releases import FRESH, Guard
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Split, require_both_classes
-from liftworks.models.feddnn.supervised import AloneTraining
+from liftworks.models.feddnn.supervised import LocalTraining
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Link, play, receive
 from liftworks.tables.clicks import Impressions, Keyed, fingerprint
 from liftworks.tables.digest import Digests
+from liftworks.tables.ids import MAX_IDS
 
 LEAST_SHARED = 10  # users
 
@@ -48,6 +51,8 @@ class Setting:
     names: tuple[str, ...] = ()  # such as the model's and the peer's
     observer: Observer = field(default_factory=Observer)
     callbacks: Collection[lightning.Callback] = ()
+    answers: Path | None = None  # the advertiser's folder of them
+    most_ids: int = MAX_IDS  # in either table
 
 
 @dataclass(frozen=True)
@@ -67,35 +72,37 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
     for line in table.findings():
         observer.say(line)
 
+    offer = receive(link, ADVERTISER, "feddnn.checkpoints")
+    width = offer.integer("width", config.cut or 1, config.cut or MOST_WIDTH)
     torch.manual_seed(config.seed)
-    alone, joint = Alone(encoder, config), Joint(encoder, config)
-    checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(split.clicked.tobytes()).digest())
-    theirs = receive(link, ADVERTISER, "feddnn.checkpoints").text("tokens").split()
+    labels = shown = Labels.of(split.clicked, encoder, matrix, split.training, config.seed)
+    if config.label_epsilon:  # then nothing that the advertiser gets may depend on the true labels
+        flipped = randomised_response(split.clicked, config.label_epsilon)
+        shown = Labels.of(flipped, encoder, matrix, split.training, config.seed)
+    alone, joint = labels.start(Alone(encoder, config)), shown.start(Joint(encoder, config, width))
+    checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(shown.clicked.tobytes()).digest())
+    theirs = offer.text("tokens").split()
     resumed = next((token for token in checkpoints.tokens() if token in theirs), "")
-    module = PublisherTraining(joint, alone, config, matrix, split, link, checkpoints, observer)
+    module = PublisherTraining(joint, config, matrix, split, shown, link, checkpoints, observer)
     if resumed:
         checkpoints.restore(resumed, module)
         observer.say(f"Resuming from the last checkpoint that both parties hold, {module.position()}.")
-    observer.say(expectation(config, len(module.rows), len(module.groups.users), module.epochs_left()))
+    observer.say(expectation(config, width, len(module.rows), len(module.groups.users), module.epochs_left()))
 
     pair = secrets.token_hex(16)
     schedule = {"batches": module.batches, "validation_batches": module.validation_batches}
     link.send(Message("feddnn.start", {"pair": pair, "checkpoint": resumed, **schedule}))
-    if not resumed:
-        own = AloneTraining(alone, config, matrix, split, observer)
-        own.fit()
-        alone.load_state_dict(own.learner.best.state_dict())
-        if module.borrows_bottom:
-            module.learner.start_from(alone)
     module.fit(*setting.callbacks)
-    half, figures, curve = finish(module, pair, encoder, split)
+    z = play(prediction.ask_for_all(config, module.best_share.numpy(), len(shared)), {ADVERTISER: link})
+    LocalTraining(alone, config, matrix, split, labels, observer).keep_best()
+    half, figures, curve = finish(module, pair, encoder, split, labels, alone, torch.from_numpy(z))
     return Trained(half, figures | {"shared_users": len(shared)}, checkpoints, curve, split.first_day_held_out)
 
 
 def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[AdvertiserHalf]:
     link, observer = setting.link, setting.observer
     play(alignment.check_categorical(table, terms.categorical, ADVERTISER), {PUBLISHER: link})
-    shared = play(alignment.shared_users(table, ADVERTISER), {PUBLISHER: link})
+    shared = play(alignment.shared_users(table, ADVERTISER, setting.most_ids), {PUBLISHER: link})
     receive(link, PUBLISHER, "feddnn.enough")
     rows = alignment.rows_of(table, shared)
     encoder = Encoder.fit(table.features, rows, terms.categorical)
@@ -104,11 +111,12 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
         observer.say(line)
 
     checkpoints = _checkpoints(table, shared, setting, terms)
-    link.send(Message("feddnn.checkpoints", {"tokens": " ".join(checkpoints.tokens())}))
-    start = receive(link, PUBLISHER, "feddnn.start")
     sample = matrix[np.arange(min(len(shared), rebuilding.SAMPLE))]  # digests put users in a random order
-    network = secret_network(encoder, terms, torch.from_numpy(sample))
-    module = AdvertiserTraining(network, terms, matrix, start, link, checkpoints, observer)
+    network = secret_network(encoder, terms, sample)
+    guard = Guard(encoder, sample, terms, width := len(network.wide.bias))
+    link.send(Message("feddnn.checkpoints", {"tokens": " ".join(checkpoints.tokens()), "width": width}))
+    start = receive(link, PUBLISHER, "feddnn.start")
+    module = AdvertiserTraining(network, terms, guard, matrix, shared, start, link, checkpoints, observer)
     if resumed := token_in(start):
         if resumed not in checkpoints.tokens():
             raise start.malformed("checkpoint", "one that we hold")
@@ -116,17 +124,21 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
         observer.say(f"Resuming from the last checkpoint that both parties hold, {module.position()}.")
     module.fit(*setting.callbacks)
 
-    half = AdvertiserHalf(token_in(start, "pair"), terms, encoder, module.best_share.numpy(), module.best.eval())
-    # The publisher is taken to average a typical user's embeddings over the run, as though the network stood still.
-    noise = secret_normal(len(sample), terms.width) / math.sqrt(max(1.0, float(module.releases.median())))
-    seen = perturbed(module.best(torch.from_numpy(sample)), terms.embedding_noise, noise)
-    rebuilt = rebuilding.rebuilt(encoder, sample, seen.numpy())
+    noise, rebuilt = guard.last_noise(int(module.epoch), module.best)
+    pair, key = token_in(start, "pair"), module.key.numpy().tobytes()
+    half = AdvertiserHalf(pair, terms, encoder, module.best_share.numpy(), module.best.eval(), noise, key, rebuilt.mean)
+    embeddings, _ = Answers(half, setting.answers).to(shared, matrix, np.arange(len(shared)))
+    play(prediction.answer_for_all(half, embeddings), {PUBLISHER: link})
+    # Given the last release, each of training's is a difference of two embeddings under the fresh noise.
+    least = min(noise[-1], guard.ladder[guard.rungs[: module.epoch].min()])
     figures = {
         "shared_users": len(shared),
+        "cut": width,
+        "embedding_noise": noise[-1],
         "features_rebuilt": rebuilt.mean,
         "worst_feature_rebuilt": rebuilt.worst,
-        "epsilon_per_release": epsilon(terms.embedding_noise),
-        "epsilon": epsilon(terms.embedding_noise, int(module.releases.max())),
+        "epsilon_per_release": epsilon(noise[-1]),
+        "epsilon": epsilon(least, 1 + 4 * int(module.epoch) / FRESH**2),
     }
     return Trained(half, figures, checkpoints, [])
 
@@ -136,7 +148,7 @@ def _align_and_split(table: Impressions, config: Config, setting: Setting) -> tu
     links = {ADVERTISER: setting.link}
     require_both_classes(table, table.clicks, "rows")
     play(alignment.check_categorical(table, config.categorical, PUBLISHER), links)
-    shared = play(alignment.shared_users(table, PUBLISHER), links)
+    shared = play(alignment.shared_users(table, PUBLISHER, setting.most_ids), links)
     if len(shared) < LEAST_SHARED:
         found = f"only {len(shared)} shared ids" if len(shared) else "no shared ids"
         raise InputError(

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class PeerError(RuntimeError):
     """Another party is absent, gone, silent, or not following the protocol. Commands exit 1 on it."""
+
+
+class SharedError(InputError):
+    """Why a job between parties cannot run, in words that hold no data, and that the peer is told too."""

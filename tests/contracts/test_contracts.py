@@ -334,4 +334,19 @@ def test_a_damaged_or_newer_contract_is_refused(tmp_path, change, cause):
 def test_a_contract_of_format_1_still_verifies():
     contract = load(STORED / "contract_1.json")
     checks.check_signatures(Party.open(folder=STORED / "party_1"), contract)
-    assert (contract.unsigned, checks.recompiled(contract).steps[0].plan()) == ([], PLAN)
+    assert (contract.unsigned, checks.recompiled(contract).steps[0].plan()) == (
+        [],
+        PLAN.model_copy(update={"ids": "raw"}),
+    )
+
+
+def test_a_match_that_was_signed_under_version_1_runs_as_signed_and_within_the_default_bound():
+    program = checks.recompiled(load(STORED / "contract_1.json"))
+    assert not program.steps[0].differences(PLAN.model_copy(update={"ids": "raw"}))
+    assert program.steps[0].differences(PLAN) == ["the job has ids='auto', and the contract 'raw'"]
+    assert program.limits.most_ids == 10_000_000
+
+
+def test_a_contract_with_steps_of_version_2_still_compiles_to_its_terms():
+    program = checks.recompiled(load(STORED / "training_2.json"))
+    assert (program.limits.most_ids, program.steps[0].plan().max_leakage) == (5000, 0.35)

@@ -177,9 +177,10 @@ def test_the_explanation_follows_the_program_and_not_its_remarks():
     assert "'age' is first cut into 5 bands, at 25, 35, 50 and 65" in guarded
     assert "EVERY column, including any that is added later; 'session' is left out" in guarded
     assert "TAKE CARE" not in guarded
-    bare = words(START + "# Fully encrypted\ntrain(ours, theirs, model='m', encryption='none', embedding_noise=0)")
+    bare = words(START + "# Fully encrypted\ntrain(ours, theirs, model='m', encryption='none', max_leakage=1)")
     assert "Fully" not in bare
-    assert all(warning in bare for warning in ("Encryption is OFF", "WITHOUT noise", "hides acme's columns is 0,"))
+    assert all(warning in bare for warning in ("Encryption is OFF", "NOTHING limits", "lets 100% of its columns"))
+    assert all(told in guarded for told in ("at most 35% of", "The chance of a click itself reveals"))
     assert "acme sees who is browsing at news" in words(START + "serve(ours, theirs, model='m')")
 
 
@@ -188,7 +189,7 @@ def test_every_kind_of_plan_is_a_step_that_says_what_each_party_learns(kind):
     model = ", model='m'" * ("model" in kind.model_fields)
     plan = compile_program(f"{START}{kind.kind}(ours, theirs{model})").steps[0].plan()
     assert all(plan.disclosure(NAMES).learns[role] for role in plan.roles())
-    assert "any number of guesses unseen" in words(f"{START}{kind.kind}(ours, theirs{model})")
+    assert "more than 10,000,000 distinct ids" in words(f"{START}{kind.kind}(ours, theirs{model})")
 
 
 headers = st.text(min_size=1, max_size=8)

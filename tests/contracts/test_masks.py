@@ -67,7 +67,7 @@ def test_codes_depend_on_a_private_key(view, tmp_path):
 
 
 def side_with(narrowing):
-    return Side(None, "advertiser", {}, {}, {"t": selection(narrowing)}, None, None, {}, None)
+    return Side(None, "advertiser", {}, {}, {"t": selection(narrowing)}, 1, None, None, {}, None)
 
 
 def test_a_model_must_meet_the_masks_that_it_was_trained_with():

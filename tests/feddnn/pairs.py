@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from liftworks.errors import PeerError
 from liftworks.models.feddnn import prediction
+from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.config import Config, Terms
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.training import Setting, train_advertiser, train_publisher
@@ -67,9 +68,9 @@ def train_pair(publisher, advertiser, folder, config, *, publishers=None, advert
     return linked(ours, theirs)
 
 
-def predict_pair(ours, theirs, publisher, advertiser, folder):
+def predict_pair(ours, theirs, publisher, advertiser, folder, /, **answering):
     roles = {
         PUBLISHER: prediction.predict(ours, read_impressions(publisher, folder), folder, Observer()),
-        ADVERTISER: prediction.answer(theirs, read_users(advertiser, folder), folder),
+        ADVERTISER: prediction.answer(Answers(theirs, **answering), read_users(advertiser, folder), folder),
     }
     return play_together(roles)[PUBLISHER]

@@ -36,7 +36,7 @@ def test_epsilon_meets_its_definition(strength, releases):
 
 def test_embeddings_are_clipped_and_noise_owes_nothing_to_a_seed():
     rows = torch.tensor([[30.0, 40, 0, 0], [0.3, 0.4, 0, 0]])
-    assert perturbed(rows, 0, torch.ones(2, 4)).norm(dim=1).tolist() == pytest.approx([2, 0.5])
+    assert perturbed(rows, torch.zeros(2, 4)).norm(dim=1).tolist() == pytest.approx([2, 0.5])
     draws = []
     for _ in range(2):
         torch.manual_seed(0)
@@ -56,7 +56,7 @@ def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, repeat
     rng, config = np.random.default_rng(0), Config(epochs=epochs, repeats=repeats)
     rows = np.arange(round(600 / rate))
     clicked = rng.random(len(rows)) < rate
-    noise, audit = GradientNoise(config, rate), LabelAudit(clicked, rows, epochs * repeats, 64)
+    noise, audit = GradientNoise(config, rate, 64), LabelAudit(clicked, rows, epochs * repeats, 64)
     for epoch in range(epochs * repeats):
         d = gradients(clicked, rate, rng)
         audit.record(epoch, rows, d, noise(d, torch.tensor(clicked)), noise.gap)
@@ -66,7 +66,9 @@ def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, repeat
 
 def test_a_first_batch_without_clicks_gets_noise_of_the_usual_size():
     clicked = np.zeros(4000, bool)
-    sent = GradientNoise(Config(), 0.001)(gradients(clicked, 0.001, np.random.default_rng(0)), torch.tensor(clicked))
+    sent = GradientNoise(Config(), 0.001, 64)(
+        gradients(clicked, 0.001, np.random.default_rng(0)), torch.tensor(clicked)
+    )
     assert sent[:, 0].std() == pytest.approx(4, rel=0.1)
 
 
@@ -100,7 +102,8 @@ def test_a_row_file_gives_back_its_matrix(tmp_path_factory, rows, columns):
     [
         ({"prior": 1.5}, "--prior cannot be 1.5: it should be less than 1"),
         ({"gradient_noise": math.nan}, "--gradient-noise cannot be nan"),
-        ({"bottom": ["512", "256"]}, "--bottom cannot be 512,256: the last width is the encrypted layer's"),
+        ({"cut": 256}, "--cut cannot be 256"),
+        ({"max_leakage": 35}, "--max-leakage cannot be 35: it should be less than or equal to 1"),
         ({"epochs": 0}, "--epochs cannot be 0"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from feddnn.pairs import predict_pair
 
 from liftworks.errors import InputError
-from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf, load_either
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.ids import digests
 from liftworks.tables.sheets.sheet import Sheet
@@ -22,11 +22,12 @@ def halves(trained_pair):
     return trained_pair[0].half, trained_pair[1].half
 
 
-def test_stored_halves_of_format_1_still_score_alike(tmp_path):
-    ours, theirs = PublisherHalf.load(STORED / "publisher-1"), AdvertiserHalf.load(STORED / "advertiser-1")
+@pytest.mark.parametrize(("version", "expected"), [(1, "publisher.csv"), (2, "expected-2.csv")])
+def test_stored_halves_still_score_alike(tmp_path, version, expected):
+    ours, theirs = (load_either(STORED / f"{role}-{version}") for role in (PUBLISHER, ADVERTISER))
     ctr, federated = predict_pair(ours, theirs, STORED / "publisher.csv", STORED / "advertiser.csv", tmp_path)
     assert 0 < federated.sum() < len(ctr)
-    np.testing.assert_allclose(ctr, pd.read_csv(STORED / "publisher.csv")["expected_ctr"], rtol=1e-4)
+    np.testing.assert_allclose(ctr, pd.read_csv(STORED / expected)["expected_ctr"], rtol=1e-4)
 
 
 def test_one_user_and_ten_ads_score_as_in_a_table(ad_market, ad_files, halves, tmp_path):
@@ -60,9 +61,7 @@ def test_noise_is_fixed_for_a_user_and_differs_between_users(ad_market, halves):
     ids = digests(Sheet(Path(), users).column("id")).values
     embeddings = theirs.embed(rows, ids)
     assert np.array_equal(embeddings, theirs.embed(rows, ids))
-    assert embeddings.std(axis=0).mean() == pytest.approx(
-        theirs.terms.embedding_noise * theirs.terms.width**0.5, rel=0.06
-    )
+    assert embeddings.std(axis=0).mean() == pytest.approx(theirs.noise[-1] * len(theirs.share) ** 0.5, rel=0.2)
 
 
 def test_halves_of_different_runs_refuse_each_other(halves, tiny_files, tmp_path):

@@ -1,6 +1,8 @@
 """Tuning, the gate and rollback, on real Prefect and MLflow. The jobs' sides run in threads, which start at once."""
 
 import json
+import shutil
+from pathlib import Path
 from pkgutil import resolve_name
 from types import SimpleNamespace
 
@@ -17,11 +19,13 @@ from liftworks.flows.ctr.train import train, tune
 from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.side import Side
 from liftworks.jobs.supervision import Finished
+from liftworks.models.feddnn.halves import load_either
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, tracking, versions
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
+STORED = Path(__file__).with_name("stored")
 SMALL = {"encryption": "none", "bottom": "32,16", "interactive": 32, "top": "16"}
 
 
@@ -35,7 +39,7 @@ def in_threads(monkeypatch, tmp_path):
         )
 
         def play(role, peer, link):
-            side = Side(job, role, {peer: link}, files, {}, tmp_path, out, options or {}, parent)
+            side = Side(job, role, {peer: link}, files, {}, 10**6, tmp_path, out, options or {}, parent)
             result = resolve_name(plan.sides[role])(plan, side)
             return Finished(json.loads(json.dumps(result, default=lambda value: value.tolist())), 0, 0)
 
@@ -111,3 +115,25 @@ def test_tuning_keeps_its_best_trial_and_resumes(tiny_files):
     assert feddnn.champion("tuned-clicks").run_id == min(
         runs, key=lambda run: runs[run].metrics["epoch/validation_loss"]
     )
+
+
+def test_retraining_replaces_a_champion_of_format_1_which_the_advertiser_no_longer_answers_for(tmp_path):
+    ours, theirs = (shutil.copytree(STORED / name, tmp_path / name) for name in ("publisher-1", "advertiser-1"))
+    with tracking.start_run(feddnn.EXPERIMENT, "stored") as run:
+        for folder, holds in ((theirs, "advertiser-half"), (ours, "publisher-half")):
+            tags = {"holds": holds, "peer": PUBLISHER, "simulated": True, "pair": load_either(folder).pair}
+            shape = pd.DataFrame({"id": [""]})
+            version = versions.register(
+                "old", run, folder, loader_module=feddnn.__name__, example=shape, output=shape, tags=tags
+            )
+    versions.promote(version)
+    tables = str(STORED / "publisher.csv"), str(STORED / "advertiser.csv"), "old"
+    with pytest.raises(InputError, match=r"more of the advertiser's features than the 35%.*Train the model again"):
+        predict(*tables, str(tmp_path / "ctr.csv"))
+    predict(*tables, str(tmp_path / "ctr.csv"), max_leakage=1)
+    log = pd.read_csv(STORED / "publisher.csv")
+    assert pd.read_csv(tmp_path / "ctr.csv")["ctr"].tolist() == pytest.approx(log["expected_ctr"].tolist(), rel=1e-4)
+
+    files = AdMarket(users=300, daily_impressions=100, base_rate=0.1).write(tmp_path / "ads")
+    assert "It replaces version 2" in retrain(str(files.publisher), str(files.advertiser), "old").lines[-1]
+    predict(str(files.publisher), str(files.advertiser), "old", str(tmp_path / "ctr.csv"))

@@ -4,11 +4,17 @@ import pandas as pd
 import pytest
 import torch
 from feddnn.pairs import predict_pair, small, train_pair
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from liftworks.errors import InputError, PeerError
-from liftworks.models.feddnn import publisher
+from liftworks.models.feddnn import advertiser, publisher, training
 from liftworks.models.feddnn.checkpoints import Checkpoints
+from liftworks.models.feddnn.perturbation import randomised_response
+from liftworks.privacy.encryption import randomness
 
 
 def saved(frame, path):
@@ -45,7 +51,7 @@ def test_the_noise_holds_attacks_that_otherwise_read_every_label(ad_files, train
     config = small(epochs=1, gradient_noise=0, embedding_noise=2)
     ours, theirs, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, config)
     assert ours.figures["leakage_per_batch"] > 0.95
-    assert theirs.figures["features_rebuilt"] < 0.2 < 0.5 < trained_pair[1].figures["features_rebuilt"]
+    assert theirs.figures["features_rebuilt"] < 0.1 < 0.25 < trained_pair[1].figures["features_rebuilt"]
 
 
 def test_positive_only_recovers_the_true_rate_from_a_prior(ad_market, ad_files, tmp_path):
@@ -169,3 +175,55 @@ def test_the_advertiser_refuses_users_that_are_not_shared(tiny_files, tmp_path):
         train_pair(
             tiny_files.publisher, tiny_files.advertiser, tmp_path, small(), publishers={"callbacks": [Overreaches()]}
         )
+
+
+def test_codes_that_look_like_numbers_are_learnt_as_well_as_by_a_one_hot_regression(tmp_path):
+    """A short log of many categories, with an id a row, as ad exchanges write."""
+    rng = np.random.default_rng(3)
+    codes = np.minimum(rng.zipf(1.3, (9000, 4)), 300)
+    effects = rng.normal(0, 0.5, (4, 301))
+    truth = expit(effects[np.arange(4), codes].sum(1) - 1.5)
+    log = pd.DataFrame(codes).add_prefix("C").assign(id=range(9000), clicked=(rng.random(9000) < truth) * 1)
+    users = saved(pd.DataFrame({"id": range(9000), "height": rng.normal(size=9000)}), tmp_path / "users.csv")
+    ours, theirs, _ = train_pair(saved(log[:6000], tmp_path / "log.csv"), users, tmp_path, small())
+    ctr = predict_pair(ours.half, theirs.half, saved(log[6000:], tmp_path / "later.csv"), users, tmp_path).ctr
+
+    peer = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression(C=0.25))
+    expected = peer.fit(codes[:6000], log["clicked"][:6000]).decision_function(codes[6000:])
+    assert true_auc(truth[6000:], ctr) > true_auc(truth[6000:], expected) - 0.01
+    assert ours.figures["auc_baseline"] == pytest.approx(true_auc(truth[6000:], expected), abs=0.06)
+
+
+def test_a_federated_model_that_loses_to_the_publishers_own_is_not_served(tmp_path):
+    """The advertiser's feature tells clicks for eight days, and then tells the opposite."""
+    rng = np.random.default_rng(0)
+    users = pd.DataFrame({"id": range(3000), "keen": rng.normal(size=3000)})
+    days = np.arange(3000) // 300
+    chances = expit(np.where(days < 8, 2, -2) * users["keen"])
+    log = users[["id"]].assign(date=np.datetime64("2026-03-01") + days, hour=rng.integers(24, size=3000))
+    files = (
+        saved(log.assign(clicked=(rng.random(3000) < chances) * 1), tmp_path / "log.csv"),
+        saved(users, tmp_path / "u.csv"),
+    )
+    ours, theirs, _ = train_pair(*files, tmp_path, small())
+    assert (ours.figures["federates"], ours.figures["auc"] < 0.4) == (0, True)
+    ctr, federated = predict_pair(ours.half, theirs.half, *files, tmp_path)
+    assert not federated.any()
+    np.testing.assert_allclose(ctr, ours.half.score(ours.half.encoder.encode(log)), rtol=1e-5)
+
+
+def test_under_label_epsilon_the_advertiser_gets_nothing_but_the_randomised_labels(tiny_files, tmp_path, monkeypatch):
+    log = pd.read_csv(tiny_files.publisher)
+    flipped = randomised_response(np.zeros(50_000, bool), 1.0)
+    assert flipped.mean() == pytest.approx(1 / (1 + np.e), abs=0.012)
+    # With every secret draw held still, other true labels must leave the advertiser with the very same network.
+    monkeypatch.setattr(training, "randomised_response", lambda clicked, epsilon: flipped[: len(clicked)])
+    monkeypatch.setattr(advertiser, "secret_normal", lambda *shape: torch.full(shape, 0.1))
+    config, weights = small(label_epsilon=1, gradient_noise=0, embedding_noise=0, max_leakage=1, cut=1, dropout=0), []
+    for name, clicked in {"true": log["clicked"], "other": 1 - log["clicked"]}.items():
+        file = saved(log.assign(clicked=clicked), tmp_path / f"{name}.csv")
+        monkeypatch.setattr(randomness, "orthonormal", lambda rows, columns: np.eye(rows, columns))
+        ours, theirs, _ = train_pair(file, tiny_files.advertiser, tmp_path / name, config)
+        assert ours.figures["click_rate"] == clicked.mean()
+        weights.append(theirs.half.bottom.wide.slopes.detach())
+    torch.testing.assert_close(*weights, rtol=0, atol=2e-3)

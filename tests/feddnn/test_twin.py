@@ -1,6 +1,7 @@
 """With the noise off, the split model must equal one ordinary network that holds every weight, W included."""
 
 import copy
+from dataclasses import replace
 
 import lightning
 import numpy as np
@@ -20,6 +21,13 @@ class Recorder(lightning.Callback):
     def __init__(self):
         self.batches = []
 
+    def on_fit_start(self, trainer, module):
+        """Last layers start at zero, which would leave the layers below them with no gradient to compare."""
+        is_ours = hasattr(module, "learner")
+        layers = [module.learner.network.heads, module.learner.average.heads] if is_ours else [module.network.output]
+        for layer in layers:
+            layer.weight.data.copy_(torch.linspace(-0.2, 0.3, layer.weight.numel()).view_as(layer.weight))
+
     def on_train_batch_start(self, trainer, module, *_):
         self.batches.append(batch := {"before": module.layer.share})
         if hasattr(module, "learner"):  # its average sees the whole batch's z once, for the gradient that crosses
@@ -29,14 +37,18 @@ class Recorder(lightning.Callback):
         network = module.learner.network if hasattr(module, "learner") else module.network
         if "network" not in self.batches[-1]:
             self.batches[-1]["network"] = copy.deepcopy(network)
-            self.batches[-1]["gradients"] = [each.grad.clone() for each in network.parameters()]
+            self.batches[-1]["gradients"] = [each.grad.clone() for each in network.parameters() if each.requires_grad]
 
     def on_train_batch_end(self, trainer, module, outputs, number, *_):
         self.batches[-1]["after"] = module.layer.share
         if hasattr(module, "learner"):
             self.hook.remove()
             rows = module.rows[module.places[number]]
-            self.batches[-1] |= {"rows": rows, "average": copy.deepcopy(module.learner.average)}
+            self.batches[-1] |= {
+                "rows": rows,
+                "corrections": module.learner.corrections[rows],
+                "average": copy.deepcopy(module.learner.average),
+            }
 
 
 class Twin(torch.nn.Module):
@@ -45,6 +57,7 @@ class Twin(torch.nn.Module):
         self.publishers, self.advertisers = copy.deepcopy(publishers), copy.deepcopy(advertisers)
         self.w = torch.nn.Parameter(torch.tensor(w, dtype=torch.float32))
         self.requires_grad_().zero_grad()
+        self.publishers.wide.requires_grad_(False)
 
     def forward(self, ours, theirs, rounded=None):
         z = torch.renorm(self.advertisers(theirs), 2, 0, len(self.w) ** 0.5) @ self.w
@@ -52,7 +65,8 @@ class Twin(torch.nn.Module):
             assert_close(rounded.detach(), z.detach())
             z = z + (rounded - z).detach()
         joined = torch.cat([self.publishers.bottom(ours), z], 1)
-        return self.publishers.heads(self.publishers.top(joined))[:, 0]
+        linear = self.publishers.wide(ours) + z @ self.publishers.direct
+        return (self.publishers.heads(self.publishers.top(joined)) + linear)[:, 0]
 
 
 def assert_close(found, expected):
@@ -61,10 +75,10 @@ def assert_close(found, expected):
     assert np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize(("encryption", "width"), [("none", 64), ("seal", 64), ("paillier", 4)])
+@pytest.mark.parametrize(("encryption", "width"), [("none", 64), ("seal", 64), ("seal", 1), ("paillier", 4)])
 def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, encryption, width):
-    noiseless = {"embedding_noise": 0, "gradient_noise": 0, "dropout": 0}
-    config = small(encryption=encryption, bottom=(16, width), epochs=1, batch_size=128, **noiseless)
+    noiseless = {"embedding_noise": 0, "gradient_noise": 0, "dropout": 0, "max_leakage": 1}
+    config = small(encryption=encryption, cut=width, epochs=1, batch_size=128, **noiseless)
     ours, theirs = Recorder(), Recorder()
     files = tiny_files.publisher, tiny_files.advertiser
     publisher, advertiser, _ = train_pair(
@@ -79,14 +93,16 @@ def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, 
 
     def after_backward(network, one, other):
         twin, rows = Twin(network, other["network"], add_shares(one["before"], other["before"])), one["rows"]
-        logits = twin(x[rows], their_x[rows], one["z"])
+        logits = twin(x[rows], their_x[rows], one["z"]) + one["corrections"]
         torch.nn.functional.binary_cross_entropy_with_logits(logits, clicked[rows]).backward()
         return twin
 
     assert len(ours.batches) == len(theirs.batches) == 2
     for one, other in zip(ours.batches, theirs.batches, strict=True):
         twin = after_backward(one["network"], one, other)
-        for found, expected in zip(one["gradients"], twin.publishers.parameters(), strict=True):
+        for found, expected in zip(
+            one["gradients"], (each for each in twin.publishers.parameters() if each.requires_grad), strict=True
+        ):
             assert_close(found, expected.grad)
         # The gradient that crosses the link is taken once the publisher has made its own steps.
         twin = after_backward(one["average"], one, other)
@@ -95,7 +111,7 @@ def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, 
         step = add_shares(one["before"], other["before"]) - add_shares(one["after"], other["after"])
         assert_close(step / config.shared_learning_rate, twin.w.grad)
 
-    ctr, federated = predict_pair(publisher.half, advertiser.half, *files, tmp_path)
+    ctr, federated = predict_pair(replace(publisher.half, federates=True), advertiser.half, *files, tmp_path)
     twin = Twin(publisher.half.joint, advertiser.half.bottom, add_shares(publisher.half.share, advertiser.half.share))
     assert np.array_equal(federated, owners >= 0)
     expected = publisher.half.joint_calibration(twin(x[federated], their_x[federated]).detach().numpy())

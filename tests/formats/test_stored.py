@@ -25,19 +25,29 @@ STORED = Path(__file__).with_name("stored")
 MODELS = Path(__file__).parents[1] / "models" / "stored"
 
 
-def test_a_training_resumes_from_checkpoints_of_format_1(tmp_path, monkeypatch):
-    folder = shutil.copytree(STORED / "checkpoints-1", tmp_path / "run")
+def test_a_checkpoint_of_format_1_is_not_resumed_since_its_network_leaks(tmp_path):
+    (file,) = (STORED / "checkpoints-1" / "advertisers").iterdir()
+    (checkpoints := Checkpoints(tmp_path)).folder.mkdir()
+    shutil.copy(file, checkpoints.folder)
+    assert checkpoints.tokens() == []
+
+
+def test_a_training_resumes_from_checkpoints_of_format_2(tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED / "checkpoints-2", tmp_path / "run")
     for party in ("publishers", "advertisers"):
         (file,) = (folder / party).iterdir()
         with safe_open(file, "pt") as stored:
-            assert stored.metadata() == {"format": "1"}
+            assert stored.metadata() == {"format": "2"}
         (place := Checkpoints(folder / party).folder).mkdir()
         file.rename(place / file.name)
     # A new setting would name another folder, and that is no change of format.
     monkeypatch.setattr(training, "_checkpoints", lambda table, shared, setting, *_: Checkpoints(setting.checkpoints))
 
     said = []
-    tables, observed = (folder / "publisher.csv", folder / "advertiser.csv"), {"observer": Observer(say=said.append)}
+    tables, observed = (
+        [STORED / "checkpoints-1" / name for name in ("publisher.csv", "advertiser.csv")],
+        {"observer": Observer(say=said.append)},
+    )
     ours, _, _ = train_pair(*tables, folder, small(**CHECKPOINTED), publishers=observed)
     assert "Resuming from the last checkpoint that both parties hold, after epoch 1." in said
     assert ours.figures["epochs_run"] == 2

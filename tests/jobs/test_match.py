@@ -18,6 +18,7 @@ from jobs.organisations import acquainted, eventually, is_gone
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.audiences import match_files, match_tables
 from liftworks.jobs.contracts import agree
+from liftworks.jobs.language.program import Limits
 from liftworks.jobs.match import Match
 from liftworks.jobs.supervision import Listener
 from liftworks.privacy.screening import Audience
@@ -221,3 +222,32 @@ def test_two_local_runs_at_once_each_get_their_own_answer(saved, tmp_path):
 def test_on_one_machine_the_advertisers_bad_input_is_told_in_full(saved, tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         match_files(saved("users.csv", listed(USERS)), saved("wanted.csv", text), None, tmp_path / "out")
+
+
+def test_no_refuser_and_nobody_on_the_block_list_passes(tmp_path):
+    def saved(name, header, rows):
+        (tmp_path / name).write_text(listed(rows, header))
+        return tmp_path / name
+
+    says = {0: "no", 1: "", 2: ""}
+    users = [f"{user},{says.get(number, 'yes')}" for number, user in enumerate(USERS)] + [f"{USERS[2]},yes"]
+    wanted = [f"{user},{int(user == USERS[5])}" for user in USERS[:200]]
+    unwanted = [f"{USERS[3]},1", f"{USERS[4].upper()},0", *(f"{user},0" for user in people(range(900, 1000)))]
+    files = saved("users.csv", "email,gdpr_consent", users), saved("a.csv", "email,Unsubscribed", wanted)
+    report = match_files(*files, saved("b.csv", "email,opt_out", unwanted), tmp_path / "out")
+    assert (report["matched_targeting"], report["matched_non_targeting"]) == (197, 2)
+
+    audience = Audience.load(tmp_path / "out")
+    expected = ["no consent", "no consent", "targeted", "blocked", "blocked", "not targeted", "targeted"]
+    assert [audience.screen(user.title()).reason for user in USERS[:7]] == expected
+    for rule in ("targeted", "unblocked"):
+        (rows,) = audience.screen_list(saved("visitors.csv", "email", USERS[:5]), rule)
+        assert rows["passed"].tolist() == [0, 0, 1, 0, 0]
+
+
+def test_a_list_past_the_contracts_bound_is_refused(everyone, stack, tmp_path):
+    news, acme, _ = everyone
+    acme.serve(stack)
+    agree(Match(users="users", targeting="wanted"), [news.party, acme.party], Limits(ids=399))
+    with pytest.raises(InputError, match="publisher's list has more than the contract's 399 ids"):
+        match_tables(news.party, ["acme"], "users", "wanted", None, tmp_path / "out")

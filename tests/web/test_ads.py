@@ -23,6 +23,9 @@ from liftworks.jobs.local import home_of, name_of
 from liftworks.jobs.party import Party
 from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.online.lineup import Advertiser
+from liftworks.online.ranking import screen
+from liftworks.online.served import Filters, Served
 from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
 from liftworks.tables.digest import DIGEST
@@ -44,12 +47,12 @@ def request_for(user, **more):
     return {"user": user, "features": features, "ads": ads} | more
 
 
-def register_audience(folder, blocked, **settings):
+def register_audience(folder, blocked, name="customers", **settings):
     digests = np.frombuffer(b"".join(map(digester("raw", "email"), blocked)), DIGEST)
-    Audience.build(None, digests, kind="email", profile="raw", **settings).save(folder)
+    Audience.build(None, digests, **{"kind": "email", "profile": "raw"} | settings).save(folder)
     counts = ["matched_targeting", "matched_non_targeting", "seconds", "bytes", "blank", "invalid", "duplicate"]
     about = dict.fromkeys(["protocol", "ids", "kind", "min_size", "expires"], "") | {"simulated": True, "parties": {}}
-    audiences.register("customers", folder, dict.fromkeys(counts, 0) | about)
+    audiences.register(name, folder, dict.fromkeys(counts, 0) | about)
 
 
 def register_publisher(half):
@@ -61,10 +64,10 @@ def register_publisher(half):
 @pytest.fixture(scope="module")
 def halves():
     ours, theirs = PublisherHalf.load(STORED / "publisher-1"), AdvertiserHalf.load(STORED / "advertiser-1")
-    terms = {"encryption": "seal", "embedding_noise": 0.0}
+    terms = {"encryption": "seal", "max_leakage": 1.0}
     return (
         replace(ours, config=ours.config.model_copy(update=terms)),
-        replace(theirs, terms=theirs.terms.model_copy(update=terms)),
+        replace(theirs, terms=theirs.terms.model_copy(update=terms), noise=[0.0], rebuilt=1.0),
     )
 
 
@@ -280,3 +283,22 @@ def test_new_champions_are_picked_up_and_expired_filters_pass_nobody(app, client
         each.kill()
     eventually(lambda: state_of(client)["model"] == f"clicks version {version.number}")
     assert ask(client, STRANGER)["ads"][0]["ctr"] < before / 10
+
+
+def test_an_audience_and_a_model_that_would_disagree_on_ids_are_refused(app, tmp_path):
+    files = "--publisher", STORED / "publisher.csv", "--advertiser", STORED / "advertiser.csv"
+    cases = {"was matched with --ids google": ("email", "google"), "knows users by phone numbers": ("phone", "raw")}
+    for cause, (kind, profile) in cases.items():
+        register_audience(tmp_path / kind, [BLOCKED], "other", kind=kind, profile=profile)
+        ended = command("web", "add-advertiser", "odd", "--audience=other", "--model=clicks", *files)
+        assert (ended.code, cause in ended.err) == (2, True)
+
+
+def test_a_trials_control_arm_is_not_screened_but_for_consent():
+    refuser, blocked = (np.frombuffer(digester("auto", "email")(user), DIGEST) for user in (SHARED, BLOCKED))
+    audience = Audience.build(None, blocked, refused=refuser, kind="email", profile="auto")
+    served = Served(Advertiser(name="acme", audience="customers"), Filters(None, audience))
+    assert [screen(served, user, unscreened=True).reason for user in (SHARED, BLOCKED)] == [
+        "no consent",
+        "not screened",
+    ]

@@ -105,13 +105,23 @@ def train(
     return Trained(version, figures, result["curve"], result["first_day_held_out"], sides)
 
 
-def predict(parties: Parties, version: ModelVersion, out: Path, *, listener: Listener | None = None) -> dict[str, Any]:
-    """Write a row to `out` for each of the publisher's. Returns `rows`, `federated`, `mean_ctr` and `simulated`."""
+def predict(
+    parties: Parties,
+    version: ModelVersion,
+    out: Path,
+    *,
+    max_leakage: float | None = None,
+    listener: Listener | None = None,
+) -> dict[str, Any]:
+    """Write a row to `out` for each of the publisher's. Returns `rows`, `federated`, `mean_ctr` and `simulated`.
+
+    `max_leakage` is by default that of the training.
+    """
     inputs = [parties.publishers_file(), *([] if parties.peer else [Path(parties.advertiser).expanduser()])]
     if out.is_dir() or out.resolve() in [file.resolve() for file in inputs]:
         raise InputError(f"{out} is {'a folder' if out.is_dir() else 'an input'}. Choose another file for --out.")
     with staged(out.parent) as scratch, scratch_folder(settings.home()) as folder:
-        sides = parties.run(_prediction(parties, version), listener, out=folder)
+        sides = parties.run(_prediction(parties, version, max_leakage), listener, out=folder)
         shutil.move(folder / PREDICTIONS_FILE, scratch / out.name)
     return sides[PUBLISHER].result
 
@@ -123,9 +133,11 @@ def losses(parties: Parties, version: ModelVersion, after: str, *, listener: Lis
         return pd.read_parquet(folder / LOSSES_FILE)
 
 
-def _prediction(parties: Parties, version: ModelVersion) -> Predict:
+def _prediction(parties: Parties, version: ModelVersion, max_leakage: float | None = None) -> Predict:
     config, pair = feddnn.config_of(version), version.tags["pair"]
-    return Predict(model=version.name, **parties.tables(), pair=pair, ids=config.ids, encryption=config.encryption)
+    limit = config.max_leakage if max_leakage is None else Config.checked(max_leakage=max_leakage).max_leakage
+    shared: dict[str, Any] = {"ids": config.ids, "encryption": config.encryption, "max_leakage": limit}
+    return Predict(model=version.name, **parties.tables(), pair=pair, **shared)
 
 
 def _publisher() -> Party:

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import torch
 
+from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.jobs.ctr import LOSSES_FILE, PREDICTIONS_FILE, Predict
 from liftworks.jobs.plans import RefusalError
 from liftworks.jobs.side import Side
 from liftworks.models.feddnn import prediction
+from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.calibration import log_losses
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
 from liftworks.models.feddnn.observer import Observer
@@ -21,6 +23,7 @@ from liftworks.tables import write_csv
 from liftworks.tables.clicks import read_impressions, read_users
 
 MOST_THREADS = 4
+ANSWERS = "answers"  # under the advertiser's home
 
 
 def publisher(plan: Predict, side: Side) -> dict[str, Any]:
@@ -36,7 +39,9 @@ def publisher(plan: Predict, side: Side) -> dict[str, Any]:
         if table.days is None or not (later := table.days > np.datetime64(after)).any():
             raise InputError(f"{path} has no rows dated after {after}. Add them.")
         table = table.where(later)
-    ctr, federated = side.play(prediction.predict(half, table, side.scratch, Observer(side.say, side.progress)))
+    ctr, federated = side.play(
+        prediction.predict(half, table, side.scratch, Observer(side.say, side.progress), side.most_ids)
+    )
 
     side.out.mkdir(parents=True, exist_ok=True)
     if table.clicks is None:
@@ -50,20 +55,34 @@ def publisher(plan: Predict, side: Side) -> dict[str, Any]:
         side.say(line)
     side.progress(1, "done")
     simulated = table.simulated or version.tags["simulated"] == "True"
-    return {"rows": len(ctr), "federated": federated.sum(), "mean_ctr": ctr.mean(), "simulated": simulated}
+    return {
+        "rows": len(ctr),
+        "federated": federated.sum(),
+        "mean_ctr": ctr.mean(),
+        "simulated": simulated,
+        "federates": half.federates,
+    }
 
 
 def advertiser(plan: Predict, side: Side) -> dict[str, Any]:
     share_the_cores()
     half, version = advertisers_half(plan, side)
     table = read_users(side.tables[plan.users], side.scratch, plan.ids, half.terms.region)
-    shared = side.play(prediction.answer(half, table, side.scratch))
+    shared, changed = side.play(prediction.answer(answers_of(half, plan), table, side.scratch, side.most_ids))
+    stale = [
+        f"The features of {changed:,} users have changed. That would show, so it counts from the next training on."
+    ]
+    findings = table.findings() + stale * bool(changed)
     for line in (
-        *table.findings(),
+        *findings,
         f"Answered for {shared:,} shared users with {plan.model} version {version.number}.",
     ):
         side.say(line)
-    return {"findings": table.findings()}
+    return {"findings": findings}
+
+
+def answers_of(half: AdvertiserHalf, plan: Predict) -> Answers:
+    return Answers(half, settings.home() / ANSWERS, plan.max_leakage)
 
 
 def advertisers_half(plan: Predict, side: Side) -> tuple[AdvertiserHalf, ModelVersion]:

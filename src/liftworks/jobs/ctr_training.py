@@ -9,7 +9,7 @@ import numpy as np
 from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.jobs.ctr import Train
-from liftworks.jobs.ctr_prediction import share_the_cores
+from liftworks.jobs.ctr_prediction import ANSWERS, share_the_cores
 from liftworks.jobs.side import Side
 from liftworks.models.feddnn.config import Config, Terms
 from liftworks.models.feddnn.observer import Observer
@@ -89,4 +89,12 @@ def _setting(plan: Train, side: Side, peer: str, run: Run) -> Setting:
     # A run must not resume from one that saw other columns, or other masks.
     seen = [repr((each.columns, each.masks)) for each in side.selections.values()]
     names = (plan.model, side.job.member(peer).name, *seen)
-    return Setting(side.links[peer], side.scratch, checkpoints, names, observer)
+    return Setting(
+        side.links[peer],
+        side.scratch,
+        checkpoints,
+        names,
+        observer,
+        answers=settings.home() / ANSWERS,
+        most_ids=side.most_ids,
+    )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from liftworks import disk
-from liftworks.errors import InputError, PeerError
+from liftworks.errors import InputError, PeerError, SharedError
 from liftworks.jobs.plans import RefusalError
 
 _ERRORS: dict[str, type[Exception]] = {"input": InputError, "peer": PeerError}
@@ -27,6 +27,8 @@ def cause_of(error: BaseException) -> str:
 
 def as_news(error: BaseException) -> dict[str, str]:
     """What `revive` turns into an error of the same sort."""
+    if isinstance(error, SharedError):
+        error = RefusalError(str(error))
     if isinstance(error, RefusalError):
         return {"error": "refusal", "text": str(error), "reason": error.reason, "place": str(error.place or "")}
     sort = next((name for name, kind in _ERRORS.items() if isinstance(error, kind)), "fault")

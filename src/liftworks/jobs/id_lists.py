@@ -5,14 +5,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from liftworks.jobs.language.program import too_many
 from liftworks.jobs.match import NON_TARGETING, TARGETING, USERS, Match
 from liftworks.jobs.plans import RefusalError
 from liftworks.jobs.side import Side
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import IdSet
+from liftworks.privacy.psi.exchange import joined
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.privacy.screening import KIND_WORDS
-from liftworks.tables.ids import KINDS, MAX_IDS, Digests, Kind, read_ids, shared_kind
+from liftworks.tables.digest import distinct
+from liftworks.tables.ids import KINDS, MAX_IDS, Digests, IdList, Kind, locate, read_ids, shared_kind
 from liftworks.tables.layout import SIMULATED
 
 TITLES = {USERS: "publisher's list", TARGETING: "targeting list", NON_TARGETING: "non-targeting list"}
@@ -44,13 +49,14 @@ class Lists(NamedTuple):
     kind: Kind
     simulated: bool
     notes: list[str]  # on this side's files
+    refused: Digests  # the publisher's users without consent. They are not matched, and never leave its side
 
 
 class _Reading:
     """A list whose first rows are read, so that its kind of id is known long before a large file's end."""
 
-    def __init__(self, path: Path, plan: Match, prefer: Kind = "unknown") -> None:
-        self.source = read_ids(path, plan.ids, plan.region, prefer)
+    def __init__(self, part: str, path: Path, plan: Match, prefer: Kind = "unknown") -> None:
+        self.source = read_ids(path, plan.ids, plan.region, prefer, blocks=part == NON_TARGETING)
         rest = iter(self.source)
         self.batches = chain(list(islice(rest, 1)), rest)
 
@@ -58,7 +64,7 @@ class _Reading:
 def read_lists(plan: Match, side: Side) -> Lists:
     peer = ADVERTISER if side.role == PUBLISHER else PUBLISHER
     link, paths = side.links[peer], {part: side.tables[table] for part, table in plan.lists(side.role).items()}
-    readings = {part: _Reading(path, plan) for part, path in paths.items()}
+    readings = {part: _Reading(part, path, plan) for part, path in paths.items()}
 
     def swap_kinds() -> dict[str, Kind]:
         ours = {part: reading.source.kind for part, reading in readings.items()}
@@ -71,8 +77,10 @@ def read_lists(plan: Match, side: Side) -> Lists:
         kinds = swap_kinds()
         wanted: Kind = next((kinds[part] for part in plan.lists(peer) if kinds[part] != "unknown"), "unknown")
         for part, path in paths.items():
-            if side.role == turn and not shared_kind(kinds[part], wanted):
-                readings[part] = _Reading(path, plan, prefer=wanted)
+            if side.role == turn and (
+                not shared_kind(kinds[part], wanted) or (kinds[part], wanted) == ("digits", "phone")
+            ):
+                readings[part] = _Reading(part, path, plan, prefer=wanted)
     _common_kind(swap_kinds(), paths)
 
     own, counts, notes = {}, {}, []
@@ -81,7 +89,7 @@ def read_lists(plan: Match, side: Side) -> Lists:
         for note in reading.source.notes:
             notes.append(f"Found in the {TITLES[part]}: {note}")
             side.say(notes[-1])
-        _check_size(part, counts[part], plan, paths[part])
+        _check_size(part, counts[part], plan, side.most_ids, paths[part])
     # Only now, so that the peer never learns the size of a list that is too small to match.
     simulated = any((path.parent / SIMULATED).is_file() for path in paths.values())
     for part in readings:
@@ -89,8 +97,21 @@ def read_lists(plan: Match, side: Side) -> Lists:
     for part in plan.lists(peer):
         message = side.expect(peer, "match.counts")
         counts[part], simulated = Counts.of(message), simulated or message.flag("simulated")
-        _check_size(part, counts[part], plan)
-    return Lists(own, counts, _common_kind(swap_kinds(), paths), simulated, notes)
+        _check_size(part, counts[part], plan, side.most_ids)
+    refused = _refused(readings[USERS].source, own[USERS]) if USERS in own else joined([])
+    return Lists(own, counts, _common_kind(swap_kinds(), paths), simulated, notes, refused)
+
+
+def _refused(source: IdList, usable: IdSet) -> Digests:
+    """Less those who left the question open in one row, and agreed in another."""
+    withheld = distinct(joined(source.withheld))
+    if not len(withheld):
+        return withheld
+    agreed = np.zeros(len(withheld), bool)
+    for part in usable:
+        found = locate(part, withheld)
+        agreed[found[found >= 0]] = True
+    return withheld[~agreed]
 
 
 def _read(part: str, reading: _Reading, side: Side) -> tuple[IdSet, Counts]:
@@ -127,7 +148,9 @@ def _common_kind(kinds: Mapping[str, Kind], paths: Mapping[str, Path]) -> Kind:
     return common
 
 
-def _check_size(part: str, counts: Counts, plan: Match, path: Path | None = None) -> None:
+def _check_size(part: str, counts: Counts, plan: Match, most: int, path: Path | None = None) -> None:
+    if counts.ids > most:
+        raise RefusalError(too_many(TITLES[part], most), path and f"{path} has {counts}")
     if counts.ids < plan.min_size:
         raise RefusalError(
             f"The {TITLES[part]} is below --min-size {plan.min_size}. Give a longer list, or agree on a lower minimum.",

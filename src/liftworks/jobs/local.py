@@ -20,7 +20,7 @@ from liftworks import settings
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.contracts import Contract, agree, record, save
 from liftworks.jobs.faults import as_news, revive
-from liftworks.jobs.language.program import BYTES, SECONDS, Limits
+from liftworks.jobs.language.program import BYTES, MAX_IDS, SECONDS, Limits
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Plan, RefusalError, RoleName
 from liftworks.jobs.processes import Child, tell
@@ -142,7 +142,7 @@ def serve(parent: Channel, orders: dict[str, Any]) -> None:
 def _no_limits() -> Limits:
     """One user needs no protection from their own job."""
     gibibytes = psutil.virtual_memory().total // BYTES["G"] + 1
-    return Limits(memory=gibibytes * BYTES["G"], time=3650 * SECONDS["d"])
+    return Limits(memory=gibibytes * BYTES["G"], time=3650 * SECONDS["d"], ids=MAX_IDS)
 
 
 def _keep_record(party: Party, contract: Contract) -> None:

@@ -34,7 +34,7 @@ class Match(Plan):
     targeting: Name | None = None
     non_targeting: Name | None = None
     protocol: Literal["auto", "ecdh", "kkrt", "matcher"] = "auto"
-    ids: Literal["raw", "google", "meta", "uid2"] = "raw"
+    ids: Literal["auto", "raw", "google", "meta", "uid2"] = "auto"
     region: Annotated[str, Field(pattern=r"^([A-Z]{2})?$")] = ""  # of phone numbers that have no country code
     min_size: Annotated[int, Field(ge=0)] = 100
 
@@ -76,10 +76,9 @@ class Match(Plan):
             cautions.append(
                 f"If {names[MATCHER]} colludes with either party, they can test guesses on the other's list."
             )
-        elif self.protocol != "ecdh":
+        if self.non_targeting:
             cautions.append(
-                f'Unless the protocol is "ecdh", {publisher} could alter its software to test any number of guesses '
-                "unseen."
+                f"People on {self.non_targeting!r} are matched even if they have refused ads, so that they get none."
             )
         purpose = (
             f"{publisher} finds which of its users are on {advertiser}'s {lists}, and keeps them as filters for "

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from liftworks.jobs.ctr_prediction import advertisers_half
+from liftworks.jobs.ctr_prediction import advertisers_half, answers_of
 from liftworks.jobs.online import Serve
 from liftworks.jobs.side import Side
 from liftworks.models.feddnn import online
@@ -19,7 +19,7 @@ from liftworks.transport.channel import EndedError
 def publisher(plan: Serve, side: Side) -> dict[str, Any]:
     """A rehearsal of what the web app does."""
     half = PublisherHalf.load(versions.fetch(feddnn.publishers_half(plan.model, plan.pair)))
-    asker = side.play(online.Asker.open(half, side.tables[plan.impressions], side.scratch))
+    asker = side.play(online.Asker.open(half, side.tables[plan.impressions], side.scratch, side.most_ids))
     side.say(f"{plan.model} can be served for {len(asker.shared):,} shared users.")
     return {"shared": len(asker.shared)}
 
@@ -32,5 +32,5 @@ def advertiser(plan: Serve, side: Side) -> dict[str, Any]:
         side.say(line)
     gc.freeze()  # or a user now and then waits while the libraries' objects are searched for garbage
     with suppress(EndedError):
-        side.play(online.answer(half, table, side.scratch))
+        side.play(online.answer(answers_of(half, plan), table, side.scratch, side.most_ids))
     return {"findings": table.findings()}

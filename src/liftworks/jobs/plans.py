@@ -46,7 +46,7 @@ class Plan(Frozen):
     """What the parties do together, with every setting that they must agree on. Each kind is a step of the language."""
 
     kind: ClassVar[str]  # also the step's name, and the use that its tables must be granted for
-    version: ClassVar[int] = 1  # raised whenever the fields or the messages change
+    version: ClassVar[int] = 2  # raised whenever the fields or the messages change
     sides: ClassVar[dict[str, str]]  # each role's `module:function`, which takes the plan and a `Side`
     inputs: ClassVar[dict[str, str]]  # the fields that name tables, in the order of the step's arguments, with roles
 
@@ -56,6 +56,15 @@ class Plan(Frozen):
     reads_ids_only: ClassVar[bool] = False  # a drafted program then selects no other column
     long_lived: ClassVar[bool] = False  # a drafted program then allows weeks a run
     followed_by: ClassVar[tuple[str, ...]] = ()  # the steps that a drafted program adds, to use this one's model
+
+    # A contract holds its steps as they compiled when it was signed. These say how version 1 differed.
+    first_defaults: ClassVar[dict[str, Any]] = {"ids": "raw"}
+    later_fields: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def from_version_1(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """With those later fields whose defaults would not mean what was signed."""
+        return settings
 
     def roles(self) -> list[str]:
         return list(self.sides)

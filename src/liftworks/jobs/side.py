@@ -33,6 +33,7 @@ class Side:
     links: Mapping[str, Channel]  # to each other role
     tables: Mapping[str, Path]  # as the contract selects and masks them, if handed to the readers as they are
     selections: Mapping[str, Selection]  # how
+    most_ids: int  # that the contract allows on any list
     scratch: Path  # private, and deleted when the job ends
     out: Path  # for files that outlast the job; it may not exist yet
     options: Mapping[str, Any]  # from this party's own operator, and never sent; empty when serving
@@ -101,7 +102,9 @@ def _side(parent: Channel, orders: dict[str, Any]) -> Side:
         name: as_selected(Path(path), selections[name], settings.home()) for name, (path, _) in orders["tables"].items()
     }
     scratch, out = Path(orders["scratch"]), Path(orders["out"])
-    return Side(job, orders["role"], links, tables, selections, scratch, out, orders["options"], parent)
+    return Side(
+        job, orders["role"], links, tables, selections, orders["most_ids"], scratch, out, orders["options"], parent
+    )
 
 
 def _peak_memory() -> int:

@@ -68,6 +68,7 @@ def supervise(
             "role": party.card.role,
             "links": {role: theirs.fileno() for role, (_, theirs) in pairs.items()},
             "tables": {name: (path, seen.model_dump()) for name, (path, seen) in grant.files.items()},
+            "most_ids": grant.contract.terms.program.limits.most_ids,
             "scratch": stack.enter_context(scratch_folder(party.home)),
             "out": out or party.home / "results" / job.id,
             "options": dict(options or {}),

@@ -70,6 +70,8 @@ class Federation:
 
     def ask(self, user: str) -> Answer | Fallback:
         """The user's z, or why there is none. Cancel the answer once it is too late to be of use."""
+        if not self._half.federates:
+            return "no gain"
         if (link := self._open) is None:
             return "advertiser down" if self.problem else "connecting"
         asker, waiting = link
@@ -105,7 +107,8 @@ class Federation:
 
     def _serve(self) -> None:
         with self._connected() as (_, grant, links), scratch_folder(settings.home()) as scratch:
-            asker = play(Asker.open(self._half, grant.tables[self._plan.impressions], scratch), links)
+            most_ids = grant.contract.terms.program.limits.most_ids
+            asker = play(Asker.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)
             log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(asker.shared):,}")
             waiting: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
             self._open, self.problem = (asker, waiting), ""

@@ -72,6 +72,8 @@ def add(store: Store, entry: Advertiser) -> Advertiser:
         audiences.load(versions.champion(entry.audience)).rule(entry.rule)
     if entry.model:
         entry = _with_checked_model(entry)
+    if entry.audience and entry.model:
+        _check_same_ids(entry)
     store.execute("REPLACE INTO advertisers VALUES (?, ?)", entry.name, entry.model_dump_json())
     return entry
 
@@ -125,7 +127,12 @@ def serving_plan(entry: Advertiser, version: "ModelVersion") -> "Serve":
     from liftworks.registry import feddnn
 
     tables, config = Parties(entry.publisher, entry.advertiser, entry.peer).tables(), feddnn.config_of(version)
-    return Serve(model=entry.model, **tables, pair=version.tags["pair"], ids=config.ids, encryption=config.encryption)
+    return Serve(
+        model=entry.model,
+        **tables,
+        pair=version.tags["pair"],
+        **config.model_dump(include={"ids", "encryption", "max_leakage"}),
+    )
 
 
 def missing_contract(entry: Advertiser) -> str:
@@ -157,3 +164,29 @@ def _with_checked_model(entry: Advertiser) -> Advertiser:
         if not file.is_file():
             raise InputError(f"--{side} is {file}, which is not a file. Check the path, or give --peer.")
     return entry.model_copy(update={side: str(file) for side, file in files.items()})
+
+
+def _check_same_ids(entry: Advertiser) -> None:
+    """A request names its user once, so the filters and the model must both know users by that id."""
+    from liftworks.jobs.ctr_jobs import Parties
+    from liftworks.privacy.screening import KIND_WORDS
+    from liftworks.registry import audiences, feddnn, versions
+    from liftworks.tables.ids import id_batches, shared_kind
+
+    audience, config = audiences.load(versions.champion(entry.audience)), feddnn.config_of(feddnn.champion(entry.model))
+    if (audience.profile, audience.region) != (config.ids, config.region):
+        theirs, ours = (
+            f"--ids {ids}" + f" --region {region}" * bool(region)
+            for ids, region in ((audience.profile, audience.region), (config.ids, config.region))
+        )
+        raise InputError(
+            f"{entry.audience} was matched with {theirs}, and {entry.model} was trained with {ours}, so they would "
+            "disagree on who a user is. Match or train again with the other's setting."
+        )
+    file = Parties(entry.publisher, entry.advertiser, entry.peer).publishers_file()
+    kind = next(id_batches(file, config.ids, config.region, heed_consent=False)).digested.kind
+    if not shared_kind(kind, audience.kind):
+        raise InputError(
+            f"{entry.audience} knows users by {KIND_WORDS[audience.kind]}, and {entry.model} by {KIND_WORDS[kind]}. "
+            "Match or train again, so that both have one kind of id."
+        )

@@ -5,7 +5,7 @@ from typing import Literal
 from liftworks.privacy.rules import Verdict
 
 # Why the publisher's model answered alone.
-Fallback = Literal["user not shared", "advertiser slow", "advertiser down", "connecting", "control arm"]
+Fallback = Literal["user not shared", "advertiser slow", "advertiser down", "connecting", "control arm", "no gain"]
 
 # Beside the verdicts of an audience.
 NOT_SCREENED = Verdict(True, "not screened")

@@ -11,6 +11,7 @@ Figures = Mapping[str, float]
 
 ATTACKS = {"leakage_per_batch": "Best attack on one batch", "leakage_run_average": "Best attack on the whole run"}
 MOST_PER_BATCH, MOST_RUN_AVERAGE = 0.62, 0.70  # what the default noise is meant to hold the attacks to
+NO_GAIN = "The advertiser's features brought no gain in training, so the publisher's own model answers for everyone."
 
 
 def accuracy(figures: Figures, first_day_held_out: str | None) -> list[str]:
@@ -20,12 +21,12 @@ def accuracy(figures: Figures, first_day_held_out: str | None) -> list[str]:
         return [f"No AUC can be given: the {rows:,} shared rows of {held_out} hold one class. Give more rows."]
     line = (
         f"AUC for shared users, on {held_out} ({rows:,} rows, {clicks:,} clicks): {figures['auc']:.3f}, "
-        f"against {figures['auc_publisher_alone']:.3f} for the publisher alone."
+        f"against {figures['auc_publisher_alone']:.3f} for the publisher alone, and "
+        f"{figures['auc_baseline']:.3f} for a logistic regression on its columns."
     )
     if not math.isnan(figures["auc_unshared"]):
         line += f" For other users: {figures['auc_unshared']:.3f}."
-    no_gain = figures["auc"] <= figures["auc_publisher_alone"]
-    return [line, *["The advertiser's features brought no gain on these rows."] * no_gain]
+    return [line, *[NO_GAIN] * (not figures["federates"])]
 
 
 def label_leakage(figures: Figures) -> str:
@@ -36,6 +37,8 @@ def label_leakage(figures: Figures) -> str:
     )
     if per_batch > MOST_PER_BATCH or run_average > MOST_RUN_AVERAGE:
         line += " That is more than usual. A higher --gradient-noise lowers it; with few clicks, chance raises it."
+    if "label_epsilon" in figures:
+        line += f" Each label has differential privacy with epsilon {figures['label_epsilon']:g}, for this training."
     return line
 
 
@@ -45,13 +48,12 @@ def feature_leakage(figures: Figures) -> str:
     if math.isfinite(epsilon := figures["epsilon"]):
         guarantee = (
             f"Differential privacy, at delta 1e-5: epsilon {figures['epsilon_per_release']:,.1f} for one embedding, "
-            f"and {epsilon:,.1f} for the user sent most often{', which is no real guarantee' if epsilon > 20 else ''}."
+            f"and {epsilon:,.1f} for the whole training{', which is no real guarantee' if epsilon > 20 else ''}."
         )
-    if math.isnan(figures["features_rebuilt"]):
-        return guarantee
     return (
-        f"Feature leakage: a publisher who knew some users' features could rebuild {figures['features_rebuilt']:.0%} "
-        f"of the variance in the others'. {guarantee}"
+        f"Feature leakage: with a cut of {figures['cut']} and noise of {figures['embedding_noise']:.2f}, a publisher "
+        f"who knew some users' features could rebuild {figures['features_rebuilt']:.0%} of the variance in the "
+        f"others', and {figures['worst_feature_rebuilt']:.0%} in the most exposed. {guarantee}"
     )
 
 

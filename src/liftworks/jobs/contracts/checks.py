@@ -16,7 +16,7 @@ def recompiled(contract: Contract) -> Program:
     if program_hash(contract.text) != contract.terms.program_sha256:
         raise RefusalError(f"The program in {contract} was changed after signing. {ANEW}")
     try:
-        program = compile_program(contract.text)
+        program = compile_program(contract.text, any(step.version == 1 for step in contract.terms.program.steps))
     except ProgramError as error:
         raise RefusalError(f"The program in {contract} is refused. {error}") from None
     members = [(member.role, member.name) for member in contract.terms.members]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, cast, get_args
 
 from liftworks.errors import InputError
-from liftworks.jobs.language.program import BYTES, SECONDS, Limits, Program, Selection, Step, amount_of
+from liftworks.jobs.language.program import BYTES, MAX_IDS, SECONDS, Limits, Program, Selection, Step, amount_of
 from liftworks.jobs.language.selections import METHODS
 from liftworks.jobs.language.steps import compile_step, raw_flow, unknown
 from liftworks.jobs.language.syntax import ProgramError, parse
@@ -19,9 +19,12 @@ MAX_ITEMS = 4000  # in the lists of one call
 _LIMITS = {"memory": (BYTES, '"512M" or "4G"'), "time": (SECONDS, '"90s", "30m", "6h" or "2d"')}
 
 
-def compile_program(source: str) -> Program:
-    """Raises ProgramError, and nothing else, on a text that is no program."""
-    compiler = _Compiler()
+def compile_program(source: str, first_version: bool = False) -> Program:
+    """Raises ProgramError, and nothing else, on a text that is no program.
+
+    With `first_version`, it means what it meant to those who signed it under version 1 of the plans.
+    """
+    compiler = _Compiler(first_version)
     for statement in parse(source):
         compiler.statement(statement)
     return compiler.program(last_line=source.rstrip().count("\n") + 1)
@@ -36,7 +39,8 @@ class _Party:
 class _Compiler:
     """A value is a literal, a flat list, a party, a selection, or a step, which stands for its result."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_version: bool) -> None:
+        self.first_version = first_version
         self.names: dict[str, Any] = {}
         self.parties: dict[RoleName, _Party] = {}
         self.limits: Limits | None = None
@@ -97,7 +101,7 @@ class _Compiler:
             _check_flow([*arguments, *keywords.values()], line)
             raise unknown("allowed as a call", name, [*get_args(RoleName), "limits", *kinds], line)
         parties = {role: party.name for role, party in self.parties.items()}
-        step = compile_step(kinds[name], arguments, keywords, parties, line)
+        step = compile_step(kinds[name], arguments, keywords, parties, line, self.first_version)
         # A run finds its step by its plan, which must leave no doubt about the columns.
         if same := next((each for each in self.steps if _overlap(each, step)), None):
             raise ProgramError(line, f"the {name} on line {same.line} has the same tables and settings. Keep one.")
@@ -130,10 +134,15 @@ class _Compiler:
         return self.parties[role]
 
     def _limits(self, arguments: Sequence[Any], keywords: Mapping[str, Any], line: int) -> None:
-        if self.limits or arguments or not keywords.keys() <= _LIMITS.keys():
+        if self.limits or arguments or not keywords.keys() <= Limits.model_fields.keys():
             raise ProgramError(line, 'a program sets its limits once, as in limits(memory="4G", time="6h").')
         amounts = {}
         for name, value in keywords.items():
+            if name == "ids":
+                if type(value) is not int or not 1 <= value <= MAX_IDS:
+                    raise ProgramError(line, f"ids must be a whole number from 1 to {MAX_IDS}.")
+                amounts[name] = value
+                continue
             units, examples = _LIMITS[name]
             if (amount := amount_of(value, units)) is None:
                 raise ProgramError(line, f"{name} must be written like {examples}.")

@@ -14,7 +14,8 @@ def explain(program: Program) -> str:
     opening = (
         f"This is a job between {parties}. {program.parties['publisher']} starts each run. Every table is read on its "
         f"owner's machine, and none is sent to another party. A run is stopped on all sides if it takes more than "
-        f"{time}, or more than {memory} of memory on any side."
+        f"{time}, or more than {memory} of memory on any side. It is refused if a table has more than "
+        f"{program.limits.most_ids:,} distinct ids."
     )
     steps = ["\n".join(_step(number, step, program)) for number, step in enumerate(program.steps, start=1)]
     return "\n\n".join([wrapped(opening), *steps])
@@ -54,8 +55,10 @@ def _step(number: int, step: Step, program: Program) -> Iterator[str]:
             yield from (wrapped(fact, "    - ", "      ") for fact in told.learns[role])
     yield ""
     yield from (wrapped(f"TAKE CARE: {caution}", "  ", "  ") for caution in told.cautions)
-    settings = [f"{name}={value!r}" for name, value in step.settings.items() if name not in plan.inputs]
     left_open = [name for name in plan.free if name not in step.settings]
+    settings = [
+        f"{name}={value!r}" for name, value in plan.model_dump(mode="json", exclude={*plan.inputs, *left_open}).items()
+    ]
     chosen = f" Left for {program.parties['publisher']} to choose: {', '.join(left_open)}." if left_open else ""
     yield wrapped(f"Fixed settings: {', '.join(settings) or 'none'}.{chosen}", "  ", "  ")
 

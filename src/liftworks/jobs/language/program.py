@@ -3,10 +3,14 @@
 import re
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from liftworks.jobs.plans import Frozen, Name, Plan, RoleName, plan_class
 
 BYTES = {"T": 1 << 40, "G": 1 << 30, "M": 1 << 20}
 SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+MAX_IDS = 2_000_000_000  # as many as a list can hold
+MOST_IDS = 10_000_000  # on each list, where a program sets no limit
 
 _UNIT_WORDS = {"T": "TiB", "G": "GiB", "M": "MiB", "d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 
@@ -33,6 +37,18 @@ class Limits(Frozen):
 
     memory: int = 8 * BYTES["G"]
     time: int = 12 * SECONDS["h"]
+    # Left out when unset, since contracts that were signed without it must keep their ids.
+    ids: int | None = Field(default=None, exclude_if=lambda ids: ids is None)
+
+    @property
+    def most_ids(self) -> int:
+        return self.ids or MOST_IDS
+
+
+def too_many(what: str, most: int) -> str:
+    return (
+        f"The {what} has more than the contract's {most:,} ids. Shorten it, or agree on a program with limits(ids=N)."
+    )
 
 
 class Mask(Frozen):
@@ -70,16 +86,19 @@ class Step(Frozen):
     def plan(self) -> Plan:
         """With stand-ins for the settings that are left open."""
         kind = plan_class(self.kind)
-        return kind.model_validate(kind.free | self.settings)
+        return kind.model_validate(
+            kind.free | (kind.from_version_1(self.settings) if self.version == 1 else self.settings)
+        )
 
     def differences(self, plan: Plan) -> list[str]:
         """Empty if this step compiles to the plan."""
-        if (plan.kind, plan.version) != (self.kind, self.version):
+        if plan.kind != self.kind:
             return [f"the job is a {plan.kind}, and the contract has a {self.kind}"]
+        agreed = self.plan().model_dump(mode="json", exclude=plan.free.keys() - self.settings.keys())
         return [
-            f"the job has {name}={value!r}, and the contract {self.settings.get(name)!r}"
+            f"the job has {name}={value!r}, and the contract {agreed[name]!r}"
             for name, value in plan.model_dump(mode="json").items()
-            if self.settings.get(name, value if name in plan.free else ...) != value
+            if agreed.get(name, value) != value
         ]
 
 

@@ -13,7 +13,12 @@ from liftworks.jobs.plans import Plan, RoleName
 
 
 def compile_step(
-    kind: type[Plan], arguments: Sequence[Any], keywords: Mapping[str, Any], parties: Mapping[RoleName, str], line: int
+    kind: type[Plan],
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+    parties: Mapping[RoleName, str],
+    line: int,
+    first_version: bool,
 ) -> Step:
     names = {str(role): name for role, name in parties.items()}
     if len(arguments) > len(kind.inputs) or not keywords.keys().isdisjoint(list(kind.inputs)[: len(arguments)]):
@@ -24,8 +29,12 @@ def compile_step(
         given = _following(earlier, kind, tables, line) | {name: given[name] for name in given.keys() - {"model"}}
     own = _own_settings(kind, given, line)
     fields = {name: given[name] for name in given.keys() - own.keys()} | {name: tables[name].table for name in tables}
+    defaults, unstated = kind.free, kind.free.keys() - fields.keys()
+    if first_version:
+        first = {name: value for name, value in kind.first_defaults.items() if name in kind.model_fields}
+        defaults, unstated = defaults | first, unstated | kind.later_fields
     try:
-        plan = kind.model_validate(kind.free | fields)
+        plan = kind.model_validate(defaults | fields)
         if kind.options:
             kind.options.model_validate(own)
     except ValidationError as error:
@@ -39,9 +48,9 @@ def compile_step(
     return Step(
         line=line,
         kind=kind.kind,
-        version=kind.version,
+        version=1 if first_version else kind.version,
         parties=tuple(names[role] for role in plan.roles()),
-        settings=plan.model_dump(mode="json", exclude=kind.free.keys() - fields.keys()),
+        settings=plan.model_dump(mode="json", exclude=set(unstated)),
         tables=tuple(selections.values()),
         options=own,
     )

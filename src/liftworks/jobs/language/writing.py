@@ -9,7 +9,7 @@ from liftworks.jobs.language.program import BYTES, SECONDS, Limits, Selection, s
 from liftworks.jobs.plans import Plan, plan_class
 
 _WIDTH = 120
-_STATED = ("ids", "encryption")  # even at their defaults, since a reader will look for them
+_STATED = ("ids", "encryption", "max_leakage")  # even at their defaults, since a reader will look for them
 
 
 def write_program(
@@ -21,7 +21,8 @@ def write_program(
 ) -> str:
     """`parties` are names by role. `selections` narrow the plan's inputs, and the kinds in `then` use its model."""
     limits, selections = limits or Limits(), selections or {}
-    lines = [f'limits(memory="{spelt(limits.memory, BYTES)}", time="{spelt(limits.time, SECONDS)}")', ""]
+    memory, time = spelt(limits.memory, BYTES), spelt(limits.time, SECONDS)
+    lines = [f'limits(memory="{memory}", time="{time}", ids={limits.most_ids:_})', ""]
     names = {role: _variable(parties[role], role, plan) for role in plan.roles()}
     lines += [*(f"{names[role]} = {role}({_literal(parties[role])})" for role in plan.roles()), ""]
 
