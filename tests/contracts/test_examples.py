@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import socket
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -128,3 +130,29 @@ def test_the_flows_defaults_run_a_simulated_match(parties):
     assert all(file.exists() for file in outcome.files)
     (kept,) = Path("news/records").iterdir()
     assert "finished" in command("job", "record", "--folder", kept).out
+
+
+def test_two_organisations_reach_their_first_match_in_seven_commands(prefect_api, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tables()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    acme = by("acme", f"party init acme --role advertiser --address 127.0.0.1:{port} --card acme.json")
+    news = by("news", "party init news --role publisher --card news.json")
+    acme, news = (re.search("fingerprint ([0-9a-f]{64})", said)[1] for said in (acme, news))
+
+    offer = "audience offer --card news.json --targeting prospects.csv --non-targeting customers.csv --out offer.json"
+    accept = "audience accept offer.json --card acme.json --publisher users.csv"
+    for party, line, wrong, right in (("acme", offer, acme, news), ("news", accept, news, acme)):
+        with home_of(party):
+            assert "may have been changed on its way" in command(*line.split(), "--fingerprint", wrong).err
+            assert Party.open().peers() == Party.open().tables() == {}
+        assert "learns" in by(party, line, "--fingerprint", right)
+    assert "All have signed" in by("acme", "job sign offer.json")
+
+    environment = os.environ | {"LIFTWORKS_HOME": str(tmp_path / "acme")}
+    with process(*LIFTWORKS, "party", "serve", env=environment, stdout=subprocess.PIPE) as server:
+        read_until(server.stdout, "Serving as")
+        by("news", "job run offer.json --out results")
+    passed = [user for user in people(range(300)) if Audience.load("results/audience").screen(user)]
+    assert passed == people(range(180, 290))

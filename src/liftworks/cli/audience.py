@@ -1,5 +1,7 @@
 """`liftworks audience ...`"""
 
+import shlex
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,6 +15,68 @@ app = typer.Typer(no_args_is_help=True, help="Match audiences privately, and scr
 
 # Taken, as by every command, and unused: these results do not depend on chance, and secrets never come from a seed.
 Seed = Annotated[int, typer.Option(hidden=True)]
+PeersCard = Annotated[Path, typer.Option("--card", help="The peer's card, as `party init --card` wrote it.")]
+Fingerprint = Annotated[str, typer.Option(help="The peer's, as it told you by another route than its card took.")]
+
+
+@app.command()
+def offer(
+    card: PeersCard,
+    fingerprint: Fingerprint,
+    out: Annotated[Path, typer.Option(help="The contract's file, to send to the publisher with your card.")],
+    targeting: Annotated[Path | None, typer.Option(help="A file of the users to reach.")] = None,
+    non_targeting: Annotated[Path | None, typer.Option(help="A file of the users to block.")] = None,
+    ids: Annotated[Literal["auto", "raw", "google", "meta", "uid2"], option(p.Ids)] = "auto",
+    region: Annotated[str, option(p.Region)] = "",
+    min_size: Annotated[int, option(p.MinSize)] = 100,
+    max_ids: Annotated[
+        int, typer.Option(help="The most ids on any list, and so the most guesses in a run.")
+    ] = 10_000_000,
+    days: Annotated[float, typer.Option(help="The contract expires after so many days.")] = 30,
+    runs: Annotated[int, typer.Option(help="How often the match may run.")] = 10,
+) -> None:
+    """As the advertiser, trust a publisher, grant it your lists' ids, and sign a contract for a match."""
+    from liftworks.jobs import contracts, invitation
+    from liftworks.jobs.audiences import checked
+    from liftworks.jobs.contracts import telling
+    from liftworks.jobs.entries import Card, read
+    from liftworks.jobs.language.program import MAX_IDS, Limits
+    from liftworks.jobs.party import Party
+
+    party, peer, out = Party.open(), read(Card, card.expanduser()), out.expanduser()
+    files = {part: file for part, file in (("targeting", targeting), ("non_targeting", non_targeting)) if file}
+    if out.is_dir() or out.resolve() in [file.expanduser().resolve() for file in (card, *files.values())]:
+        raise InputError(f"{out} is {'a folder' if out.is_dir() else 'an input'}. Choose another file for --out.")
+    if not 1 <= max_ids <= MAX_IDS:
+        raise InputError(f"--max-ids must be from 1 to {MAX_IDS:,}, not {max_ids:,}.")
+    names = {part: invitation.table_name(part, peer) for part in files}
+    users = invitation.table_name("users", party.card)
+    plan, _ = checked({"users": users, **names, "ids": ids, "region": region, "min_size": min_size})
+    contract = invitation.offer(party, peer, fingerprint, files, plan, Limits(ids=max_ids), days, runs)
+    contracts.save(contract, out)
+    print(telling.explanation(contract), end="\n\n")
+    print(f"Signed {contract}. Send {out} and your card to {peer.name}, for `liftworks audience accept`.")
+    print(f"When it comes back, run `liftworks job sign {shlex.quote(str(out))}`, and then `liftworks party serve`.")
+
+
+@app.command()
+def accept(
+    file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The advertiser's offer. Your signature is added.")],
+    card: PeersCard,
+    fingerprint: Fingerprint,
+    publisher: Annotated[Path, typer.Option(help="A file of your users.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even at a terminal.")] = False,
+) -> None:
+    """As the publisher, trust an advertiser, register your users, and sign its offer of a match."""
+    from liftworks.cli.job import sign
+    from liftworks.jobs import contracts, invitation
+    from liftworks.jobs.entries import Card, read
+    from liftworks.jobs.party import Party
+
+    peer, contract = read(Card, card.expanduser()), contracts.load(file.expanduser())
+    invitation.prepare_to_accept(Party.open(), peer, fingerprint, contract, publisher)
+    sign(file, yes)
+    print(f"Once {peer.name} has it and is serving, run `liftworks job run {shlex.quote(str(file))} --out results`.")
 
 
 @app.command()
@@ -22,7 +86,7 @@ def match(
     targeting: Annotated[str, option(p.Targeting)] = "",
     non_targeting: Annotated[str, option(p.NonTargeting)] = "",
     protocol: Annotated[Literal["auto", "ecdh", "kkrt", "matcher"], option(p.Protocol)] = "auto",
-    ids: Annotated[Literal["raw", "google", "meta", "uid2"], option(p.Ids)] = "raw",
+    ids: Annotated[Literal["auto", "raw", "google", "meta", "uid2"], option(p.Ids)] = "auto",
     region: Annotated[str, option(p.Region)] = "",
     min_size: Annotated[int, option(p.MinSize)] = 100,
     peer: Annotated[str, option(p.Peer)] = "",

@@ -22,13 +22,17 @@ def init(
     name: Annotated[str, typer.Argument(help="The name by which peers know this party.")],
     role: Annotated[Literal["publisher", "advertiser", "matcher"], typer.Option(help="Its role in every job.")],
     address: Annotated[str, typer.Option(help="HOST:PORT of its server. A publisher has none.")] = "127.0.0.1:7431",
+    card: Annotated[Path | None, typer.Option(help="Also write the party's card to this file.")] = None,
 ) -> None:
     """Create this home's party, with a new key."""
+    from liftworks.jobs.documents import write
     from liftworks.jobs.party import Party
 
     party = Party.create(name, role, address)
     print(f"Created {_of_card(party.card)}\nIts key is in {party.folder}.")
-    print("Next, send the output of `liftworks party card` to each peer.")
+    if card:
+        write(party.card, card.expanduser())
+    print(f"Next, send {card or 'the output of `liftworks party card`'} to each peer.")
 
 
 @app.command()

@@ -1,0 +1,71 @@
+"""A first match in few steps. The advertiser offers a signed contract, and the publisher accepts it."""
+
+from pathlib import Path
+
+from liftworks.errors import InputError
+from liftworks.jobs import contracts
+from liftworks.jobs.contracts import Contract
+from liftworks.jobs.contracts.checks import recompiled
+from liftworks.jobs.entries import Card, Table
+from liftworks.jobs.language.program import Limits, Selection
+from liftworks.jobs.language.writing import write_program
+from liftworks.jobs.match import NON_TARGETING, TARGETING, Match
+from liftworks.jobs.party import Party
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+
+
+def table_name(part: str, peer: Card) -> str:
+    """Apart for each peer, so that an offer to one never changes what another is matched with."""
+    return f"{part.replace('_', '-')}-{peer.name}"[:63]
+
+
+def offer(
+    party: Party,
+    peer: Card,
+    fingerprint: str,
+    files: dict[str, Path],
+    plan: Match,
+    limits: Limits,
+    days: float,
+    runs: int,
+) -> Contract:
+    """Trust the publisher, grant it the ids of `files` under the plan's names for them, and sign."""
+    _check_roles(party, ADVERTISER, peer, PUBLISHER)
+    party.trust(peer, fingerprint=fingerprint)
+    selections = {}
+    for part in (TARGETING, NON_TARGETING):
+        if name := getattr(plan, part):
+            table = _registered(party, name, files[part])
+            ids = tuple(column for column, kind in table.columns.items() if kind == "id")
+            party.grant(name, peer.name, [plan.kind], ids)
+            selections[part] = Selection(party=party.card.name, table=name, columns=ids)
+    source = write_program(plan, {PUBLISHER: peer.name, ADVERTISER: party.card.name}, selections, limits)
+    return contracts.propose(party, source, name=f"{party.card.name}-{peer.name}"[:63], days=days, runs=runs)
+
+
+def prepare_to_accept(party: Party, peer: Card, fingerprint: str, contract: Contract, users: Path) -> None:
+    """Trust the advertiser, and register the users under the name that its offer has for them. It signs nothing."""
+    _check_roles(party, PUBLISHER, peer, ADVERTISER)
+    program = recompiled(contract)
+    if [step.kind for step in program.steps] != [Match.kind]:
+        raise InputError(
+            f"The {contract} holds other steps than one match. Read and sign it with `liftworks job sign`."
+        )
+    party.trust(peer, fingerprint=fingerprint)
+    _registered(party, program.steps[0].settings["users"], users)
+
+
+def _registered(party: Party, name: str, file: Path) -> Table:
+    if (earlier := party.tables().get(name)) and earlier.path != file.expanduser().absolute():
+        raise InputError(
+            f"The table {name} is {earlier.path} already, and other contracts may use it. Give that file, or change "
+            f"it first with `liftworks party register {name} FILE`."
+        )
+    return party.register(name, file)
+
+
+def _check_roles(party: Party, role: str, peer: Card, peers_role: str) -> None:
+    if party.card.role != role:
+        raise InputError(f"This command is for the {role}, and this is {party.card.member}.")
+    if peer.role != peers_role:
+        raise InputError(f"The card is that of {peer.member}. Give the {peers_role}'s.")
