@@ -41,11 +41,14 @@ def retrain(
 
 
 def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) -> list[str]:
+    from liftworks.models.feddnn.config import Config
     from liftworks.registry import feddnn, versions
     from liftworks.tasks import ctr, ctr_retraining
 
     if feddnn.is_outdated(champion):  # the advertiser would refuse to score with it
-        config = feddnn.config_of(champion).model_copy(update={"repeats": 1, "cut": None, "adapt_noise": True})
+        config = Config(
+            **feddnn.config_of(champion).model_dump(exclude={"repeats", "cut", "adapt_noise", "embedding_noise"})
+        )
         versions.promote((successor := ctr.train_model(parties, champion.name, config)).version)
         return [*successor.lines, f"It replaces version {champion.number}, which had no limit on what it leaks."]
     news = ctr_retraining.look_for_new_days(parties, champion, holdout_days)

@@ -156,7 +156,7 @@ def summarise(wide: Wide, sample: Floats, spread: float) -> None:
 
 def _principal(design: sparse.csr_array, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The components, and each one's share of the variance."""
-    if min(design.shape) == 1:
+    if min(design.shape) == 1 or not (design.max(0) - design.min(0)).count_nonzero():
         return np.ones((1, design.shape[1])), np.ones(1)
     fitted = PCA(min(most, min(design.shape) - 1), svd_solver="arpack", random_state=0).fit(design)
     return fitted.components_, fitted.explained_variance_ratio_

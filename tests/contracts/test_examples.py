@@ -146,6 +146,8 @@ def test_two_organisations_reach_their_first_match_in_seven_commands(prefect_api
     for party, line, wrong, right in (("acme", offer, acme, news), ("news", accept, news, acme)):
         with home_of(party):
             assert "may have been changed on its way" in command(*line.split(), "--fingerprint", wrong).err
+            for fault in (["--days", 0], ["--out", "users.csv"]) if party == "acme" else (["--publisher", "none.csv"],):
+                assert command(*line.split(), "--fingerprint", right, *fault).code == 2
             assert Party.open().peers() == Party.open().tables() == {}
         assert "learns" in by(party, line, "--fingerprint", right)
     assert "All have signed" in by("acme", "job sign offer.json")

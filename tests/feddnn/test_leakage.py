@@ -13,10 +13,11 @@ from sklearn.model_selection import cross_val_score
 
 from liftworks.errors import InputError, SharedError
 from liftworks.jobs.contracts import checks, load
+from liftworks.models.feddnn.advertiser import secret_network
 from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.halves import load_either
 from liftworks.models.feddnn.perturbation import ladder, lasting_noise
-from liftworks.models.feddnn.releases import within_limit
+from liftworks.models.feddnn.releases import Guard, within_limit
 from liftworks.privacy.aes import random_digests
 from liftworks.tables.clicks import read_users
 from liftworks.tables.digest import locate
@@ -137,3 +138,10 @@ def test_a_contract_of_the_release_opens_and_is_refused_before_anything_is_sent(
 def test_a_table_past_the_contracts_bound_is_refused_by_the_other_side(tiny_files, tmp_path):
     with pytest.raises(SharedError, match="more than the contract's 50 ids"):
         train_pair(tiny_files.publisher, tiny_files.advertiser, tmp_path, small(), advertisers={"most_ids": 50})
+
+
+def test_a_sample_in_which_nothing_varies_gives_a_cut_of_one_and_leaks_nothing(trained_pair):
+    encoder = trained_pair[1].half.encoder
+    sample = np.ones((50, len(encoder.features)), np.float32)
+    network = secret_network(encoder, small(), sample)
+    assert Guard(encoder, sample, small(), len(network.wide.bias)).last_noise(0, network) == ([0.05], (0, 0))

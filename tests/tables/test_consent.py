@@ -14,6 +14,7 @@ from liftworks.tables.ids import read_ids
 from liftworks.tables.user_ids import phones
 
 AGREES = [
+    *("permission_to_contact", "GDPRConsent", "consent_given", "email_marketing_consent_status"),
     *("consent", "gdpr_consent", "GDPR Consent (Y/N)", "MarketingConsent", "Accepts Marketing"),
     *("Accepts Email Marketing", "buyer_accepts_marketing", "Ad User Data", "Ad Personalization"),
     *("adPersonalization", "ad_storage", "Opt-In", "email_optin", "opted_in_to_ads", "allow_tracking"),
@@ -21,16 +22,37 @@ AGREES = [
     *("Werbeeinwilligung", "consentement", "Consentimiento"),
 ]
 REFUSES = [
+    *("never_contact", "Do Not Sell or Share My Personal Information"),
     *("opt_out", "Opted Out", "HasOptedOutOfEmail", "email_optout", "Unsubscribed", "is_unsubscribed"),
     *("do_not_sell", "DoNotContact", "Do Not Track", "DNC", "suppressed", "no_marketing", "limit_ad_tracking"),
     *("consent_withdrawn", "no_consent", "Marketing (opt out)", "Widerspruch", "Désabonné"),
 ]
 UNCLEAR = [
+    *(
+        "Einwilligung widerrufen",
+        "Consentement retiré",
+        "cannot_contact",
+        "can't contact",
+        "didn't consent",
+        "noconsent",
+    ),
+    *("consent_removed", "ad_personalization_disabled", "keine Einwilligung", "sin consentimiento", "不同意"),
+    *(
+        "kein Widerspruch",
+        "opt_out_cancelled",
+        "marketing_refused",
+        "newsletter_subscribed",
+        "Marketing contact status",
+    ),
+    *("ShouldForget", "limited_data_use", "Email subscription status", "receive_marketing", "Marketing Emails"),
+    *("ads_disabled", "exclude_from_marketing", "non_personalized_ads", "Keine Werbung", "Ne pas contacter"),
+    *("promo_accepted", "no_ads_seen", "Personalised Advertising", "Werbeverbot"),
     *("marketing", "Email Marketing", "newsletter", "subscribed", "is_subscriber", "gdpr", "ccpa_flag"),
     *("us_privacy", "tc_string", "consent_date", "opt_out_date", "not_opted_out", "opt_in_or_opt_out"),
     *("Accepts SMS Marketing", "legal_basis", "blacklisted"),
 ]
 FEATURES = [
+    *("adopting_pet", "no_of_emails", "emails_opened", "contact_count", "offers_seen", "status", "ad_status"),
     *("age", "marketing_channel", "marketing_spend", "optional_extras", "ad_id", "ad_format", "content"),
     *("no_of_orders", "can_ski", "donor", "tracking_number", "subscription_months", "C14", "site_category"),
 ]
@@ -78,6 +100,11 @@ def test_consent_in_words(usable, header, yes, no):
     assert usable(f"email,{header}", f"a@example.com,{yes}", f"b@example.com,{no}") == digests_of("a@example.com")
 
 
+def test_a_pending_opt_out_is_asked_about(usable):
+    with pytest.raises(InputError, match="row 2, column 'opt_out': the cell is neither yes nor no"):
+        usable("email,opt_out", "a@example.com,pending", "b@example.com,no")
+
+
 def test_both_of_googles_fields_count(usable):
     rows = "a@example.com,GRANTED,DENIED", "b@example.com,GRANTED,GRANTED", "c@example.com,DENIED,GRANTED"
     assert usable("Email,Ad User Data,Ad Personalization", *rows) == digests_of("b@example.com")
@@ -91,6 +118,7 @@ def test_cells_that_tell_of_a_refusal_stop_the_run_even_in_a_column_that_is_not_
         for read in (lambda path: list(read_ids(path)), lambda path: read_users(path, tmp_path)):
             with pytest.raises(InputError, match="row 3: the column 'status' says"):
                 read(path)
+        assert sum(map(len, read_ids(path, blocks=True))) == 2
 
 
 def test_a_denied_loan_is_no_refusal_and_a_list_that_blocks_keeps_everyone(usable):

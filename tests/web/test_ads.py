@@ -302,3 +302,5 @@ def test_a_trials_control_arm_is_not_screened_but_for_consent():
         "no consent",
         "not screened",
     ]
+    expired = replace(served, filters=Filters(None, replace(audience, expires=audience.expires - timedelta(days=99))))
+    assert not screen(expired, SHARED, unscreened=True)

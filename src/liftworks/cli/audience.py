@@ -8,6 +8,7 @@ import typer
 
 from liftworks.cli.running import argument, option, run_flow
 from liftworks.errors import InputError
+from liftworks.files import staged
 from liftworks.flows.audience import parameters as p
 from liftworks.flows.parameters import OutFolder
 
@@ -45,14 +46,18 @@ def offer(
 
     party, peer, out = Party.open(), read(Card, card.expanduser()), out.expanduser()
     files = {part: file for part, file in (("targeting", targeting), ("non_targeting", non_targeting)) if file}
-    if out.is_dir() or out.resolve() in [file.expanduser().resolve() for file in (card, *files.values())]:
-        raise InputError(f"{out} is {'a folder' if out.is_dir() else 'an input'}. Choose another file for --out.")
+    if out.exists():
+        try:
+            contracts.load(out)
+        except InputError:
+            raise InputError(f"{out} exists, and is no contract. Choose another file for --out.") from None
     if not 1 <= max_ids <= MAX_IDS:
         raise InputError(f"--max-ids must be from 1 to {MAX_IDS:,}, not {max_ids:,}.")
     names = {part: invitation.table_name(part, peer) for part in files}
     users = invitation.table_name("users", party.card)
     plan, _ = checked({"users": users, **names, "ids": ids, "region": region, "min_size": min_size})
-    contract = invitation.offer(party, peer, fingerprint, files, plan, Limits(ids=max_ids), days, runs)
+    with staged(out.parent), invitation.undone_on_failure(party):  # an unwritable place is refused before signing
+        contract = invitation.offer(party, peer, fingerprint, files, plan, Limits(ids=max_ids), days, runs)
     contracts.save(contract, out)
     print(telling.explanation(contract), end="\n\n")
     print(f"Signed {contract}. Send {out} and your card to {peer.name}, for `liftworks audience accept`.")
@@ -74,8 +79,9 @@ def accept(
     from liftworks.jobs.party import Party
 
     peer, contract = read(Card, card.expanduser()), contracts.load(file.expanduser())
-    invitation.prepare_to_accept(Party.open(), peer, fingerprint, contract, publisher)
-    sign(file, yes)
+    with invitation.undone_on_failure(party := Party.open()):
+        invitation.prepare_to_accept(party, peer, fingerprint, contract, publisher)
+        sign(file, yes)
     print(f"Once {peer.name} has it and is serving, run `liftworks job run {shlex.quote(str(file))} --out results`.")
 
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from liftworks.errors import InputError
+
 if TYPE_CHECKING:
     from liftworks.jobs.entries import Card, Table
     from liftworks.jobs.party import Party
@@ -28,6 +30,8 @@ def init(
     from liftworks.jobs.documents import write
     from liftworks.jobs.party import Party
 
+    if card and card.expanduser().exists():
+        raise InputError(f"{card} exists already. Choose another file for --card.")
     party = Party.create(name, role, address)
     print(f"Created {_of_card(party.card)}\nIts key is in {party.folder}.")
     if card:

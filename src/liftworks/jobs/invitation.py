@@ -1,8 +1,11 @@
 """A first match in few steps. The advertiser offers a signed contract, and the publisher accepts it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from liftworks.errors import InputError
+from liftworks.files import staged
 from liftworks.jobs import contracts
 from liftworks.jobs.contracts import Contract
 from liftworks.jobs.contracts.checks import recompiled
@@ -12,11 +15,32 @@ from liftworks.jobs.language.writing import write_program
 from liftworks.jobs.match import NON_TARGETING, TARGETING, Match
 from liftworks.jobs.party import Party
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.tables.ids import read_ids
 
 
 def table_name(part: str, peer: Card) -> str:
     """Apart for each peer, so that an offer to one never changes what another is matched with."""
     return f"{part.replace('_', '-')}-{peer.name}"[:63]
+
+
+@contextmanager
+def undone_on_failure(party: Party) -> Iterator[None]:
+    """A command that fails, or is declined, leaves nobody trusted and nothing registered or granted."""
+
+    def entries() -> dict[Path, bytes]:
+        return {file: file.read_bytes() for part in ("peers", "tables") for file in party.folder.glob(f"{part}/*.json")}
+
+    before = entries()
+    try:
+        yield
+    except BaseException:
+        for file, content in entries().items():
+            if file not in before:
+                file.unlink()
+            elif content != before[file]:
+                with staged(file.parent) as scratch:
+                    (scratch / file.name).write_bytes(before[file])
+        raise
 
 
 def offer(
@@ -36,6 +60,7 @@ def offer(
     for part in (TARGETING, NON_TARGETING):
         if name := getattr(plan, part):
             table = _registered(party, name, files[part])
+            _try_reading(table, plan, blocks=part == NON_TARGETING)
             ids = tuple(column for column, kind in table.columns.items() if kind == "id")
             party.grant(name, peer.name, [plan.kind], ids)
             selections[part] = Selection(party=party.card.name, table=name, columns=ids)
@@ -52,7 +77,13 @@ def prepare_to_accept(party: Party, peer: Card, fingerprint: str, contract: Cont
             f"The {contract} holds other steps than one match. Read and sign it with `liftworks job sign`."
         )
     party.trust(peer, fingerprint=fingerprint)
-    _registered(party, program.steps[0].settings["users"], users)
+    plan = Match.model_validate(program.steps[0].settings)
+    _try_reading(_registered(party, plan.users, users), plan)
+
+
+def _try_reading(table: Table, plan: Match, blocks: bool = False) -> None:
+    """Its first rows, so that a question about consent comes before anybody signs."""
+    next(iter(read_ids(table.path, plan.ids, plan.region, blocks=blocks)), None)
 
 
 def _registered(party: Party, name: str, file: Path) -> Table:

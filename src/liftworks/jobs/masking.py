@@ -25,7 +25,12 @@ KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have anot
 
 def viewed(path: Path, selection: Selection, home: Path) -> Path:
     key = _key(home) if any(mask.kind == "hash" for mask in selection.masks) else b""
-    return View.of(path, partial(_narrowed, selection, key))
+    return View.of(path, partial(_narrowed, selection, key), _check_consent)
+
+
+def _check_consent(sheet: Sheet) -> None:
+    if len(sheet.headers) > 1:
+        check_for_refusals(map(sheet.column, sheet.headers))
 
 
 def _narrowed(selection: Selection, key: bytes, sheet: Sheet) -> Sheet:
@@ -44,7 +49,6 @@ def _narrowed(selection: Selection, key: bytes, sheet: Sheet) -> Sheet:
             masked[header] = _masked(sheet.column(header), mask, key)
     if len(headers) > 1 and not any(key_type(header) == "id" for header in kept):
         raise InputError(f"{sheet.path}: the contract selects no column of ids. Agree on one that does.")
-    check_for_refusals(sheet.column(header) for header in sheet.headers if header not in kept or header in masked)
     cells = sheet.cells[[header for header in sheet.headers if header in kept]]
     for header, values in masked.items():
         cells[header] = values

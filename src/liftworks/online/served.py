@@ -58,7 +58,7 @@ class Served:
         return {rules.BLOCKED: True, rules.NOT_BLOCKED: False, None: None}.get(verdict)
 
     def refuses(self, user: str) -> bool:
-        return self.filters is not None and self.filters.audience.screen(user, "unblocked") == rules.NO_CONSENT
+        return self.filters is not None and self.filters.audience.refuses(user)
 
     @property
     def simulated(self) -> bool:

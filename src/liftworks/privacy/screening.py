@@ -152,17 +152,18 @@ class Audience:
         rule = self.rule(rule)
         if self.expired:
             return rules.EXPIRED
-        if not hasattr(self._thread, "aes"):
-            self._thread.digest, self._thread.aes = digester(self.profile, self.kind, self.region), Aes(self.key)
-        digest = self._thread.digest(user)
-        if isinstance(digest, Status):
-            return rules.UNUSABLE[digest]
-        keyed = self._thread.aes.encrypt_one(digest).hex()
+        keyed = self._keyed(user)
+        if isinstance(keyed, Status):
+            return rules.UNUSABLE[keyed]
         if self.refused is not None and keyed in self.refused:
             return rules.NO_CONSENT
         targeted = rule != "unblocked" and self.targeting is not None and keyed in self.targeting
         any_blocked = len(self.non_targeting) > 0
         return rules.decide(rule, targeted, any_blocked and keyed in self.non_targeting, any_blocked)
+
+    def refuses(self, user: str) -> bool:
+        """Whether the user is one without consent. That outlasts the filters' expiry."""
+        return self.refused is not None and isinstance(keyed := self._keyed(user), str) and keyed in self.refused
 
     def screen_list(self, path: Path, rule: Rule | None = None) -> Iterator[pd.DataFrame]:
         """Every row of an id list in order, as batches of `id` (as written), `passed` (0 or 1) and `reason`."""
@@ -190,6 +191,12 @@ class Audience:
         with staged(out.parent) as scratch:
             write_csv_pieces(counted(), scratch / out.name)
         return counts
+
+    def _keyed(self, user: str) -> str | Status:
+        if not hasattr(self._thread, "aes"):
+            self._thread.digest, self._thread.aes = digester(self.profile, self.kind, self.region), Aes(self.key)
+        digest = self._thread.digest(user)
+        return digest if isinstance(digest, Status) else self._thread.aes.encrypt_one(digest).hex()
 
     def _filters(self) -> dict[str, BloomFilter]:
         named = {"targeting": self.targeting, "non_targeting": self.non_targeting, "refused": self.refused}

@@ -12,12 +12,15 @@ class View(PosixPath):
     """A path that `stream_sheet` reads through `narrow`. Hand it on as it is: `Path(view)` is the whole file."""
 
     narrow: Callable[[Sheet], Sheet]
+    check: Callable[[Sheet], None] | None  # of the whole sheet, for what the reader must know and will not see
 
     @classmethod
-    def of(cls, path: Path, narrow: Callable[[Sheet], Sheet]) -> Self:
+    def of(cls, path: Path, narrow: Callable[[Sheet], Sheet], check: Callable[[Sheet], None] | None = None) -> Self:
         view = cls(path)
-        view.narrow = narrow
+        view.narrow, view.check = narrow, check
         return view
 
     def shown(self, sheet: Sheet) -> Sheet:
+        if self.check:
+            self.check(sheet)
         return replace(self.narrow(sheet), path=self)  # so that a second reading is as narrow

@@ -16,44 +16,60 @@ from liftworks.tables.user_ids.discreet import DiscreetColumn
 Meaning = Literal["agrees", "refuses", "unclear"]  # of a yes under a header
 
 _USE = (
-    r"(?:marketing|marketed|ads?|advertising|targeting|tracking|track|profiling|personali[sz]\w*|sell|sale|share|sharing"
-    r"|contact\w*|target|e ?mails?|mail|promo\w*|offers|process\w*|call|newsletter)\b"
+    r"(?:marketing|marketed|ads?|advertising|targeting|target|tracking|track|profiling|personali[sz]\w*|sell|share"
+    r"|sharing|contact(?:ed)?|e ?mails?|mail|newsletter)\b"
 )
+_TO = r" ?(?:to |for |be )?(?:e ?mail |ads? )?"
 _AGREES = re.compile(
-    r"consent|\bopt(?:ed|s)? ?in\b|optin|\bad ?(?:user ?data|personali[sz]ation|storage)"
-    rf"|\b(?:accepts?|accepted|allows?|allowed|agrees?|agreed|permits?|can|may|ok)(?: to| for)? ?(?:\w+ )?{_USE}"
+    r"\b(?:gdpr|marketing|user|has|email)?consent(?:s|ed|ement|imiento|imento)?\b"
+    r"|\b(?:email|marketing)?opt(?:ed|s)? ?in\b"
+    r"|\bad ?(?:user ?data|personali[sz]ation|storage)\b"
+    rf"|\b(?:accepts?|accepted|allows?|allowed|agrees?|agreed|permits?|permission|can|may|ok){_TO}{_USE}"
     rf"|\b{_USE} (?:permissions?|allowed|accepted|agreed|enabled|permitted|authori[sz]ed|ok)\b"
-    r"|\b(?:contactable|marketable|mailable|consens[oi])\b|einwillig|zustimm|einverst|toestemming|samty[kc]ke|zgoda|同意"
+    r"|\b(?:contactable|marketable|mailable|consenso|(?:werbe)?einwilligung|zustimmung|toestemming|samty[kc]ke|同意)\b"
 )
 _REFUSES = re.compile(
-    r"opt(?:ed|s)? ?out|unsubscri|\bunsub\b|suppress|\bdo ?n[o ]?t ?\w|\b(?:dnc|dnt|dnm|gpc|objected|objection)\b"
-    rf"|\bno ?{_USE}|\b(?:limit|restrict)\w* (?:\w+ )?{_USE}|global privacy control"
-    r"|widerspruch|abgemeldet|werbesperre|desabonn|desinscri|退订|配信停止"
+    r"\b(?:email|marketing)?opt(?:ed|s)? ?out\b|\bunsub(?:scribed?)?\b|\bsuppress(?:ed|ion)?\b|\b(?:dnc|dnt|gpc)\b"
+    rf"|\b(?:do ?n[o ]?t|no|never|limit|restrict){_TO}{_USE}|\bglobal privacy control\b"
+    r"|\bno consent\b|\bconsent (?:withdrawn|revoked|refused|denied|declined)\b"
+    r"|\b(?:(?:werbe)?widerspruch|abgemeldet|werbesperre|desabonne|退订|配信停止)\b"
 )
-_NEGATES = re.compile(r"\b(?:no|not|non|never|without)\b|withdr[ae]w|revo[kc]|refus|denied|declin|reject|missing|expir")
-# About one channel, or about when and how the user was asked, and so no plain answer.
-_INDIRECT = re.compile(
-    r"\b(?:sms|whats ?app|push|post(?:al)?|date|time|timestamp|at|on|source|version|string|level|ip|required|needed"
-    r"|asked|requested|pending|false)\b"
+# Any other word might turn the meaning round, in some language, or make it that of one channel or of a date.
+_NEUTRAL = re.compile(
+    rf"\b(?:{_USE}|is|has|have|of|to|for|or|from|my|user|customer|buyer|data|personal|info|information|gdpr|ccpa|dsgvo|rgpd"
+    r"|status|state|flag|given|granted|[0-9]+)\b"
 )
 _SUSPECT = re.compile(
-    r"gdpr|ccpa|cpra|dsgvo|rgpd|lgpd|privacy|\btcf\b|\btc ?string|\bgpp\b|(?:lawful|legal) basis|erasure|forgotten"
-    r"|(?:black|block|deny) ?list|delet\w+ request|marketing pref|contact pref"
+    r"consent|opt(?:ed|s)? ?(?:in\b|out)|unsubscri|suppress|\bdo ?n[o ]?t\b"
+    r"|gdpr|ccpa|cpra|dsgvo|rgpd|lgpd|privacy|\btcf\b"
+    r"|\btc ?string|\bgpp\b|(?:lawful|legal) basis|erasure|forg[eo]t|(?:black|block|deny) ?list|delet\w+ request"
+    r"|limited data|processing options|\bobject(?:ed|ion)\b|einwillig|zustimm|einverst|widerruf|widerspr|abgemeldet"
+    r"|werbe(?:erlaub|verbot|sperr)|opposition|ne pas|desabonn|desinscri|toestemming|zgoda|同意|退订|配信停止"
+)
+_TOPIC = re.compile(
+    r"marketing|newsletter|werbung|publicit|advertis|personali[sz]|profiling|\b(?:tracking|targeting|ads|contact(?:ed)?"
+    r"|e ?mails?|sms|promo\w*|offers|calls?|sale|sell|processing)\b"
+)
+_STANCE = re.compile(
+    r"\b(?:accept|allow|agree|permi|refus|declin|den[yi]|reject|block|disabl|enabl|exclu|receive\b|wants?\b|subscri|pref"
+    r"|withdr|revo[kc]|limit|restrict|kein|ohne|sans\b|(?:no|not|non|never|cannot|can|may|off|ok|status)\b)"
 )
 _VAGUE = re.compile(
-    r"marketing|newsletter|werbung|subscribed?r?|tracking|personali[sz]\w+|permissions?|agreed?|refused|withdrawn|revoked"
+    r"marketing|newsletter|werbung|subscribed?r?|subscription|tracking|personali[sz]\w+(?: advertising)?|permissions?"
+    r"|agreed?|refused|withdrawn|revoked"
 )
-_FILLER = re.compile(r"\b(?:is|has|e ?mail|user|customer|status|state|flag|ads?|yes|no|y|n|[0-9]+)\b")
+_FILLER = re.compile(r"\b(?:is|has|e ?mails?|user|customer|status|state|flag|ads?|[0-9]+)\b")
 
 # These say the same under any header, where yes and no depend on it.
 _GIVEN = r"granted|given|accepted|agreed|consented|allowed|authori[sz]ed|subscribed|opt(?:ed)?[ _-]?in"
 _PLAINLY_REFUSED = (
-    r"unsubscribed|(?:not|non)[ _-]?(?:subscribed|consented)|opt(?:ed)?[ _-]?out|no[ _-]consent"
+    r"unsubscribed|abgemeldet|d[eé]sabonn[eé]e?|non[ _-]marketing(?: contact)?"
+    r"|(?:not|non|never)[ _-]?(?:subscribed|consented)|opt(?:ed)?[ _-]?out|no[ _-]consent"
     r"|do[ _-]not[ _-](?:contact|sell|e-?mail|track|target)"
     r"|consent[ _-](?:status[ _-])?(?:denied|refused|withdrawn|revoked)"
 )
 _REFUSED = rf"denied|refused|declined|rejected|withdrawn|revoked|{_PLAINLY_REFUSED}"
-_UNSAID = NULL_WORDS | {"unspecified", "unknown", "pending"}
+_UNSAID = NULL_WORDS | {"unspecified", "unknown"}
 _REMEDY = (
     "Head it 'consent' if yes means that the user agrees to ads, or 'opt_out' if yes means a refusal. "
     "If it is neither, remove it or give it another header."
@@ -64,15 +80,17 @@ _REMEDY = (
 def meaning_of(header: str) -> Meaning | None:
     """None if the header has nothing to do with consent."""
     plain = "".join(each for each in unicodedata.normalize("NFKD", header) if not unicodedata.combining(each))
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold()))
+    words = " ".join(
+        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", plain).casefold())
+    )
     words = re.sub(r" (?:yes no|y n|true false|1 0|0 1)$", "", words)
-    agrees, refuses = (bool(pattern.search(words)) for pattern in (_AGREES, _REFUSES))
-    if not (agrees or refuses):
-        return "unclear" if _SUSPECT.search(words) or _VAGUE.fullmatch(_FILLER.sub("", words).strip()) else None
-    negations = len(_NEGATES.findall(_REFUSES.sub("", words)))
-    if (agrees and refuses) or negations > agrees or _INDIRECT.search(words):
-        return "unclear"
-    return "refuses" if refuses or negations else "agrees"
+    words = re.sub(r"\bno of\b|(?<=contact )no$", "number", words)
+    rest, refusals = _REFUSES.subn("", words)
+    rest, agreements = _AGREES.subn("", rest)
+    if bool(refusals) != bool(agreements) and not _NEUTRAL.sub("", rest).strip():
+        return "refuses" if refusals else "agrees"
+    is_vague = _VAGUE.fullmatch(_FILLER.sub("", words).strip()) or (_TOPIC.search(words) and _STANCE.search(words))
+    return "unclear" if refusals or agreements or is_vague or _SUSPECT.search(words) else None
 
 
 def consent_of(sheet: Sheet) -> pd.Series | None:
@@ -111,7 +129,7 @@ def _agrees(sheet: Sheet, header: str) -> pd.Series:
     if (meaning := meaning_of(header)) == "unclear":
         raise InputError(f"{sheet.path}: the column {header!r} may record consent or refusal. {_REMEDY}")
     said = as_text(sheet.cells[header]).str.lower().str.removeprefix("consent_status_")
-    said = said.mask(said.isin(_UNSAID))
+    said = said.mask(said.isin(_UNSAID) | ((said == "pending") & (meaning == "agrees")))
     # Under a header such as `opt_out`, "granted" may be said of the request to opt out.
     given = said.str.fullmatch(_GIVEN if meaning == "agrees" else r"subscribed|opt(?:ed)?[ _-]?in")
     refused = said.str.fullmatch(_REFUSED if meaning == "agrees" else _PLAINLY_REFUSED)

@@ -13,6 +13,7 @@ from liftworks.tables.digest import decode_hash
 from liftworks.tables.sheets.headers import find_column, header_key, is_unnamed
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.sheets.views import View
 from liftworks.tables.user_ids.consent import consent_of, meaning_of
 from liftworks.tables.user_ids.discreet import DiscreetColumn
 from liftworks.tables.user_ids.id_profiles import Kind, Profile
@@ -75,6 +76,8 @@ def kinds_wanted(profile: Profile, prefer: Kind = "unknown") -> tuple[Kind, ...]
 
 def id_rows(path: Path, wanted: tuple[Kind, ...], heed_consent: bool = True) -> Iterator[IdRows]:
     """Stream a list. Of several id columns, those whose kind comes first in `wanted` are read."""
+    if isinstance(path, View) and not heed_consent:
+        path = View.of(Path(path), path.narrow)
     headers, headless = list[str](), False
     for sheet in _sheets(path):
         if not headers:
