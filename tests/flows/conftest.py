@@ -17,7 +17,7 @@ def at_home(home):
 
     def brief(*arguments):
         config = in_full(*arguments)
-        return replace(config, epochs=6, finish_epochs=4, replicas=min(config.replicas, 2), replica_epochs=1)
+        return replace(config, epochs=6, finish_epochs=2, replicas=min(config.replicas, 2), replica_epochs=1)
 
     with pytest.MonkeyPatch.context() as patch:
         for name in ("PREFECT_API_URL", "PREFECT_HOME"):
