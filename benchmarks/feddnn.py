@@ -37,7 +37,9 @@ from liftworks.reports.leakage import leakage_plot
 
 TRADE_OFFS = [
     *({"gradient_noise": noise} for noise in (0, 2, 4, 8)),
-    *({"gradient_noise": 0, "label_epsilon": epsilon} for epsilon in (0.5, 1)),
+    {"label_epsilon": 0.5},
+    {"label_epsilon": 20},
+    {"label_epsilon": 20, "gradient_noise": 0},
     {"max_leakage": 0.2},
     {"max_leakage": 1, "cut": 64},
 ]

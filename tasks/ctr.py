@@ -28,6 +28,7 @@ class Trained:
     version: ModelVersion
     lines: list[str]
     curve: list[dict[str, float]]
+    log_loss: float  # of the finished model, on the held-out rows
 
 
 def parties_of(publisher: str, advertiser: str, peer: str, scratch: Path) -> Parties:
@@ -74,7 +75,7 @@ def train_model(
         telling.link("Open the run in MLflow", url),
         telling.picture("AUC against leakage", image.getvalue(), "image/png"),
     )
-    return Trained(version, [*lines, f"MLflow run: {url or version.run_id}"], trained.curve)
+    return Trained(version, [*lines, f"MLflow run: {url or version.run_id}"], trained.curve, figures["log_loss"])
 
 
 @task(name="Predict clicks", cache_policy=NO_CACHE)

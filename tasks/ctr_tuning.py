@@ -28,7 +28,9 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
         def fit(number: int, settings: Config) -> tuple[list[dict[str, float]], Any]:
             telling.say(f"Trial {number}, of 0 to {trials - 1}.")
             trained = train_model(parties, name, settings, tags={"trial": number}, parent=run.id)
-            return trained.curve, {"pair": trained.version.tags["pair"], "lines": trained.lines}
+            # An epoch's loss is on flipped labels, and before the last fit.
+            curve = [figures | {"validation_loss": trained.log_loss} for figures in trained.curve]
+            return curve, {"pair": trained.version.tags["pair"], "lines": trained.lines}
 
         if ended := study.ended_trials():
             telling.say(f"Resuming the stored study. Trials that have ended: {len(ended)}.")
@@ -44,7 +46,7 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
     title = telling.labelled(title, version.tags["simulated"] == "True")
     link, rows = telling.link("Open the study in MLflow", run.url), map(_row, results.values())
     telling.publish("ctr-tuning", title, telling.paragraphs(lines), link, telling.table(rows))
-    return Trained(version, [*lines, *best.outcome["lines"]], best.curve)
+    return Trained(version, [*lines, *best.outcome["lines"]], best.curve, best.loss)
 
 
 def _row(trial: TrialResult) -> dict[str, object]:

@@ -50,11 +50,11 @@ Cut = Annotated[
     int | None, described("How many numbers the advertiser sends a user. Unset lets it choose. The paper has 64.")
 ]
 LabelEpsilon = Annotated[
-    float | None,
-    described("Randomises the labels that the advertiser learns from, with this epsilon of differential privacy."),
+    float,
+    described("The differential privacy of each label, which is flipped by chance. Less is safer; 20 flips none."),
 ]
 GradientNoise = Annotated[
-    float, described("Noise that hides the labels, as a multiple of the gap between the classes' gradients. 0 is none.")
+    float, described("Noise that hides the labels, as a multiple of the gap between the classes' gradients.")
 ]
 Bottom = Annotated[str, described("The widths of each side's bottom network.")]
 Interactive = Annotated[int, described("The width of the interactive layer.")]

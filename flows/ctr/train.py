@@ -38,7 +38,7 @@ def train(
     seed: p.Seed = 0,
     max_leakage: p.MaxLeakage = 0.35,
     cut: p.Cut = None,
-    label_epsilon: p.LabelEpsilon = None,
+    label_epsilon: p.LabelEpsilon = 1.0,
 ) -> Outcome:
     """Train FedDNN between a publisher and an advertiser, audit its leakage, and make it its name's champion."""
     return _train(locals())
@@ -68,7 +68,7 @@ def tune(
     seed: p.Seed = 0,
     max_leakage: p.MaxLeakage = 0.35,
     cut: p.Cut = None,
-    label_epsilon: p.LabelEpsilon = None,
+    label_epsilon: p.LabelEpsilon = 1.0,
 ) -> Outcome:
     """Search FedDNN's hyperparameters with Optuna, and make the best trial's model its name's champion."""
     whole_number("trials", trials, 1, MOST_TRIALS)

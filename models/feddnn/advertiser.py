@@ -26,7 +26,7 @@ from liftworks.privacy.roles import PUBLISHER, Link, play, receive
 from liftworks.tables.digest import Digests
 
 SPREAD = 0.6  # of the first output at the start, as a share of the clipped length
-WIDE_PACE = 150  # the linear path's learning rate, over the network's
+WIDE_PACE = 40  # the linear path's learning rate, over the network's
 COMMON = 0.1  # a category with this share of the rows takes half a step
 WIDEST_CHOICE = 8
 

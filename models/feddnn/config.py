@@ -66,7 +66,7 @@ class Config(Terms):
     label: Header = "clicked"
     positive_only: bool = False
     prior: Annotated[float, Field(gt=0, lt=1)] | None = None
-    label_epsilon: Annotated[float, Field(gt=0, le=10)] | None = None  # of randomised response
+    label_epsilon: Annotated[float, Field(gt=0, le=20)] = 1.0  # of randomised response. At 20, no label is flipped
     interactive: Width = 1024
     top: Widths = (256, 256)
     learning_rate: Rate = 7e-4

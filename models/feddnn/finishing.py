@@ -1,7 +1,5 @@
 """From the publisher's trained networks to its calibrated half, and the figures that judge it."""
 
-import copy
-
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -27,11 +25,7 @@ def finish(
 ) -> tuple[PublisherHalf, dict[str, float], list[dict[str, float]]]:
     """Fit FedDNN to each shared user's last `z`. Returns the half, its figures on held-out rows, and each epoch's."""
     config, clicked, matrix = module.config, split.clicked, module.matrix
-    joint = copy.deepcopy(module.learner.best)
-    if config.label_epsilon:  # the exchange knew only randomised labels
-        joint = labels.start(Joint(encoder, config, module.width))
-    assert isinstance(joint, Joint)
-    joint.requires_grad_(True).wide.requires_grad_(False)
+    joint = labels.start(Joint(encoder, config, module.width))  # afresh, since the exchange knew only flipped labels
     LocalTraining(joint, config, matrix, split, labels, module.observer, z).keep_best()
     prior = Prior.of(config.prior, float(clicked.mean()), config.positive_only)
 
@@ -56,7 +50,7 @@ def finish(
         "log_loss": loss(together if federates else apart),
         "leakage_per_batch": leakage.per_batch,
         **{f"leakage_{name}": value for name, value in leakage._asdict().items()},
-        **({"label_epsilon": config.label_epsilon} if config.label_epsilon else {}),
+        "label_epsilon": config.label_epsilon,
         "rows": len(clicked),
         "shared_training_rows": len(module.rows),
         "shared_validation_rows": len(shared),

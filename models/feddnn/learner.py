@@ -62,7 +62,7 @@ class Learner(nn.Module):
         super().__init__()
         clicked, self.corrections = labels.clicked, labels.corrections
         self.config, self.clicked, self.rows, self.rng = config, torch.from_numpy(clicked), len(rows), rng
-        self.click_rate = rate = float(clicked[rows].mean())
+        self.click_rate = rate = float(clicked[rows].sum() + 0.5) / (len(rows) + 1)
         self.small_batch = min(max(SMALL_BATCH, round(LEAST_CLICKS / rate)), config.batch_size)
         self.passes = math.ceil(LEAST_STEPS / max(1, len(rows) // self.small_batch))
         self.memory = max(1, config.averaging * self.passes * max(1, len(rows) // self.small_batch))

@@ -62,9 +62,13 @@ def clipped(embeddings: Tensor) -> Tensor:
     return _clipped(embeddings, math.sqrt(embeddings.shape[1]))
 
 
-def randomised_response(clicked: NDArray[np.bool_], epsilon: float) -> NDArray[np.bool_]:
-    """Labels, each flipped by chance. All that is made from these alone has `epsilon` of privacy for each label."""
-    return clicked ^ (ndtr(secret_normal(len(clicked)).double().numpy()) < expit(-epsilon))
+def randomised_response(clicked: NDArray[np.bool_], epsilon: float, seed: bytes) -> NDArray[np.bool_]:
+    """Labels, each flipped by chance. All that is made from these alone has `epsilon` of privacy for each label.
+
+    `seed` is secret. It gives the same flips again, so that a second training on the same table spends no more.
+    """
+    draws = np.frombuffer(hashlib.shake_256(seed).digest(4 * len(clicked)), np.uint32)
+    return clicked ^ (draws < int(2**32 * expit(-epsilon)))
 
 
 def _clipped(rows: Tensor, longest: Tensor | float) -> Tensor:
@@ -98,7 +102,10 @@ class GradientNoise(nn.Module):
 
     def __init__(self, config: Config, click_rate: float, width: int) -> None:
         super().__init__()
-        self.strength = config.gradient_noise * math.sqrt(max(1, config.repeats * config.epochs / SAFE_EPOCHS))
+        wanted = config.gradient_noise * math.sqrt(max(1, config.repeats * config.epochs / SAFE_EPOCHS))
+        # Flipped labels bring the true classes closer, and are noise themselves. Only the rest need be added.
+        flipped = expit(-config.label_epsilon)
+        self.strength = math.sqrt(max(0, (wanted * (1 - 2 * flipped)) ** 2 - flipped * (1 - flipped)))
         self.click_rate = click_rate
         self.register_buffer("gap", torch.zeros(width))
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from liftworks.models.feddnn.audit import LabelAudit
+from liftworks.models.feddnn.audit import LabelAudit, auc
 from liftworks.models.feddnn.checkpoints import Checkpoints
 from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.learner import Labels, Learner
@@ -26,7 +26,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 30  # and one after every epoch
 
 
 class PublisherTraining(Supervised):
-    """FedDNN on the shared users' rows.
+    """FedDNN on the shared users' rows, under flipped `labels`. Only the audit and the curve know the true ones.
 
     An exchange is dear and leaks a little, so each is used twice: for many small steps of the publisher's own layers
     with z held still, and then for one gradient of the whole batch, which goes to the advertiser.
@@ -54,7 +54,7 @@ class PublisherTraining(Supervised):
         learner = Learner(network, config, labels, rows, rng)
         super().__init__(learner, matrix, rows, self.groups.rows, len(self.groups), observer)
         self.optimiser, self.width = learner.optimiser(), len(network.direct)
-        self.users, self.link, self.checkpoints = split.users, link, checkpoints
+        self.users, self.true_clicks, self.link, self.checkpoints = split.users, split.clicked, link, checkpoints
         self.noise = GradientNoise(config, learner.click_rate, self.width)
         self.audit = LabelAudit(split.clicked[rows], split.users[rows], config.epochs, self.width)
         for name in ("share", "best_share"):
@@ -99,12 +99,13 @@ class PublisherTraining(Supervised):
 
     def on_train_epoch_end(self) -> None:
         """The advertiser hears two bits about all the held-out rows together, and no loss."""
+        true_auc = auc(self.true_clicks[self.held_out], torch.cat(self.logits))  # for our own curve alone
         best, stop = self.judge_epoch()
         epoch, leakage, token = int(self.epoch), self.audit.leakage(), secrets.token_hex(16)
         self.link.send(Message("feddnn.verdict", {"best": best, "stop": stop, "checkpoint": token}))
         if best:
             self.best_share.copy_(torch.from_numpy(self.layer.share))
-        self.curve[epoch, 2:] = torch.tensor([leakage.per_batch, leakage.run_average])
+        self.curve[epoch, 1:] = torch.tensor([true_auc, leakage.per_batch, leakage.run_average])
         self.end_epoch(stop)
         self._save(token)
         self.observer.metrics(

@@ -52,6 +52,7 @@ class Setting:
     observer: Observer = field(default_factory=Observer)
     callbacks: Collection[lightning.Callback] = ()
     answers: Path | None = None  # the advertiser's folder of them
+    secret: bytes = field(default_factory=secrets.token_bytes, repr=False)  # the publisher's, for its flips
     most_ids: int = MAX_IDS  # in either table
 
 
@@ -75,10 +76,11 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
     offer = receive(link, ADVERTISER, "feddnn.checkpoints")
     width = offer.integer("width", config.cut or 1, config.cut or MOST_WIDTH)
     torch.manual_seed(config.seed)
-    labels = shown = Labels.of(split.clicked, encoder, matrix, split.training, config.seed)
-    if config.label_epsilon:  # then nothing that the advertiser gets may depend on the true labels
-        flipped = randomised_response(split.clicked, config.label_epsilon)
-        shown = Labels.of(flipped, encoder, matrix, split.training, config.seed)
+    labels = Labels.of(split.clicked, encoder, matrix, split.training, config.seed)
+    # Nothing that the advertiser gets may depend on the true labels, so the exchange has a regression of its own.
+    rows = f"labels {fingerprint(table.path)} {len(split.clicked)}".encode()
+    flipped = randomised_response(split.clicked, config.label_epsilon, setting.secret + rows)
+    shown = Labels.of(flipped, encoder, matrix, split.training, config.seed)
     alone, joint = labels.start(Alone(encoder, config)), shown.start(Joint(encoder, config, width))
     checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(shown.clicked.tobytes()).digest())
     theirs = offer.text("tokens").split()

@@ -59,7 +59,9 @@ def train_pair(publisher, advertiser, folder, config, *, publishers=None, advert
 
     def ours(link):
         table = read_impressions(publisher, folder, label="clicked", blank_is_no=config.positive_only)
-        return train_publisher(table, config, Setting(link, folder, folder / "publishers", **publishers or {}))
+        return train_publisher(
+            table, config, Setting(link, folder, folder / "publishers", secret=b"secret", **publishers or {})
+        )
 
     def theirs(link):
         setting = Setting(link, folder, folder / "advertisers", **advertisers or {})

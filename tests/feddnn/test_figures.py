@@ -16,7 +16,14 @@ from liftworks.models.feddnn import rowfile
 from liftworks.models.feddnn.audit import LabelAudit, auc
 from liftworks.models.feddnn.calibration import Calibration, Prior
 from liftworks.models.feddnn.config import Config
-from liftworks.models.feddnn.perturbation import DELTA, GradientNoise, epsilon, perturbed, secret_normal
+from liftworks.models.feddnn.perturbation import (
+    DELTA,
+    GradientNoise,
+    epsilon,
+    perturbed,
+    randomised_response,
+    secret_normal,
+)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 4)), max_size=20))
@@ -53,7 +60,7 @@ def gradients(clicked, rate, rng):
 
 @pytest.mark.parametrize(("epochs", "repeats", "rate"), [(6, 1, 0.05), (6, 3, 0.25)])
 def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, repeats, rate):
-    rng, config = np.random.default_rng(0), Config(epochs=epochs, repeats=repeats)
+    rng, config = np.random.default_rng(0), Config(epochs=epochs, repeats=repeats, label_epsilon=20)
     rows = np.arange(round(600 / rate))
     clicked = rng.random(len(rows)) < rate
     noise, audit = GradientNoise(config, rate, 64), LabelAudit(clicked, rows, epochs * repeats, 64)
@@ -64,9 +71,20 @@ def test_the_audit_finds_what_theory_expects_however_long_the_run(epochs, repeat
     assert 0.52 < audit.leakage().per_batch < 0.62
 
 
+def test_flips_and_the_noise_left_to_add_hide_a_batch_as_the_whole_noise_would():
+    rng, rows = np.random.default_rng(0), np.arange(40_000)
+    clicked = rng.random(len(rows)) < 0.3
+    flipped = randomised_response(clicked, 1, b"secret")
+    assert (flipped != clicked).mean() == pytest.approx(1 / (1 + math.e), abs=0.01)
+    assert np.array_equal(flipped, randomised_response(clicked, 1, b"secret"))
+    d = torch.tensor(0.4 - flipped[:, None], dtype=torch.float32)
+    sent = GradientNoise(Config(), 0.4, 1)(d, torch.tensor(flipped))
+    assert auc(clicked, -sent[:, 0]) == pytest.approx(stats.norm.cdf(1 / 4 / math.sqrt(2)), abs=0.015)
+
+
 def test_a_first_batch_without_clicks_gets_noise_of_the_usual_size():
     clicked = np.zeros(4000, bool)
-    sent = GradientNoise(Config(), 0.001, 64)(
+    sent = GradientNoise(Config(label_epsilon=20), 0.001, 64)(
         gradients(clicked, 0.001, np.random.default_rng(0)), torch.tensor(clicked)
     )
     assert sent[:, 0].std() == pytest.approx(4, rel=0.1)

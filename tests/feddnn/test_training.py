@@ -48,7 +48,7 @@ def test_the_advertiser_helps_and_the_chances_are_calibrated(ad_market, ad_files
 def test_the_noise_holds_attacks_that_otherwise_read_every_label(ad_files, trained_pair, tmp_path):
     assert trained_pair[0].figures["leakage_per_batch"] < 0.63
     assert trained_pair[0].figures["leakage_run_average"] < 0.70
-    config = small(epochs=1, gradient_noise=0, embedding_noise=2)
+    config = small(epochs=1, gradient_noise=0, label_epsilon=20, embedding_noise=2)
     ours, theirs, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, config)
     assert ours.figures["leakage_per_batch"] > 0.95
     assert theirs.figures["features_rebuilt"] < 0.1 < 0.25 < trained_pair[1].figures["features_rebuilt"]
@@ -212,14 +212,13 @@ def test_a_federated_model_that_loses_to_the_publishers_own_is_not_served(tmp_pa
     np.testing.assert_allclose(ctr, ours.half.score(ours.half.encoder.encode(log)), rtol=1e-5)
 
 
-def test_under_label_epsilon_the_advertiser_gets_nothing_but_the_randomised_labels(tiny_files, tmp_path, monkeypatch):
+def test_the_advertiser_gets_nothing_but_the_randomised_labels(tiny_files, tmp_path, monkeypatch):
     log = pd.read_csv(tiny_files.publisher)
-    flipped = randomised_response(np.zeros(50_000, bool), 1.0)
-    assert flipped.mean() == pytest.approx(1 / (1 + np.e), abs=0.012)
+    flipped = randomised_response(np.zeros(50_000, bool), 1.0, b"secret")
     # With every secret draw held still, other true labels must leave the advertiser with the very same network.
-    monkeypatch.setattr(training, "randomised_response", lambda clicked, epsilon: flipped[: len(clicked)])
+    monkeypatch.setattr(training, "randomised_response", lambda clicked, *_: flipped[: len(clicked)])
     monkeypatch.setattr(advertiser, "secret_normal", lambda *shape: torch.full(shape, 0.1))
-    config, weights = small(label_epsilon=1, gradient_noise=0, embedding_noise=0, max_leakage=1, cut=1, dropout=0), []
+    config, weights = small(gradient_noise=0, embedding_noise=0, max_leakage=1, cut=1, dropout=0), []
     for name, clicked in {"true": log["clicked"], "other": 1 - log["clicked"]}.items():
         file = saved(log.assign(clicked=clicked), tmp_path / f"{name}.csv")
         monkeypatch.setattr(randomness, "orthonormal", lambda rows, columns: np.eye(rows, columns))

@@ -77,7 +77,7 @@ def assert_close(found, expected):
 
 @pytest.mark.parametrize(("encryption", "width"), [("none", 64), ("seal", 64), ("seal", 1), ("paillier", 4)])
 def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, encryption, width):
-    noiseless = {"embedding_noise": 0, "gradient_noise": 0, "dropout": 0, "max_leakage": 1}
+    noiseless = {"embedding_noise": 0, "gradient_noise": 0, "dropout": 0, "max_leakage": 1, "label_epsilon": 20}
     config = small(encryption=encryption, cut=width, epochs=1, batch_size=128, **noiseless)
     ours, theirs = Recorder(), Recorder()
     files = tiny_files.publisher, tiny_files.advertiser

@@ -38,7 +38,7 @@ def train(
     embedding_noise: Annotated[float, option(p.EmbeddingNoise)] = 0.05,
     max_leakage: Annotated[float, option(p.MaxLeakage)] = 0.35,
     cut: Annotated[int | None, option(p.Cut)] = None,
-    label_epsilon: Annotated[float | None, option(p.LabelEpsilon)] = None,
+    label_epsilon: Annotated[float, option(p.LabelEpsilon)] = 1.0,
     gradient_noise: Annotated[float, option(p.GradientNoise)] = 4.0,
     bottom: Annotated[str, option(p.Bottom)] = "512,256,64",
     interactive: Annotated[int, option(p.Interactive)] = 1024,

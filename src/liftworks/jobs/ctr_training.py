@@ -10,6 +10,7 @@ from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.jobs.ctr import Train
 from liftworks.jobs.ctr_prediction import ANSWERS, share_the_cores
+from liftworks.jobs.masking import secret_key
 from liftworks.jobs.side import Side
 from liftworks.models.feddnn.config import Config, Terms
 from liftworks.models.feddnn.observer import Observer
@@ -96,5 +97,6 @@ def _setting(plan: Train, side: Side, peer: str, run: Run) -> Setting:
         names,
         observer,
         answers=settings.home() / ANSWERS,
+        secret=secret_key(settings.home()),
         most_ids=side.most_ids,
     )

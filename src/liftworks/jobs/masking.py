@@ -24,7 +24,7 @@ KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have anot
 
 
 def viewed(path: Path, selection: Selection, home: Path) -> Path:
-    key = _key(home) if any(mask.kind == "hash" for mask in selection.masks) else b""
+    key = secret_key(home) if any(mask.kind == "hash" for mask in selection.masks) else b""
     return View.of(path, partial(_narrowed, selection, key), _check_consent)
 
 
@@ -78,8 +78,8 @@ def _masked(column: Column, mask: Mask, key: bytes) -> pd.Series:
     return values.map(codes).astype("str")
 
 
-def _key(home: Path) -> bytes:
-    """It lasts, so that a model meets the codes that it learnt. Without it, nobody can hash guesses."""
+def secret_key(home: Path) -> bytes:
+    """It lasts, so that a model meets the codes that it learnt, and labels keep their flips."""
     with FileLock(home / f"{KEY_FILE}.lock"):
         if not (home / KEY_FILE).exists():
             with staged(home) as scratch:

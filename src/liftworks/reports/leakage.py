@@ -37,9 +37,7 @@ def label_leakage(figures: Figures) -> str:
     )
     if per_batch > MOST_PER_BATCH or run_average > MOST_RUN_AVERAGE:
         line += " That is more than usual. A higher --gradient-noise lowers it; with few clicks, chance raises it."
-    if "label_epsilon" in figures:
-        line += f" Each label has differential privacy with epsilon {figures['label_epsilon']:g}, for this training."
-    return line
+    return f"{line} Each label has differential privacy, with epsilon {figures['label_epsilon']:g}."
 
 
 def feature_leakage(figures: Figures) -> str:
