@@ -206,7 +206,7 @@ def test_a_federated_model_that_loses_to_the_publishers_own_is_not_served(tmp_pa
         saved(users, tmp_path / "u.csv"),
     )
     ours, theirs, _ = train_pair(*files, tmp_path, small())
-    assert (ours.figures["federates"], ours.figures["auc"] < 0.4) == (0, True)
+    assert (ours.figures["federates"], ours.figures["auc"] < ours.figures["auc_publisher_alone"]) == (0, True)
     ctr, federated = predict_pair(ours.half, theirs.half, *files, tmp_path)
     assert not federated.any()
     np.testing.assert_allclose(ctr, ours.half.score(ours.half.encoder.encode(log)), rtol=1e-5)
