@@ -112,9 +112,7 @@ def test_tuning_keeps_its_best_trial_and_resumes(tiny_files):
         ("0", "1"),
         ("1", "2"),
     ]
-    assert feddnn.champion("tuned-clicks").run_id == min(
-        runs, key=lambda run: runs[run].metrics["epoch/validation_loss"]
-    )
+    assert feddnn.champion("tuned-clicks").run_id == min(runs, key=lambda run: runs[run].metrics["log_loss"])
 
 
 def test_retraining_replaces_a_champion_of_format_1_which_the_advertiser_no_longer_answers_for(tmp_path):
