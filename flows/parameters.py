@@ -11,7 +11,10 @@ def described(description: str) -> object:
 
 Data = Annotated[
     str,
-    described("A folder of tables, or one file of visits, orders or offers. In the UI, empty is a simulated sample."),
+    described(
+        "A folder of tables or exports, one file of visits, orders or offers, or the URL of a database or bucket. "
+        "In the UI, empty is a simulated sample, and a URL must hold no password."
+    ),
 ]
 Offers = Annotated[str, described("A table of offers to score. In the UI, empty is a simulated sample.")]
 Columns = Annotated[
@@ -27,6 +30,11 @@ TimeZone = Annotated[
     str,
     described("The shops' zone, such as Europe/Berlin, for times in UTC or with an offset. Empty keeps their days."),
 ]
+Encoding = Annotated[str, described("The encoding of text files, such as cp1250. Empty detects it.")]
+Answers = Annotated[
+    list[str] | None, described("Answers to what the reader asks, each as QUESTION=ANSWER, such as sale=Packed.")
+]
+Remember = Annotated[bool, described("Keep these columns, options and answers beside the data, for every later run.")]
 OutFolder = Annotated[str, described("The folder for the results. From the UI, a relative one is under HOME/results.")]
 OutFile = Annotated[str, described("The file for the scores. From the UI, a relative one is under HOME/results.")]
 Seed = Annotated[int, described("The same seed and data give the same result.")]

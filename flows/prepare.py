@@ -2,6 +2,8 @@
 
 from prefect import flow
 
+from liftworks.addresses import is_url
+from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.tables import Conventions
@@ -17,13 +19,21 @@ def prepare(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
+    remember: p.Remember = False,
 ) -> Outcome:
     """Check the input tables, and write them as Parquet with a list of what was found."""
+    data = checks.without_secrets(data)
     folder = checks.output_path(out)
-    from liftworks.tasks.data import describe, export_data, prepare_data
+    if remember and (is_url(data) or not data):
+        raise InputError("--remember needs a local file or folder. Give the answers as parameters instead.")
+    from liftworks.tasks.data import describe, export_data, keep_answers, prepare_data
     from liftworks.tasks.sellers import adoptions_left_out
 
     with workspace() as scratch:
-        prepared = prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone))
+        conventions = Conventions(dates, decimal, time_zone, encoding, answers)
+        prepared = prepare_data(data, columns or [], scratch, conventions)
         files, dataset = export_data(prepared, folder), prepared.open()
+        files += [keep_answers(data, columns or [], conventions)] if remember else []
         return Outcome([describe(dataset), f"Findings: {len(dataset.findings)}.", *adoptions_left_out(prepared)], files)

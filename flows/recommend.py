@@ -8,6 +8,7 @@ from typing import Any
 from prefect import flow
 from pydantic import ConfigDict, create_model
 
+from liftworks.addresses import is_url
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.train import model_of
@@ -43,8 +44,11 @@ def recommend(
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
     threshold_step: p.ThresholdStep = None,
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Give every shop its three best menus, as menus.csv and report.html."""
+    data = checks.without_secrets(data)
     request, folder = request_of(locals()), checks.output_path(out)
     checks.model_and_seed(model, seed)
     from liftworks.registry import dmcnet
@@ -53,7 +57,7 @@ def recommend(
 
     champion = dmcnet.champion(model) if model else None
     with workspace() as scratch:
-        conventions = Conventions(dates, decimal, time_zone)
+        conventions = Conventions(dates, decimal, time_zone, encoding, answers)
         prepared = prepare_data(data, columns or [], scratch, conventions)
         prepared = sellers.take_in_adoptions(prepared)
         request, rules = menus.check_request(prepared, request, current, locks, folder)
@@ -80,16 +84,17 @@ def _reading(data: str, columns: list[str], conventions: Conventions) -> list[st
     if not data:
         return []
     given = [(name, value) for name, value in vars(conventions).items() if value != getattr(Conventions(), name)]
-    options = [*(("column", column) for column in columns), *given]
+    options = [("column", column) for column in columns] + [("answer", each) for each in conventions.answers or ()]
+    options += [(name, value) for name, value in given if name != "answers"]
     return [
-        str(Path(data).expanduser().absolute()),
+        data if is_url(data) else str(Path(data).expanduser().absolute()),
         *(f"--{name.replace('_', '-')}={value}" for name, value in options),
     ]
 
 
 def _options() -> dict[str, Any]:
     parameters = inspect.signature(recommend.fn).parameters.values()
-    own = {"data", "out", "model", "seed", "columns", "dates", "decimal", "time_zone"}
+    own = {"data", "out", "model", "seed", "columns", "dates", "decimal", "time_zone", "encoding", "answers"}
     return {each.name: (each.annotation, each.default) for each in parameters if each.name not in own}
 
 

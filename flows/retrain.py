@@ -29,8 +29,11 @@ def retrain(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
+    data = checks.without_secrets(data)
     options: dict[str, Any] = dict(menus)
     request_of(options)
     folder = checks.output_path(out) if out else None
@@ -41,7 +44,9 @@ def retrain(
     from liftworks.tasks.sellers import take_in_adoptions
 
     with workspace() as scratch:
-        prepared = take_in_adoptions(prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone)))
+        prepared = take_in_adoptions(
+            prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone, encoding, answers))
+        )
         name = model or prepared.model_name("dmcnet")
         adoptions = () if folder else prepared.adoptions  # else the recommendation tells of them
         lines = [describe(prepared.open()), *adoptions, *_challenge(prepared, name, holdout_days, seed)]
@@ -57,6 +62,8 @@ def retrain(
         dates=dates,
         decimal=decimal,
         time_zone=time_zone,
+        encoding=encoding,
+        answers=answers,
         **options,
     )
     return Outcome(lines + weekly.lines, weekly.files, name, weekly.version)

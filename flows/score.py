@@ -1,9 +1,8 @@
 """The flow behind `liftworks campaigns score`."""
 
-from pathlib import Path
-
 from prefect import flow
 
+from liftworks.addresses import located
 from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
@@ -22,8 +21,11 @@ def score(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Give each offer the chance that it is triggered."""
+    offers = checks.without_secrets(offers)
     file = checks.output_path(out)
     if offers and not model:
         raise InputError("--model is empty. Name the registered model that should score these offers.")
@@ -33,9 +35,11 @@ def score(
 
     with workspace() as scratch:
         if offers:
-            table, version = Path(offers).expanduser(), dmcnet.champion(model)
+            table, version = located(offers), dmcnet.champion(model)
         else:
             sample = prepare_data("", [], scratch)
             table, version = sample_offers(sample), dmcnet.champion(model) if model else model_of(sample, seed=0)
-        lines = score_offers(table, version, file, columns or [], Conventions(dates, decimal, time_zone))
+        lines = score_offers(
+            table, version, file, columns or [], Conventions(dates, decimal, time_zone, encoding, answers)
+        )
         return Outcome(lines, [file], version.name, version.number)

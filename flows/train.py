@@ -27,9 +27,12 @@ def train(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Train DMCNet, compare it with boosted trees, and register it as its name's champion."""
-    return _train(data, model, variant, 0, seed, columns, Conventions(dates, decimal, time_zone))
+    data = checks.without_secrets(data)
+    return _train(data, model, variant, 0, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers))
 
 
 @flow(name="tune")
@@ -43,10 +46,15 @@ def tune(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Search DMCNet's hyperparameters with Optuna, then train the winner and register it as its name's champion."""
+    data = checks.without_secrets(data)
     checks.whole_number("trials", trials, 1, MOST_TRIALS)
-    return _train(data, model, variant, trials, seed, columns, Conventions(dates, decimal, time_zone))
+    return _train(
+        data, model, variant, trials, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers)
+    )
 
 
 def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":

@@ -9,8 +9,10 @@ from pathlib import Path
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks.addresses import located, name_of
 from liftworks.experiments.market import Market
 from liftworks.tables import Conventions, Dataset, Finding, Menu, read_dataset, write_dataset
+from liftworks.tables.answer_file import remember
 from liftworks.tables.market.prepared import FINDINGS, FINDINGS_BY_ROW
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks import telling
@@ -39,24 +41,31 @@ class Prepared:
 def prepare_data(data: str, columns: list[str], workspace: Path, conventions: Conventions | None = None) -> Prepared:
     """`columns` holds entries such as basket=Total. Empty `data` stands for a small simulated market."""
     mapping = parse_mapping(columns)
-    source = Path(data).expanduser() if data else workspace / "simulated-sample"
+    source = located(data) if data else workspace / "simulated-sample"
     if not data:
-        Market(**SAMPLE).write(source)  # type: ignore[arg-type]
+        Market(**SAMPLE).write(Path(source))  # type: ignore[arg-type]
     dataset = read_dataset(source, mapping, **vars(conventions or Conventions()))
     write_dataset(dataset, workspace / "data")
 
     findings = [{"Table": found.table, "Rows": _rows_of(found), "Finding": found.message} for found in dataset.findings]
-    telling.publish("data", "The data", telling.text(describe(dataset)), telling.table(findings))
-    telling.say(describe(dataset))
+    lines = [describe(dataset), *dataset.reconciliation]
+    telling.publish("data", "The data", telling.paragraphs(lines), telling.table(findings))
+    for line in lines:
+        telling.say(line)
     for found in dataset.findings:
         telling.say(f"Found in {found.table}{f' ({_rows_of(found)})' if found.rows else ''}: {found.message}")
-    return Prepared(workspace / "data", source.resolve().name)
+    return Prepared(workspace / "data", name_of(source))
 
 
 @task(name="Write the checked tables", cache_policy=NO_CACHE)
 def export_data(prepared: Prepared, out: Path) -> list[Path]:
     write_dataset(prepared.open(), out, by_row=True)
     return [*(out / f"{table}.parquet" for table in prepared.open().tables), out / FINDINGS, out / FINDINGS_BY_ROW]
+
+
+@task(name="Keep the answers", cache_policy=NO_CACHE)
+def keep_answers(data: str, columns: list[str], conventions: Conventions) -> Path:
+    return remember(Path(data).expanduser(), parse_mapping(columns), conventions)
 
 
 @task(name="Hold back the last days", cache_policy=NO_CACHE)

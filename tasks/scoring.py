@@ -20,7 +20,7 @@ ROWS_SHOWN = 20
 
 @task(name="Score the offers", cache_policy=NO_CACHE)
 def score_offers(
-    offers: Path,
+    offers: Path | str,
     version: ModelVersion,
     out: Path,
     columns: list[str] | None = None,

@@ -27,7 +27,7 @@ def assign_shops(
 
 
 @task(name="Split the traffic", cache_policy=NO_CACHE)
-def split_traffic(data: Path, start: date, options: dict[str, Any], out: Path) -> telling.Outcome:
+def split_traffic(data: Path | str, start: date, options: dict[str, Any], out: Path) -> telling.Outcome:
     """`options` are those of `design_traffic`."""
     return _write_design(design_traffic(data, start=start, **options), out)
 

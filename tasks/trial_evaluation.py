@@ -20,7 +20,7 @@ LOGGED = ("control_value", "value", "lift", "lift_low", "lift_high", "p_value", 
 
 
 @task(name="Compare the arms", cache_policy=NO_CACHE)
-def compare_arms(data: Path, options: dict[str, Any]) -> Evaluation:
+def compare_arms(data: Path | str, options: dict[str, Any]) -> Evaluation:
     """`options` are those of `evaluate_trial`."""
     telling.say(f"Reading {data}, and summing its rows to one for each unit.")
     evaluation = evaluate_trial(data, adoptions=trial_adoptions.campaigns, **options)

@@ -17,6 +17,8 @@ gc.set_threshold(50_000)  # at Python's 700, seconds go to searching the librari
 os.environ["OMP_NUM_THREADS"] = "1"
 HOME = os.environ["LIFTWORKS_HOME"] = tempfile.mkdtemp(prefix="liftworks-tests-")
 
+from servers import bucket, postgres  # noqa: E402, F401
+
 from liftworks.launcher import prefect_server  # noqa: E402
 
 settings.register_profile(

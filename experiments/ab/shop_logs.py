@@ -13,8 +13,7 @@ from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.spellings import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
-from liftworks.tables.trials.id_keys import NO_ID, runs
-from liftworks.tables.trials.shop_log import ShopLog, day_numbers
+from liftworks.tables.trials.shop_log import GUEST, ShopLog, day_numbers
 from liftworks.tables.trials.units import MOST_LABELS, Units
 
 BEFORE_DAYS = 56  # or the trial's length, if that is more
@@ -150,17 +149,15 @@ def _findings(log: ShopLog, shops: pd.DataFrame, after: pd.DataFrame) -> list[Fi
 
 def _shared_customers(log: ShopLog, shops: pd.DataFrame) -> list[str]:
     arm_of = pd.Categorical(shops["arm"]).codes
-    parts = []
+    arms = np.zeros(log.visits["customer"].max() + 1, dtype=np.uint64)  # a bit for each arm that a customer bought in
     for visits in _visits_within(log, shops, shops["start"], shops["end"]):
-        orders = visits[visits["basket"].notna() & (visits["customer"] != NO_ID)]
-        parts.append((orders["customer"].to_numpy(), arm_of[orders["place"]]))
-    customers, arms = map(np.concatenate, zip(*parts, strict=True))
-    order, starts = runs(customers)
-    arms, firsts = arms[order], np.flatnonzero(starts)
-    if not (shared := int(np.sum(np.minimum.reduceat(arms, firsts) != np.maximum.reduceat(arms, firsts)))):
+        orders = visits[visits["basket"].notna() & (visits["customer"] != GUEST)]
+        np.bitwise_or.at(arms, orders["customer"].to_numpy(), np.uint64(1) << arm_of[orders["place"]].astype(np.uint64))
+    if not (shared := int(np.sum(np.bitwise_count(arms) > 1))):
         return []
+    buyers = np.count_nonzero(arms)
     return [
-        f"{shared:,} of {len(firsts):,} customers ({shared / len(firsts):.0%}) bought in more than one arm. Sales "
+        f"{shared:,} of {buyers:,} customers ({shared / buyers:.0%}) bought in more than one arm. Sales "
         "that moved between shops look like gain, so the effect on the whole market may be smaller."
     ]
 

@@ -11,12 +11,13 @@ from liftworks.experiments.ab.power import Noise, Sensitivity
 from liftworks.experiments.ab.split import Split
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.ids import id_batches
-from liftworks.tables.layout import SIMULATED
+from liftworks.tables.layout import is_simulated
+from liftworks.tables.sources import opened_data
 from liftworks.tables.trials.ad_events import find_events, read_history
 
 
 def design_traffic(
-    data: Path,
+    data: Path | str,
     split: Split,
     start: date,
     weeks: int,
@@ -30,17 +31,17 @@ def design_traffic(
     """`data` is a log of ad events, which also tells what the trial can detect in CTR, or a list of ids."""
     # With the start in the salt, the next trial does not inherit this one's arms and what they did to the users.
     plan, noise = plan_of(split, control, start, weeks, "ctr", salt=f"{start}-{seed}"), None
-    if events := find_events(data, headers):
-        history, days = read_history(events, headers, conventions)
-        ids = history.index.to_series()
-        noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
-    else:
-        ids = (
-            pd.concat([batch.text for batch in id_batches(data, "raw", heed_consent=False)]).dropna().drop_duplicates()
-        )
+    with opened_data(data, headers, conventions or Conventions()) as (data, headers, conventions):
+        if events := find_events(data, headers, conventions):
+            history, days = read_history(events, headers, conventions)
+            ids = history.index.to_series()
+            noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
+        else:
+            batches = id_batches(data, "raw", heed_consent=False)
+            ids = pd.concat([batch.text for batch in batches]).dropna().drop_duplicates()
+        simulated = is_simulated(data)
     ids = ids.sort_values(ignore_index=True)
     assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
     require_units(counts := counts_of(assignment["arm"], split), "users")
     sensitivity = Sensitivity.of(noise, counts, plan.control, weeks, lift) if noise else None
-    simulated = ((events or data).parent / SIMULATED).is_file()
     return Design(plan, "users", {"assignment": assignment}, sensitivity, simulated=simulated)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from prefect import flow
 
+from liftworks.addresses import located
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
-from liftworks.flows.ab.checks import headers_of, input_path
+from liftworks.flows.ab.checks import input_path
+from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
@@ -34,8 +36,11 @@ def design(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Assign shops or users to arms, and say what the trial can detect."""
+    data = checks.without_secrets(data)
     folder, first_day = checks.output_path(out), _day(start)
     checks.whole_number("weeks", weeks, 1, MOST_WEEKS)
     checks.model_and_seed("", seed)
@@ -51,13 +56,13 @@ def design(
     from liftworks.tasks import trial_design
     from liftworks.tasks.data import prepare_data
 
-    conventions = Conventions(dates, decimal, time_zone)
+    conventions = Conventions(dates, decimal, time_zone, encoding, answers)
     if traffic and first_day:
-        reading = {"headers": headers_of(columns), "conventions": conventions}
-        return trial_design.split_traffic(Path(data).expanduser(), first_day, options | reading, folder)
+        reading = {"headers": parse_mapping(columns), "conventions": conventions}
+        return trial_design.split_traffic(located(data), first_day, options | reading, folder)
     with workspace() as scratch:
-        source, table = (Path(data), Path(menus).expanduser()) if data else simulated.write_history(scratch)
-        _spare_the_history(source.expanduser(), folder)
+        source, table = (located(data), Path(menus).expanduser()) if data else simulated.write_history(scratch)
+        _spare_the_history(source, folder)
         prepared = prepare_data(str(source), columns or [], scratch, conventions)
         return trial_design.assign_shops(
             prepared, input_path(menus) or table, first_day, options | {"vary": vary}, folder
@@ -74,6 +79,6 @@ def _day(start: str) -> date | None:
     return day
 
 
-def _spare_the_history(data: Path, folder: Path) -> None:
-    if folder.resolve() == data.resolve():
+def _spare_the_history(data: Path | str, folder: Path) -> None:
+    if folder.resolve() == Path(data).resolve():
         raise InputError(f"The trial's campaigns.csv would replace the history in {data}. Choose another --out.")

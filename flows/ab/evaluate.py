@@ -1,14 +1,14 @@
 """The flow behind `liftworks ab evaluate`."""
 
-from pathlib import Path
-
 from prefect import flow
 
+from liftworks.addresses import located, name_of
 from liftworks.experiments.ab.split import parse_split
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
-from liftworks.flows.ab.checks import headers_of, input_path
+from liftworks.flows.ab.checks import input_path
+from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
@@ -34,8 +34,11 @@ def evaluate(
     dates: p.Dates = "auto",
     decimal: p.DecimalMark = "auto",
     time_zone: p.TimeZone = "",
+    encoding: p.Encoding = "",
+    answers: p.Answers = None,
 ) -> Outcome:
     """Say what a trial did to each metric, as results.csv, report.html and summary.json."""
+    data = checks.without_secrets(data)
     params = {name: value for name, value in locals().items() if value}
     folder = checks.output_path(out)
     options = {
@@ -50,17 +53,19 @@ def evaluate(
         "segments": segments or [],
         "empty_is_zero": empty == "zero",
         "non_targeting": input_path(non_targeting),
-        "headers": headers_of(columns) | ({"arm": arm} if arm != "arm" else {}) | ({"unit": unit} if unit else {}),
+        "headers": parse_mapping(columns) | ({"arm": arm} if arm != "arm" else {}) | ({"unit": unit} if unit else {}),
         "dates": dates,
         "decimal": decimal,
         "time_zone": time_zone,
+        "encoding": encoding,
+        "answers": answers,
     }
     from liftworks.experiments.ab import simulated
     from liftworks.tasks import trial_evaluation
 
     with workspace() as scratch:
-        source = Path(data).expanduser()
+        source = located(data)
         if not data:
             source, options["assignment"] = simulated.write_trial(scratch)
         evaluation = trial_evaluation.compare_arms(source, options)
-    return trial_evaluation.report(evaluation, source.resolve().name, params, folder)
+    return trial_evaluation.report(evaluation, name_of(source), params, folder)

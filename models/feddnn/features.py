@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from liftworks.errors import InputError
 from liftworks.tables.cells.features import PLAIN_NUMBER, categories_in, holds_numbers, numbers_in
+from liftworks.tables.clicks import Features
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Column, Sheet
-from liftworks.tables.sheets.spool import Spool
 from liftworks.tables.user_ids.consent import meaning_of
 
 QUANTILES = 65
@@ -106,7 +106,7 @@ class Encoder:
     categories: list[Category]
 
     @classmethod
-    def fit(cls, table: Spool, rows: NDArray[np.intp], categorical: Collection[str] = ()) -> "Encoder":
+    def fit(cls, table: Features, rows: NDArray[np.intp], categorical: Collection[str] = ()) -> "Encoder":
         """Fit to some rows. Columns are taken by name, so their order in the file changes nothing."""
         forced = {header_key(name) for name in categorical}
         fitted: dict[str, Number | Category | None] = {}
@@ -134,7 +134,7 @@ class Encoder:
     def features(self) -> list[Number | Category]:
         return [*self.numbers, *self.categories]
 
-    def columns(self, table: Spool | Sheet) -> Iterator[Floats]:
+    def columns(self, table: Features | Sheet) -> Iterator[Floats]:
         """Each feature of all rows in turn. Columns that the model does not know are ignored."""
         spelled = {header_key(header): header for header in table.headers}
         names = [feature.name for feature in self.features]

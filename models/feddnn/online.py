@@ -23,6 +23,7 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.clicks import Keyed
 from liftworks.tables.digest import DIGEST
 from liftworks.tables.ids import MAX_IDS, Kind, Status, digester, read_ids
+from liftworks.tables.sheets.masked import Source
 
 USERS_AT_ONCE = 32
 _TEXT = f"S{DIGEST.itemsize}"  # digests in a form that numpy can search
@@ -39,7 +40,7 @@ class Asker:
     places: np.ndarray  # of those, in the order that the parties have in common
 
     @classmethod
-    def open(cls, half: PublisherHalf, users: Path, scratch: Path, most_ids: int = MAX_IDS) -> Role[Self]:
+    def open(cls, half: PublisherHalf, users: Source, scratch: Path, most_ids: int = MAX_IDS) -> Role[Self]:
         """`users` is any table with the publisher's ids. Those without consent are never shared."""
         listed = read_ids(users, half.config.ids, half.config.region)
         with IdSet(listed if half.federates else [], scratch) as ids:

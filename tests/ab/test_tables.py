@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +8,7 @@ from statsmodels.stats.multitest import multipletests
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.experiments.ab.trial import evaluate_trial
-from liftworks.tables.sheets.streaming import stream_sheet
-from liftworks.tables.trials import long_tables, units
+from liftworks.tables.sheets import formats
 
 SPEND = {"metrics": ["spend"]}
 
@@ -62,16 +59,14 @@ def test_the_correction_is_holms_and_decides_the_verdict(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-@pytest.mark.parametrize("sample", [5, 20_000])
-def test_daily_rows_in_any_order_and_in_pieces_give_the_result_of_their_sums(tmp_path, monkeypatch, suffix, sample):
+def test_daily_rows_in_any_order_and_in_pieces_give_the_result_of_their_sums(tmp_path, monkeypatch, suffix):
     sums = two_periods(60, 20)
     sums["spend"] = (sums["spend"] / 50) ** 12 // 0.01  # skewed, and whole
     expected = evaluated(sums, tmp_path, **SPEND).table()
     days = [sums.assign(spend=7.0), sums.assign(spend=0.25), sums.assign(spend=sums["spend"] - 7.25)]
     shuffled, path = pd.concat(days).sample(frac=1, random_state=0), tmp_path / f"days.{suffix}"
     getattr(shuffled, f"to_{suffix}")(path, index=False)
-    monkeypatch.setattr(long_tables, "stream_sheet", partial(stream_sheet, piece_bytes=2000))
-    monkeypatch.setattr(units, "_SAMPLE", sample)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 2000)
     pd.testing.assert_frame_equal(evaluate_trial(path, "old", **SPEND).table(), expected)
 
 

@@ -1,6 +1,8 @@
 """What a job's readers see of a file."""
 
+import os
 import stat
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def view(tmp_path):
 
 
 def features(path):
-    table = read_users(path, path.parent).features
+    table = read_users(path, path.unmasked().parent).features
     return pd.DataFrame({header: table.column(header).cells for header in table.headers})
 
 
@@ -78,13 +80,19 @@ def test_a_model_must_meet_the_masks_that_it_was_trained_with():
             side_with(other).check_masks("clicks", trained_with)
 
 
+@pytest.mark.parametrize("bypass", [Path, open, os.fspath, pd.read_csv, lambda masked: Path(str(masked)).read_text()])
+def test_code_that_knows_no_masks_cannot_read_the_file(view, bypass):
+    with pytest.raises((TypeError, ValueError, FileNotFoundError)):
+        bypass(view(".drop('income')"))
+
+
 def test_a_dropped_column_is_not_seen(view):
     assert list(features(view(".drop('income')"))) == ["Age", "postcode"]
 
 
 def test_users_are_matched_by_the_selected_ids_alone_and_never_without_consent(view):
     path = view(".select('email', 'income')")
-    users, listed = read_users(path, path.parent), read_ids(path, prefer="id")
+    users, listed = read_users(path, path.unmasked().parent), read_ids(path, prefer="id")
     assert users.ids.str.contains("@").all()
     assert users.matchable.tolist() == [True, True, False, True]
     assert (sum(map(len, listed)), listed.kind, listed.no_consent) == (3, "email", 1)

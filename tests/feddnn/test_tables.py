@@ -5,7 +5,7 @@ import pytest
 from liftworks.errors import InputError
 from liftworks.models.feddnn.features import Encoder
 from liftworks.tables.clicks import read_impressions, read_users
-from liftworks.tables.sheets import spool
+from liftworks.tables.sheets import formats
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_heavy_tails_and_rare_values_stay_in_order_and_in_range(table):
 
 def test_a_long_table_reads_as_a_short_one(ad_files, tmp_path, monkeypatch):
     whole = read_impressions(ad_files.publisher, tmp_path, label="clicked")
-    monkeypatch.setattr(spool, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 100_000)
     pieces = read_impressions(ad_files.publisher, tmp_path, label="clicked")
     assert np.array_equal(whole.clicks, pd.read_csv(ad_files.publisher)["clicked"])
     assert np.array_equal(whole.digests, pieces.digests)

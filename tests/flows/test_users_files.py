@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 from flows.driving import campaigns, command
+from sqlalchemy import create_engine, make_url
 
 from liftworks.tables import read_dataset, read_offers
 from liftworks.tables.market.ranked_menus import read_ranked_menus
@@ -55,3 +56,31 @@ def test_the_remedy_that_a_refusal_names_works(tmp_path):
     visits = pd.read_parquet(tmp_path / "out/visits.parquet")
     assert (str(visits["date"][0].date()), visits["basket"][0]) == ("2026-02-02", 1250)
     assert "visits,2,Times in 'Placed' fall on another day" in (tmp_path / "out/findings.csv").read_text()
+
+
+def test_remembered_answers_serve_the_next_run_and_the_totals_reconcile(tmp_path):
+    (log := tmp_path / "till.csv").write_text("Placed,basket,status\n2026-03-02,5,Bagged\n2026-03-02,7,void\n")
+    asked = command("campaigns", "prepare", log, "--out", tmp_path / "out", "--column", "date=Placed")
+    assert (asked.code, "--answer sale=status:Bagged" in asked.err) == (2, True)
+    campaigns("prepare", log, "--out", tmp_path / "out", "--column=date=Placed", "--answer=sale=Bagged", "--remember")
+    again = command("campaigns", "prepare", log, "--out", tmp_path / "out")
+    assert "Read 2 rows of 12.00 in all.\n1 row, -7.00: Cancelled" in again.err
+    assert "Kept 1 order of 5.00 in all." in again.err
+
+
+def test_a_databases_password_is_stored_and_shown_nowhere(platform, postgres, tmp_path):
+    url, secret = postgres("trial"), make_url(postgres("unused")).password
+    spend = pd.DataFrame({"user_id": range(40), "arm": ["old", "new"] * 20, "spend": range(40)})
+    with create_engine(url).begin() as connection:
+        spend.to_sql("spend", connection)
+        pd.DataFrame({"date": ["2026-03-02"], "basket": [5]}).to_sql("orders", connection)
+    runs = [
+        command("ab", "evaluate", f"{url}#spend", "--control=old", "--metric=spend", "--out", tmp_path / "trial"),
+        command("campaigns", "prepare", url, "--out", tmp_path / "prepared"),
+        command("campaigns", "prepare", url.replace("/trial", "/none"), "--out", tmp_path / "none"),
+    ]
+    assert [run.code for run in runs] == [0, 0, 2]
+    files = [file for folder in (platform.home, tmp_path) for file in folder.rglob("*") if file.is_file()]
+    texts = [*((run.out + run.err).encode() for run in runs), *(file.read_bytes() for file in files)]
+    assert any(b":***@127.0.0.1" in text for text in texts)
+    assert not any(secret.encode() in text for text in texts)

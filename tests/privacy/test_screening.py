@@ -13,7 +13,7 @@ from privacy.matches import address, users
 from liftworks.errors import InputError
 from liftworks.privacy import filters
 from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES, Audience, Verdict
-from liftworks.tables.user_ids import id_columns
+from liftworks.tables.sheets import formats
 
 TARGETED, BOTH, BLOCKED, NEITHER = range(4)
 
@@ -92,7 +92,7 @@ def test_every_row_comes_back_in_order(tmp_path):
 
 
 def test_a_long_file_is_screened_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(id_columns, "_PIECE_BYTES", 500)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 500)
     rows = screened(audience(range(0, 100, 2), None), map(address, range(100)), tmp_path)
     assert [row[:2] for row in rows] == [[address(number), str(1 - number % 2)] for number in range(100)]
 

@@ -14,8 +14,8 @@ import pytest
 from liftworks.errors import InputError
 from liftworks.tables import read_dataset
 from liftworks.tables.ids import read_ids
-from liftworks.tables.sheets import formats, limits
-from liftworks.tables.sheets.formats import read_sheet
+from liftworks.tables.sheets import limits
+from liftworks.tables.sheets.table import read_sheet
 
 CLEAN = "date,shop_id,customer_id,basket\n2026-03-02,Café,17,49.90\n2026-03-13,007,,1234.50\n2026-03-14,NA,18,\n"
 VISITS = [("2026-03-02", "Café", "17", 4990), ("2026-03-13", "007", None, 123450), ("2026-03-14", "NA", "18", None)]
@@ -50,7 +50,7 @@ def test_every_way_of_saving_gives_the_same_visits(save, rows, form):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Магазин на углу", "cp1251"), ("北京市朝阳区的一家新鲜水果和蔬菜商店 我们在这里为大家服务", "gb18030")],
+    [("Магазин на углу", "cp1251"), ("北京市朝阳区", "gb18030"), ("Łódź", "cp1250"), ("Köln Straße", "cp1252")],
 )
 def test_other_scripts(save, name, encoding):
     assert name in read_dataset(save(CLEAN.replace("Café", name).encode(encoding))).shop_ids
@@ -137,7 +137,7 @@ def test_a_missing_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "value", "unit"),
-    [("MAX_BYTES", 200, "bytes once"), ("MAX_ROWS", 9, "rows"), ("MAX_COLUMNS", 1, "col"), ("MAX_CELLS", 150, "cells")],
+    [("MAX_BYTES", 200, "bytes once"), ("MAX_ROWS", 9, "rows"), ("MAX_COLUMNS", 1, "col")],
 )
 def test_limits(save, monkeypatch, limit, value, unit):
     monkeypatch.setattr(limits, limit, value)
@@ -145,13 +145,8 @@ def test_limits(save, monkeypatch, limit, value, unit):
         read_dataset(save(gzip.compress(b"date,basket\n" + b"2026-03-02,5\n" * 100)))
 
 
-def test_a_large_gzip_file_is_measured_before_it_is_held(save, monkeypatch, rows):
-    monkeypatch.setattr(formats, "_HELD_UNCHECKED", 10)
-    assert rows(read_dataset(save(SAVED["gzip"])).visits, "date", "shop_id", "customer_id", "basket") == VISITS
-
-
 def test_rare_libraries_are_imported_late():
-    code = "import sys, liftworks.tables; sys.exit(bool({'openpyxl', 'charset_normalizer'} & set(sys.modules)))"
+    code = "import sys, liftworks.tables; sys.exit(bool({'openpyxl', 'chardet', 'duckdb'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from liftworks.errors import InputError
 from liftworks.tables.digest import fold
 from liftworks.tables.ids import PROFILES, Status, digester, digests, read_ids, shared_kind
-from liftworks.tables.sheets.formats import read_sheet
-from liftworks.tables.user_ids import id_columns, phones
+from liftworks.tables.sheets import formats
+from liftworks.tables.sheets.table import read_sheet
+from liftworks.tables.user_ids import phones
 from liftworks.tables.user_ids.id_hashing import hash_column
 from liftworks.tables.user_ids.id_profiles import hasher
 
@@ -134,7 +135,7 @@ def test_of_several_columns_the_profile_or_the_caller_chooses(listed):
 
 
 def test_a_refusal_of_consent_holds_for_all_of_a_users_rows(listed, monkeypatch):
-    monkeypatch.setattr(id_columns, "_PIECE_BYTES", 48)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 48)
     rows = ["a@x.org,yes,", "b@x.org,GRANTED,0", "c@x.org,,", "d@x.org,1,1", "e@x.org,,", "e@x.org,1,", "A@x.org,no,"]
     ids = listed(["email,Consent,opt_out", *rows], "meta")
     assert found(ids) == digests_of("b@x.org", "e@x.org")
@@ -210,7 +211,7 @@ def test_files_saved_other_ways(save, tmp_path):
 
 
 def test_a_long_headless_list_is_read_in_pieces(listed, monkeypatch):
-    monkeypatch.setattr(id_columns, "_PIECE_BYTES", 100)
+    monkeypatch.setattr(formats, "PIECE_BYTES", 100)
     cells = [f"u{number}" if number % 7 < 6 else "" for number in range(70)]
     batches = list(ids := listed(cells))
     assert len(batches) > 2
@@ -228,7 +229,7 @@ def test_a_tables_column_gets_a_digest_for_every_row(save):
 @pytest.mark.parametrize(
     ("lines", "complaint"),
     [
-        (["id", "u1", "secret,secret"], "row 3: the row has 2 cells"),
+        (["id", "u1", "secret,secret"], "row 3 has 2 cells"),
         (["secret1,a", "secret2,b"], "none is headed 'id', 'email' or 'phone'"),
         (["secret1", "4.1555E+15"], "row 2, column 'id': the cell is a long id that a spreadsheet has rounded"),
         (["id,consent", "u1,secret"], "row 2, column 'consent': the cell is neither yes nor no"),

@@ -104,10 +104,12 @@ def test_every_row_that_was_changed_or_dropped_is_listed(save, tmp_path):
         2026-03-02,rounded,5.0049,,paid
         2026-03-02,signed,5.00,-1.00,paid
         2026-03-02,cancelled,5.00,,cancelled
-        2026-03-02,refund,-5.00,,paid
+        2026-03-02,refund,-4.00,,paid
         Total,,25.00,,
         """
     write_dataset(read_dataset(save(log)), tmp_path / "out", by_row=True)
     listed = pd.read_csv(tmp_path / "out/findings.csv")
-    assert set(listed["row"].dropna()) == set(range(3, 10))
-    assert listed.loc[listed["row"] == 7, "finding"].tolist() == ["Cancelled and fully refunded orders were dropped."]
+    assert set(listed["row"].dropna()) == set(range(4, 10))
+    assert listed.loc[listed["row"] == 7, "finding"].tolist() == [
+        "Cancelled, unpaid and fully refunded orders were dropped."
+    ]

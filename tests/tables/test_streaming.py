@@ -10,15 +10,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.errors import InputError
-from liftworks.tables.sheets.formats import read_sheet
-from liftworks.tables.sheets.streaming import stream_sheet
+from liftworks.tables.sheets import formats
+from liftworks.tables.sheets.table import read_sheet
 
 KNOWN = {"id", "note"}
 CELLS = st.sampled_from(["", "plain", "a,b", "a;b", 'say "hi"', "two\nlines", "café au lait", "12"])
 
 
+def pieces_of(path, piece_bytes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(formats, "PIECE_BYTES", piece_bytes)
+        return list(formats.read_pieces(path, KNOWN))
+
+
 def assert_same(path, piece_bytes):
-    pieces = list(stream_sheet(path, KNOWN, piece_bytes))
+    pieces = pieces_of(path, piece_bytes)
     assert len(pieces) > 1
     whole = read_sheet(path, KNOWN)
     pd.testing.assert_frame_equal(pd.concat([piece.cells for piece in pieces]), whole.cells, check_index_type=False)
@@ -60,4 +66,4 @@ def test_parquet_in_pieces(tmp_path):
 def test_a_late_fault_names_its_row(tmp_path, row, complaint):
     (path := tmp_path / "table.csv").write_text("\n".join(["id,note", *["u,1"] * 98, row, "u,1"]))
     with pytest.raises(InputError, match=f"row 100.*{complaint}"):
-        list(stream_sheet(path, KNOWN, 64))
+        pieces_of(path, 64)

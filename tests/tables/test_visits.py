@@ -22,7 +22,7 @@ def test_lines_of_an_order_sum_to_the_cent(save, rows, found):
         ("a", "c1", 5000),
         ("b", "c2", 1000),
     ]
-    assert found(dataset, "were summed") == (2, 3, 4, 5)
+    assert found(dataset, "were summed") == (4, 5)
     assert dataset.orders_only
 
 
@@ -112,7 +112,7 @@ def test_shopify(save, rows, found):
         ("2026-05-05", "shop", None, 1200, 0, "#2"),
         ("2026-05-06", "shop", "ann@example.com", 3000, 0, "#3"),
     ]
-    assert found(dataset, "Cancelled and") == (6, 7)
+    assert found(dataset, "Cancelled, unpaid") == (6, 7)
 
 
 def test_square(save, rows):
@@ -175,12 +175,6 @@ def test_woocommerce_repeats_an_orders_totals_on_its_lines(save, rows, found):
         ("11", "7", 5000, 500),
     ]
     assert found(dataset, "'Order Subtotal Amount' is repeated") == (3,)
-
-
-@pytest.mark.parametrize(("header", "orders", "first"), [("Total", 12, 100), ("Total", 2, 200), ("basket", 12, 200)])
-def test_equal_lines_are_summed_unless_too_many_orders_have_them(save, header, orders, first):
-    lines = [f"2026-03-02,{order},{order}" for order in range(1, orders + 1)] * 2
-    assert read_dataset(save("\n".join([f"date,order_id,{header}", *lines]))).visits["basket"].min() == first
 
 
 def test_a_total_above_its_lines_items_is_the_orders(save):

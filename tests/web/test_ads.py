@@ -170,7 +170,7 @@ def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_pa
     log = pd.read_csv(tmp_path / "log" / "events.csv").query("id in id[event == 'click']")
     assert arms[BLOCKED] == "old"  # so it was not screened
     assert (log["event"] == "click").sum() == 12
-    units = read_events(tmp_path / "log" / "events.csv", {}, EventOptions())
+    units = read_events([tmp_path / "log" / "events.csv"], {}, EventOptions())
     totals = {name: values.sum() for name, values in units.after.items()}
     assert totals | {"clicks": 12, "conversions": 1, "income": 3, "non_target_clicks": 1} == totals
     assert (sorted(units.arms), units.simulated) == (sorted(arms.values()), True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from liftworks.cli.campaigns import Columns, Dates, DecimalMark, OutFolder, TimeZone
+from liftworks.cli.campaigns import Answers, Columns, Dates, DecimalMark, Encoding, OutFolder, TimeZone
 from liftworks.cli.running import argument, option, run_flow
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
@@ -29,6 +29,8 @@ def design(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
 ) -> None:
     """Assign shops or users to arms, and say what the trial can detect."""
     run_flow("ab.design:design", locals(), preload="liftworks.tasks.trial_design")
@@ -55,6 +57,8 @@ def evaluate(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Say what a trial did to each metric: better, worse, or not yet known."""

@@ -14,6 +14,8 @@ Columns = Annotated[list[str] | None, option(p.Columns, "--column")]
 Dates = Annotated[Literal["auto", "dmy", "mdy", "ymd"], option(p.Dates)]
 DecimalMark = Annotated[Literal["auto", "point", "comma"], option(p.DecimalMark)]
 TimeZone = Annotated[str, option(p.TimeZone)]
+Encoding = Annotated[str, option(p.Encoding)]
+Answers = Annotated[list[str] | None, option(p.Answers, "--answer")]
 Seed = Annotated[int, option(p.Seed)]
 NewModel = Annotated[str, option(p.NewModel)]
 OutFolder = Annotated[str, option(p.OutFolder)]
@@ -27,6 +29,9 @@ def prepare(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
+    remember: Annotated[bool, option(p.Remember, "--remember")] = False,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Check the input tables, and write them with what was found."""
@@ -47,6 +52,8 @@ def train(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
 ) -> None:
     """Train DMCNet, tuned if --trials is given, and make it its name's champion."""
     if trials:
@@ -65,6 +72,8 @@ def score(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Give each offer the chance that it is triggered."""
@@ -98,6 +107,8 @@ def recommend(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
 ) -> None:
     """Give every shop its three best menus, as menus.csv and report.html."""
     run_flow("recommend:recommend", locals(), preload="liftworks.tasks.menus")
@@ -115,6 +126,8 @@ def retrain(
     dates: Dates = "auto",
     decimal: DecimalMark = "auto",
     time_zone: TimeZone = "",
+    encoding: Encoding = "",
+    answers: Answers = None,
     **menus: Any,
 ) -> None:
     """Train a challenger on new days, promote it only if it beats the champion, and recommend if --out is given."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from liftworks.addresses import held
 from liftworks.launcher import prefect_server
 
 Command = Callable[..., None]
@@ -73,4 +74,4 @@ def _for_the_terminal(parameter: Any) -> str:
 def _not_empty(value: str) -> str:
     if not value.strip():  # an unset shell variable must not run on the simulated sample
         raise typer.BadParameter("it is empty. Give a path.")
-    return value
+    return held(value)  # Prefect stores every parameter

@@ -22,7 +22,7 @@ To add a kind of plan, write a light module and list it in `plans.MODULES`. It i
     PLANS = [Count]
 
     def answer(plan: Count, side: Side) -> dict[str, Any]:   # the result is JSON, and stays with its own party
-        rows = read(side.tables[plan.table])  # by `stream_sheet` or a reader on it, which applies the masks
+        rows = read(side.tables[plan.table])  # by `read_pieces` or a reader on it, which applies the masks
         side.progress(0.5, "counting")
         side.play(some_role(rows))           # or side.links[PUBLISHER].send(...) and .receive()
         return {"rows": len(rows)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from liftworks.errors import PeerError
 from liftworks.jobs.catalogue import check_grants
@@ -13,6 +14,9 @@ from liftworks.jobs.language.program import BYTES, SECONDS, Selection, Step, in_
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, Plan, RefusalError
 from liftworks.privacy.roles import PUBLISHER
+
+if TYPE_CHECKING:
+    from liftworks.tables.sheets.masked import Source
 
 
 class LimitError(PeerError):
@@ -31,7 +35,7 @@ class Grant:
     called_off: bool = False
 
     @property
-    def tables(self) -> dict[str, Path]:
+    def tables(self) -> dict[str, "Source"]:
         """For a side that runs in this process."""
         return {name: as_selected(*each, self.party.home) for name, each in self.files.items()}
 
@@ -78,7 +82,7 @@ def authorise(party: Party, job: Job) -> Iterator[Grant]:
     _note(grant, "finished")
 
 
-def as_selected(path: Path, selection: Selection, home: Path) -> Path:
+def as_selected(path: Path, selection: Selection, home: Path) -> "Source":
     if selection.is_whole:
         return path
     from liftworks.jobs.masking import viewed  # it needs pandas, which a server does without

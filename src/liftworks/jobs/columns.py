@@ -6,18 +6,16 @@ from pathlib import Path
 from liftworks.errors import InputError
 from liftworks.jobs.entries import LONGEST_NAME, ColumnType
 from liftworks.tables.cells.features import holds_numbers
+from liftworks.tables.sheets.formats import read_pieces
 from liftworks.tables.sheets.headers import is_unnamed
 from liftworks.tables.sheets.sheet import Sheet
-from liftworks.tables.sheets.streaming import stream_sheet
 from liftworks.tables.user_ids.consent import meaning_of
 from liftworks.tables.user_ids.id_columns import ID_KEYS, kind_headed
-
-_SAMPLE_BYTES = 1 << 20
 
 
 def columns_of(path: Path) -> dict[str, ColumnType]:
     """The types are judged by the first rows."""
-    sheet = next(stream_sheet(path, ID_KEYS, _SAMPLE_BYTES))
+    sheet = next(read_pieces(path, ID_KEYS))
     headers = published_names(sheet)
     if not any(key_type(name) == "id" for name in headers):  # and so its first row may be data
         raise InputError(f"{path} has no column headed 'id', 'email' or 'phone'. Give the users' ids one of those.")

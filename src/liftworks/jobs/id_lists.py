@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +17,8 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.privacy.screening import KIND_WORDS
 from liftworks.tables.digest import distinct
 from liftworks.tables.ids import KINDS, MAX_IDS, Digests, IdList, Kind, locate, read_ids, shared_kind
-from liftworks.tables.layout import SIMULATED
+from liftworks.tables.layout import is_simulated
+from liftworks.tables.sheets.masked import Source, file_behind
 
 TITLES = {USERS: "publisher's list", TARGETING: "targeting list", NON_TARGETING: "non-targeting list"}
 
@@ -55,7 +55,7 @@ class Lists(NamedTuple):
 class _Reading:
     """A list whose first rows are read, so that its kind of id is known long before a large file's end."""
 
-    def __init__(self, part: str, path: Path, plan: Match, prefer: Kind = "unknown") -> None:
+    def __init__(self, part: str, path: Source, plan: Match, prefer: Kind = "unknown") -> None:
         self.source = read_ids(path, plan.ids, plan.region, prefer, blocks=part == NON_TARGETING)
         rest = iter(self.source)
         self.batches = chain(list(islice(rest, 1)), rest)
@@ -91,7 +91,7 @@ def read_lists(plan: Match, side: Side) -> Lists:
             side.say(notes[-1])
         _check_size(part, counts[part], plan, side.most_ids, paths[part])
     # Only now, so that the peer never learns the size of a list that is too small to match.
-    simulated = any((path.parent / SIMULATED).is_file() for path in paths.values())
+    simulated = any(is_simulated(file_behind(path)) for path in paths.values())
     for part in readings:
         link.send(Message("match.counts", {**counts[part]._asdict(), "simulated": simulated}))
     for part in plan.lists(peer):
@@ -133,7 +133,7 @@ def _kind(message: Message, part: str) -> Kind:
     raise message.malformed(part, "a kind of id")
 
 
-def _common_kind(kinds: Mapping[str, Kind], paths: Mapping[str, Path]) -> Kind:
+def _common_kind(kinds: Mapping[str, Kind], paths: Mapping[str, Source]) -> Kind:
     common: Kind = "unknown"
     settled_by = USERS
     for part in sorted(kinds, key=list(TITLES).index):
@@ -148,7 +148,7 @@ def _common_kind(kinds: Mapping[str, Kind], paths: Mapping[str, Path]) -> Kind:
     return common
 
 
-def _check_size(part: str, counts: Counts, plan: Match, most: int, path: Path | None = None) -> None:
+def _check_size(part: str, counts: Counts, plan: Match, most: int, path: Source | None = None) -> None:
     if counts.ids > most:
         raise RefusalError(too_many(TITLES[part], most), path and f"{path} has {counts}")
     if counts.ids < plan.min_size:

@@ -15,17 +15,17 @@ from liftworks.files import staged
 from liftworks.jobs.columns import key_type, published_names
 from liftworks.jobs.language.program import Mask, Selection
 from liftworks.tables.cells.features import categories_in, numbers_in
+from liftworks.tables.sheets.masked import Masked
 from liftworks.tables.sheets.sheet import Column, Sheet
-from liftworks.tables.sheets.views import View
 from liftworks.tables.user_ids.consent import check_for_refusals
 
 KEY_FILE = "mask.key"
 KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have another length
 
 
-def viewed(path: Path, selection: Selection, home: Path) -> Path:
+def viewed(path: Path, selection: Selection, home: Path) -> Masked:
     key = secret_key(home) if any(mask.kind == "hash" for mask in selection.masks) else b""
-    return View.of(path, partial(_narrowed, selection, key), _check_consent)
+    return Masked(path, partial(_narrowed, selection, key), _check_consent)
 
 
 def _check_consent(sheet: Sheet) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from resource import RUSAGE_SELF, getrusage
 from sys import platform
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from liftworks import settings
 from liftworks.jobs.authorise import as_selected
@@ -23,6 +23,9 @@ from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import Role, play, receive
 from liftworks.transport.channel import Channel
 
+if TYPE_CHECKING:
+    from liftworks.tables.sheets.masked import Source
+
 T = TypeVar("T")
 
 
@@ -31,7 +34,7 @@ class Side:
     job: Job
     role: str
     links: Mapping[str, Channel]  # to each other role
-    tables: Mapping[str, Path]  # as the contract selects and masks them, if handed to the readers as they are
+    tables: Mapping[str, "Source"]  # as the contract selects and masks them
     selections: Mapping[str, Selection]  # how
     most_ids: int  # that the contract allows on any list
     scratch: Path  # private, and deleted when the job ends

@@ -4,7 +4,7 @@ Ids and consent are read as in id lists. No message or note from here shows an i
 """
 
 import hashlib
-import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,9 +16,12 @@ from liftworks.errors import InputError
 from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.labels import parse_flags, parse_text
 from liftworks.tables.ids import Digested, Digests, Kind, Profile, Status, digests, locate
-from liftworks.tables.layout import SIMULATED
-from liftworks.tables.sheets.headers import Schema, find_column, header_key, listed, match_columns
-from liftworks.tables.sheets.spool import Spool, spool
+from liftworks.tables.layout import is_simulated
+from liftworks.tables.sheets.formats import read_pieces, require_rows
+from liftworks.tables.sheets.headers import Schema, find_column, header_key, is_unnamed, listed, match_columns
+from liftworks.tables.sheets.masked import Source, file_behind
+from liftworks.tables.sheets.sheet import Column, Sheet
+from liftworks.tables.sheets.table import Table
 from liftworks.tables.user_ids.consent import check_for_refusals, consent_of, meaning_of
 from liftworks.tables.user_ids.id_columns import (
     ID_KEYS,
@@ -38,28 +41,53 @@ _DROPPED = {Status.BLANK: "a blank id", Status.INVALID: "an invalid id", Status.
 
 
 @dataclass(frozen=True)
+class Features:
+    """Some columns and rows of a table. `sheet` has the rows' numbers and the notes, but no cells."""
+
+    table: Table
+    path: Source
+    sheet: Sheet
+    headers: list[str]
+
+    def __len__(self) -> int:
+        return len(self.sheet.cells)
+
+    def column(self, header: str) -> Column:
+        cells = self.table.column(header).cells
+        cells = cells if len(cells) == len(self) else cells.loc[self.sheet.cells.index]
+        return replace(self.sheet, cells=cells.to_frame(header)).column(header)
+
+    def without(self, headers: Collection[str]) -> "Features":
+        return replace(self, headers=[header for header in self.headers if header not in headers])
+
+    def where(self, mask: NDArray[np.bool_]) -> "Features":
+        return replace(self, sheet=replace(self.sheet, cells=self.sheet.cells[mask]))
+
+
+@dataclass(frozen=True)
 class Keyed:
     """Rows that belong to users. The other arrays, here and in `Impressions`, have a value for each row."""
 
-    features: Spool
+    features: Features
     ids: pd.Series  # as written
     digests: Digests
     matchable: NDArray[np.bool_]
     kind: Kind
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Source:
         return self.features.path
 
     @property
     def simulated(self) -> bool:
-        return (self.path.parent / SIMULATED).is_file()
+        return is_simulated(file_behind(self.path))
 
     def findings(self) -> list[str]:
         """What reading has found so far, a line each."""
         lines = {
-            f"{self.path.name}: {message}" + (f" ({len(rows):,}, from row {rows[0]})" if rows else ""): None
-            for message, rows in self.features.sheet.notes
+            f"{file_behind(self.path).name}: {message}"
+            + (f" ({len(rows):,}, from row {rows[0]})" if rows else ""): None
+            for message, rows, _ in self.features.sheet.notes
         }
         return list(lines)
 
@@ -84,7 +112,7 @@ class Impressions(Keyed):
 
 
 def read_impressions(
-    path: Path,
+    path: Source,
     scratch: Path,
     profile: Profile = "auto",
     region: str = "",
@@ -92,7 +120,7 @@ def read_impressions(
     blank_is_no: bool = False,
 ) -> Impressions:
     """The features wait in `scratch`. With `blank_is_no`, a label may be left empty where no click is known."""
-    start, table = spool(path, _HEADER_KEYS | IMPRESSIONS.keys | {header_key(label or "id")}, _store(scratch))
+    start, table = _read(path, scratch, _HEADER_KEYS | IMPRESSIONS.keys | {header_key(label or "id")})
     found = match_columns(start, IMPRESSIONS).headers
     if label and meaning_of(label):
         raise InputError(f"The label {label!r} reads as a column of consent. Give the clicks another header.")
@@ -118,9 +146,9 @@ def read_impressions(
     return Impressions(features, ids, digested.values, matchable, digested.kind, found.get("ad_id"), clicks, days)
 
 
-def read_users(path: Path, scratch: Path, profile: Profile = "auto", region: str = "") -> Keyed:
+def read_users(path: Source, scratch: Path, profile: Profile = "auto", region: str = "") -> Keyed:
     """The advertiser's table, which has one row a user."""
-    _, table = spool(path, _HEADER_KEYS, _store(scratch))
+    _, table = _read(path, scratch, _HEADER_KEYS)
     table, ids, digested = _ids(table, profile, region, "were dropped")
     rows = ids.index[digested.valid]
     _, firsts, users = np.unique(digested.values[digested.valid], return_index=True, return_inverse=True)
@@ -132,32 +160,36 @@ def read_users(path: Path, scratch: Path, profile: Profile = "auto", region: str
     return Keyed(table, ids, digested.values, digested.valid, digested.kind)
 
 
-def read_days(path: Path, scratch: Path) -> NDArray[np.datetime64] | None:
+def read_days(path: Source, scratch: Path) -> NDArray[np.datetime64] | None:
     """The day of each of the publisher's rows, if it has dates."""
-    start, table = spool(path, _HEADER_KEYS | IMPRESSIONS.keys, _store(scratch))
+    start, table = _read(path, scratch, _HEADER_KEYS | IMPRESSIONS.keys)
     return _days(table, match_columns(start, IMPRESSIONS).headers.get("date"))
 
 
-def fingerprint(path: Path) -> str:
+def fingerprint(path: Source) -> str:
     try:
-        with path.open("rb") as file:
+        with file_behind(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _days(table: Spool, header: str | None) -> NDArray[np.datetime64] | None:
+def _days(table: Features, header: str | None) -> NDArray[np.datetime64] | None:
     if header is None:
         return None
     column = table.column(header)
     return column.required(parse_days(column), "a date").to_numpy("datetime64[D]")
 
 
-def _store(scratch: Path) -> Path:
-    return Path(tempfile.mkdtemp(dir=scratch), "cells.parquet")
+def _read(path: Source, scratch: Path, known: Collection[str]) -> tuple[Sheet, Features]:
+    """The first rows, to match headers by, and the whole. A column without a header is a saved index."""
+    table = Table(read_pieces(path, known), scratch=scratch)
+    require_rows(table.sheet)
+    headers = [header for header in table.names if not is_unnamed(header)]
+    return replace(table.sheet, notes=[]), Features(table, path, table.rows_where(headers=[]), headers)
 
 
-def _ids(table: Spool, profile: Profile, region: str, fate: str) -> tuple[Spool, pd.Series, Digested]:
+def _ids(table: Features, profile: Profile, region: str, fate: str) -> tuple[Features, pd.Series, Digested]:
     """The table without ids and consent, the ids as written, and their digests.
 
     No kind of id is a feature, or a stored vocabulary would hold them. But `mobile` may be a mere flag, and stays.

@@ -1,7 +1,9 @@
 """The user's answers to what a file cannot say for itself."""
 
 import difflib
+import shlex
 import zoneinfo
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,6 +11,22 @@ from liftworks.errors import InputError
 
 DateOrder = Literal["auto", "dmy", "mdy", "ymd"]
 DecimalMark = Literal["auto", "point", "comma"]
+
+# What `--answer` takes. A question without choices takes any text, any number of times.
+QUESTIONS: dict[str, tuple[str, ...]] = {
+    "sale": (),
+    "void": (),
+    "refund": (),
+    "ignore": (),
+    "amounts": ("line", "order"),
+    "discounts": ("line", "order"),
+    "cancels": ("line", "order"),
+    "basket": ("gross", "net"),
+    "tax": ("included", "excluded"),
+    "repeats": ("drop", "keep"),
+    "swapped": ("yes", "no"),
+    "above": ("skip",),
+}
 
 
 @dataclass(frozen=True)
@@ -19,11 +37,15 @@ class Conventions:
         dates: The order of day, month and year in 01/02/26.
         decimal: Whether the point in 1.234, or the comma in 1,234, is the decimal mark.
         time_zone: The shops' zone, such as Europe/Berlin. Times that state another are brought to it.
+        encoding: That of text files, such as cp1250. Empty detects it.
+        answers: Each as QUESTION=ANSWER, such as sale=Packed.
     """
 
     dates: DateOrder = "auto"
     decimal: DecimalMark = "auto"
     time_zone: str = ""
+    encoding: str = ""
+    answers: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, choices in [("dates", get_args(DateOrder)), ("decimal", get_args(DecimalMark))]:
@@ -33,11 +55,35 @@ class Conventions:
             near = [zone for zone in sorted(zones) if zone.lower().endswith(self.time_zone.lower().replace(" ", "_"))]
             example = [*near, *difflib.get_close_matches(self.time_zone, zones), "Europe/Berlin"][0]
             raise InputError(f"--time-zone is {self.time_zone!r}, which is not a zone. Give a name like {example}.")
+        try:
+            "a".encode(self.encoding or "ascii")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding is {self.encoding!r}, which is unknown. Give a name like cp1250.") from None
+        for entry in self.answers or ():
+            question, _, answer = (part.strip() for part in entry.partition("="))
+            if question not in QUESTIONS or not answer:
+                raise InputError(f"--answer is {entry!r}. Write QUESTION=ANSWER, for one of {', '.join(QUESTIONS)}.")
+            if QUESTIONS[question] and answer not in QUESTIONS[question]:
+                raise InputError(f"--answer is {entry!r}. Choose from {', '.join(QUESTIONS[question])}.")
+
+    def all_of(self, question: str) -> list[str]:
+        entries = (entry.partition("=") for entry in self.answers or ())
+        return [answer.strip() for asked, _, answer in entries if asked.strip() == question]
+
+    def answer(self, question: str) -> str:
+        """The last one given; empty if there is none."""
+        return ["", *self.all_of(question)][-1]
 
 
-def remedy(conventions: Conventions | None, option: str, answers: list[str], rewrite: str) -> str:
+def option(question: str, answer: str, flag: str = "answer") -> str:
+    """As it is typed in a shell."""
+    return f"--{flag} {shlex.quote(f'{question}={answer}')}"
+
+
+def remedy(conventions: Conventions | None, name: str, answers: list[str], rewrite: str) -> str:
     """How to settle an ambiguity. Without `conventions`, the job at hand has no such options to name."""
     if conventions is None:
         return f"Write {rewrite}."
-    flags = " or ".join(f"--{option} {answer}" for answer in answers)
-    return f"Say which with {flags} (in the Prefect UI and Python, the parameter {option!r}), or write {rewrite}."
+    flags = " or ".join(option(name, answer) if name in QUESTIONS else f"--{name} {answer}" for answer in answers)
+    parameter = "answers" if name in QUESTIONS else name
+    return f"Say which with {flags} (in the Prefect UI and Python, the parameter {parameter!r}), or write {rewrite}."

@@ -6,7 +6,6 @@ No message or note from here shows an id.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from liftworks.errors import InputError
 from liftworks.tables.cells.labels import INVISIBLE
 from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
+from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.user_ids import phones
 from liftworks.tables.user_ids.id_columns import IdRows, id_rows, id_text, kind_named, kinds_wanted
@@ -98,7 +98,7 @@ class IdList:
     with several ids counts once for each. `withheld` holds the digests of those without consent.
     """
 
-    path: Path
+    path: Source
     profile: Profile
     region: str = ""
     prefer: Kind = "unknown"
@@ -141,7 +141,7 @@ class IdList:
 
 
 def read_ids(
-    path: Path, profile: Profile = "auto", region: str = "", prefer: Kind = "unknown", *, blocks: bool = False
+    path: Source, profile: Profile = "auto", region: str = "", prefer: Kind = "unknown", *, blocks: bool = False
 ) -> IdList:
     """An id list of any length, to iterate over in bounded memory.
 
@@ -175,7 +175,7 @@ def digester(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], 
 
 
 def id_batches(
-    path: Path, profile: Profile, region: str = "", prefer: Kind = "unknown", heed_consent: bool = True
+    path: Source, profile: Profile, region: str = "", prefer: Kind = "unknown", heed_consent: bool = True
 ) -> Iterator[IdBatch]:
     """Every row of a list in order, usable or not. A user who refuses consent in one row has none in any."""
     check_profile(profile, region)
@@ -193,7 +193,7 @@ def id_batches(
         if rows.consent is not None:
             if refused is None:
                 # A pipe cannot be read twice, but it comes as a single batch.
-                again = id_rows(path, wanted) if path.is_file() else iter([rows])
+                again = id_rows(path, wanted) if file_behind(path).is_file() else iter([rows])
                 refused = _refused(again, digested.kind, profile, region)
             withheld = (rows.consent.fillna(0) == 0).to_numpy(bool, copy=True)
             withheld[places[digested.valid & (locate(digested.values, refused) >= 0)]] = True

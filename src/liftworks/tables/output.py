@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
+import pyarrow as pa
 
 # Spreadsheets take a leading apostrophe to mean text. Text that has some already gets one more, so that taking one
 # off always gives back the original.
@@ -44,6 +45,7 @@ def _shield(text: pd.Series) -> pd.Series:
 
 
 def unshield(text: pd.Series) -> pd.Series:
-    if not text.str.startswith("'").any():
+    contents = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(text)).chunks)
+    if not any(content and b"'" in content.to_pybytes() for content in contents):  # far quicker than cell by cell
         return text
     return text.mask(text.str.match(f"'(?:{_FORMULA})"), text.str[1:])

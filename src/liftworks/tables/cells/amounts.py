@@ -13,7 +13,8 @@ from liftworks.tables.sheets.sheet import Column
 
 MAX_AMOUNT = 10**12  # up to here, a float64 holds every cent with digits to spare
 
-_CURRENCY = r"[A-Z]{0,3} ?\p{Sc}|[A-Z]{3}|(?i:eur|euros?|usd|gbp|kr|fr|rs|rp|rm|zł|kč|ft|lei)\.?|[R元円원]"
+# Text that is all prices cannot show whether its one odd byte is £ or Ł, ¥ or Ą.
+_CURRENCY = r"[ŁĄ]|[A-Z]{0,3} ?\p{Sc}|[A-Z]{3}|(?i:eur|euros?|usd|gbp|kr|fr|rs|rp|rm|zł|kč|ft|lei)\.?|[R元円원]"
 _DRESSED = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?)(?:[.,]-|\.)? ?(?P<after>{_CURRENCY})? ?(?P<close>[-)]?)$"
@@ -33,10 +34,10 @@ def to_cents(amount: float | str) -> int:
 
 def parse_money(column: Column) -> pd.Series:
     """A column of amounts as cents (Int64)."""
-    return round_to_cents(column, parse_numbers(column))
-
-
-def round_to_cents(column: Column, amounts: pd.Series) -> pd.Series:
+    if column.cells.dtype.kind == "O":
+        percent = column.cells.astype("str").str.contains("%")
+        column.refuse(percent, "is a percentage, where money is needed. Write the amount, like 5.00.")
+    amounts = parse_numbers(column)
     column.refuse(amounts.abs() >= MAX_AMOUNT, f"is too large for an amount (the limit is {MAX_AMOUNT:,}). Correct it.")
     exact = amounts * 100
     cents = np.sign(exact) * np.floor(exact.abs() + 0.500001)  # the excess covers 1.005 being stored as 1.00499...
@@ -78,10 +79,13 @@ def _numbers(column: Column, small: bool) -> pd.Series:
 
 
 def _spelled(column: Column, small: bool) -> pd.Series:
-    text = column.cells.astype("str")
+    text = column.cells.astype("str").str.strip()
+    if text.str.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9][0-9]?)?").all():  # as most columns are, at a fraction of the cost
+        return _floats(text)
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("[\u2212\u2013]", "-", regex=True).str.replace("\u2019", "'")
-    text = text.str.strip()
+    percent = text.str.endswith("%")
+    text = text.str.removesuffix("%").str.strip()
     text = text[text != ""]
     if text.empty:
         return pd.Series(np.nan, index=column.cells.index)
@@ -106,7 +110,7 @@ def _spelled(column: Column, small: bool) -> pd.Series:
         digits = digits.str.replace("[. ']", "", regex=True).str.replace(",", ".")
     else:
         digits = digits.str.replace("[, ']", "", regex=True)
-    numbers = _floats(digits)
+    numbers = _floats(digits) / np.where(percent[text.index], 100, 1)
     return numbers.mask(signs.isin(["-", "()"]), -numbers).reindex(column.cells.index)
 
 

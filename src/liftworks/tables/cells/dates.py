@@ -15,7 +15,7 @@ from liftworks.tables.sheets.sheet import Column
 
 DAY = "datetime64[us]"
 
-_TIME = (
+TIME = (
     r"(?i)(?:T|,? +(?:at +)?)(?:\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?|\d{6}) ?(?:[ap]\.?m\.?)?"
     r" ?(?:Z|UTC|GMT|[A-Z]{1,3}T|Uhr)? ?(?:[-+]\d\d?(?::?\d\d)?)?(?: UTC| ?\[.*\]| \(.*\))?( \d{4})?$"
 )
@@ -47,23 +47,28 @@ _UNIX_UNITS = (1, 10**3, 10**6, 10**9)  # to a second
 _EXCEL_EPOCH, _UNIX_EPOCH = date(1899, 12, 30), date(1970, 1, 1)
 
 
-def parse_days(column: Column, *, beside: Column | None = None) -> pd.Series:
+def parse_days(column: Column, *, beside: Column | None = None, sample: pd.Series | None = None) -> pd.Series:
     """A column of dates or times as midnights.
 
-    One order of day and month must fit the whole column. The column `beside` it may settle which.
+    One order of day and month must fit the whole column. The column `beside` it may settle which. If times were
+    cut off, a `sample` of whole cells shows their zone.
     """
     cells, conventions = column.cells, column.sheet.conventions
     zone = conventions.time_zone if conventions else ""
     named_utc = bool(_NAMES_UTC.search(column.header))
     if isinstance(cells.dtype, pd.DatetimeTZDtype) or pd.api.types.is_datetime64_dtype(cells):
         days = _midnights(cells)
-        if cells.dt.tz is None and named_utc and (cells.dropna() != days.dropna()).any():
+        if (
+            cells.dt.tz is None
+            and named_utc
+            and ((some := cells if sample is None else sample) > _midnights(some)).any()
+        ):
             cells = cells.dt.tz_localize("UTC")
         in_utc = str(cells.dt.tz) == "UTC"
         instants = cells if zone and cells.dt.tz is not None else None
     else:
         column = column.without_null_words()
-        first = as_text(column.cells.dropna().head(100))
+        first = as_text((column.cells if sample is None else sample).dropna().head(100))
         in_utc = first.str.contains(_IN_UTC).any() or (named_utc and first.str.contains(":").any())
         hints = [] if beside is None else _day_parts(beside).dropna().unique().tolist()
         days = column.holding(column.per_value(_day_parts)).per_value(lambda some: _days(some, hints))
@@ -89,7 +94,7 @@ def _spaced(column: Column) -> pd.Series:
 
 
 def _day_parts(column: Column) -> pd.Series:
-    return _spaced(column).str.replace(_TIME, r"\1", regex=True)
+    return _spaced(column).str.replace(TIME, r"\1", regex=True)
 
 
 def _instants(column: Column, days: pd.Series, named_utc: bool) -> pd.Series:
@@ -131,7 +136,29 @@ def _days(column: Column, hints: list[str]) -> pd.Series:
             f"is ambiguous: it could be {_ORDERS[orders[0]]} or {_ORDERS[other]}, "
             f"and no other row settles it. {answer}",
         )
-    return readings[orders[0]].astype(DAY)
+    return _unswapped(
+        column, readings[orders[0]].astype(DAY), fits.all(axis="columns") & (readings.nunique(axis=1) == 1)
+    )
+
+
+def _unswapped(column: Column, days: pd.Series, plain: pd.Series) -> pd.Series:
+    """A spreadsheet that expects the other order turns only the days up to 12 into dates, and swaps them."""
+    turned, left = days[plain], days[~plain]
+    if turned.empty or left.empty or (turned.dt.day > 12).any() or (left.dt.day <= 12).any():
+        return days
+    swapped = pd.to_datetime({"year": turned.dt.year, "month": turned.dt.day, "day": turned.dt.month}).astype(DAY)
+    mended = days.mask(plain, swapped)
+    if not column.sheet.answer("swapped") and mended.max() - mended.min() < days.max() - days.min():
+        answer = remedy(column.sheet.conventions, "swapped", ["yes", "no"], "all dates like 2026-03-31")
+        column.refuse(
+            mended != days,
+            f"may have had its day and month swapped by a spreadsheet: the {len(turned):,} dates written so all have "
+            f"days up to 12, and the {len(left):,} like {column.cells[left.index[0]]!r} all have later ones. {answer}",
+        )
+    if column.sheet.answer("swapped") != "yes":
+        return days
+    column.sheet.note(f"Day and month in {column.header!r} were swapped back.", mended != days)
+    return mended
 
 
 def _readings(text: str) -> dict[str, date]:
@@ -158,7 +185,7 @@ def _readings(text: str) -> dict[str, date]:
 
 def _counted_day(text: str) -> date | None:
     """Excel counts days, and Unix seconds or their fractions. For the dates of a log, the ranges do not meet."""
-    if not re.fullmatch(r"[0-9]+(?:[.,][0-9]+)?", text):
+    if not re.fullmatch(r"[0-9]+(?:[.,][0-9]+|E-[0-9]+)?", text):
         return None
     count = float(text.replace(",", "."))
     if 30_000 <= count < 80_000:

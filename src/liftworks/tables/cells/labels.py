@@ -7,11 +7,11 @@ import pandas as pd
 
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column
 
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], 1),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"], 0),
 }
-_GUESTS = (NULL_WORDS - {"na"}) | {"guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "gast"}
+GUESTS = (NULL_WORDS - {"na"}) | {"guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "gast"}
 INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 _ROUNDED = "is a long id that a spreadsheet has rounded. Export it again with the column formatted as text."
 
@@ -69,10 +69,6 @@ def _ids(column: Column) -> pd.Series:
     if cells.dtype == object or cells.dtype.kind == "f":
         exact = 2**24 if cells.dtype == "float32" else 2**53
         column.refuse(cells.map(lambda cell: isinstance(cell, float) and abs(cell) >= exact), _ROUNDED)
-    if cells.dtype == object:  # Excel keeps 15 digits of a number, and writes zeros for the rest
-        long = cells[cells.map(lambda cell: isinstance(cell, int | float) and abs(cell) >= 10**15).astype(bool)]
-        if len(long) and not as_text(long).str[15:].str.strip("0").any():
-            column.refuse(long.notna(), _ROUNDED)
     ids = as_text(cells)
     column.refuse(ids.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), _ROUNDED)
     return ids.str.replace(r'^="([^"]+)"$', r"\1", regex=True)  # the way exports keep Excel off leading zeros
@@ -80,7 +76,7 @@ def _ids(column: Column) -> pd.Series:
 
 def parse_customer_ids(column: Column) -> pd.Series:
     """Ids, with guests missing so that they never merge into one customer."""
-    return parse_ids(column.without_words(_GUESTS, f"Placeholders in {column.header!r} were read as guests."))
+    return parse_ids(column.without_words(GUESTS, f"Placeholders in {column.header!r} were read as guests."))
 
 
 def parse_flags(column: Column) -> pd.Series:
@@ -88,8 +84,8 @@ def parse_flags(column: Column) -> pd.Series:
 
     def parse(some: Column) -> pd.Series:
         words = as_text(some.cells).str.lower()
-        some.refuse(words.notna() & ~words.isin(_FLAGS), "is neither yes nor no. Write 1 or 0.")
-        return words.map(_FLAGS).astype("Int8")
+        some.refuse(words.notna() & ~words.isin(FLAGS), "is neither yes nor no. Write 1 or 0.")
+        return words.map(FLAGS).astype("Int8")
 
     return column.per_value(parse)
 

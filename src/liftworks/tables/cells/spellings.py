@@ -44,7 +44,7 @@ def index_as_logged(ids: pd.Index, logged: Collection[str]) -> tuple[pd.Index, l
     """As `as_logged`, for distinct ids that have left their file. The sentences are on those that were kept apart."""
     sheet = Sheet(Path(), pd.DataFrame())
     spelt = as_logged(sheet, pd.Series(ids, dtype="str"), pd.Series(list(logged), dtype="str"))
-    return pd.Index(spelt, name=ids.name), [message for message, _ in sheet.notes if message != _RESPELT]
+    return pd.Index(spelt, name=ids.name), [note.message for note in sheet.notes if note.message != _RESPELT]
 
 
 def _outside(ids: pd.Series, others: pd.Series) -> pd.Series:

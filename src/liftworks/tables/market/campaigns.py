@@ -11,7 +11,7 @@ from liftworks.tables.cells.spellings import as_logged
 from liftworks.tables.market import schemas
 from liftworks.tables.sheets.clutter import without_totals
 from liftworks.tables.sheets.headers import Matched, match_columns
-from liftworks.tables.sheets.sheet import Percentage, Sheet
+from liftworks.tables.sheets.sheet import Sheet
 
 
 def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collection[str]) -> pd.DataFrame:
@@ -50,11 +50,6 @@ def parse_tiers(columns: Matched) -> dict[str, pd.Series]:
     tiers = {}
     for name in ("threshold", "discount"):
         column = columns[name]
-        if column.cells.dtype.kind == "O":
-            percent = column.cells.astype("str").str.contains("%")
-            if column.cells.dtype == object:
-                percent |= column.cells.map(lambda cell: isinstance(cell, Percentage)).astype(bool)
-            column.refuse(percent, "is a percentage, and tiers are in money. Write the amount, like 5.00.")
         cents = column.required(parse_money(column), f"a {name}")
         column.refuse(cents < 0, f"is negative. Write the {name} as a positive amount.")
         tiers[name] = cents.astype("int64")

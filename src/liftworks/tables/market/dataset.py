@@ -36,6 +36,7 @@ class Dataset:
         customers: customer_id, age, gender, city, lat, lon.
         findings: Everything that the reader changed, dropped or distrusts.
         simulated: Whether a simulator made the data, which reports must say.
+        reconciliation: From the rows read to the orders kept, in a few lines. A prepared folder has none.
     """
 
     visits: pd.DataFrame | None = None
@@ -45,6 +46,7 @@ class Dataset:
     customers: pd.DataFrame = field(default_factory=lambda: schemas.empty("customers"))
     findings: tuple[Finding, ...] = ()
     simulated: bool = False
+    reconciliation: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if (self.visits is None) == (self.offers is None):

@@ -1,8 +1,10 @@
 """`DATA`, a folder of tables or one log, to a `Dataset`."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +13,7 @@ from liftworks.errors import InputError
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.spellings import as_logged
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
-from liftworks.tables.layout import SIMULATED, survey, table_named
+from liftworks.tables.layout import is_simulated, survey, table_named
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import check_campaigns
 from liftworks.tables.market.dataset import (
@@ -25,10 +27,12 @@ from liftworks.tables.market.offers import check_offers
 from liftworks.tables.market.prepared import read_prepared, read_stamp
 from liftworks.tables.market.profiles import check_customers, check_shops
 from liftworks.tables.market.visits import check_visits
-from liftworks.tables.sheets.formats import read_sheet, require_rows
+from liftworks.tables.sheets.formats import read_pieces, require_rows
 from liftworks.tables.sheets.headers import find_column, header_key, listed
 from liftworks.tables.sheets.sheet import Finding, Sheet
+from liftworks.tables.sheets.table import Table, read_table
 from liftworks.tables.sheets.workbook import worksheet_titles
+from liftworks.tables.sources import opened_data
 
 _SCHEMAS = {
     "visits": schemas.VISITS,
@@ -40,45 +44,130 @@ _SCHEMAS = {
 
 
 def read_dataset(
-    path: Path,
+    path: Path | str,
     columns: Mapping[str, str] | None = None,
     *,
     dates: DateOrder = "auto",
     decimal: DecimalMark = "auto",
     time_zone: str = "",
+    encoding: str = "",
+    answers: Sequence[str] | None = None,
 ) -> Dataset:
     """Read and check a folder or workbook of tables, or one file of visits, orders or offers.
 
     Args:
-        path: The folder or file. A folder made by `write_dataset` opens as it was written.
+        path: The folder or file, or the URL of a database or bucket. A folder made by `write_dataset` opens as it was
+            written.
         columns: Our column names to the user's headers, for those that the reader does not recognise.
-        dates, decimal, time_zone: Answers to what the files leave open; see `Conventions`.
+        dates, decimal, time_zone, encoding, answers: Answers to what the files leave open; see `Conventions`.
 
     Raises:
         InputError: Naming the file, the row or column, the value and the remedy.
     """
-    path, mapping, conventions = Path(path), dict(columns or {}), Conventions(dates, decimal, time_zone)
+    with opened_data(path, columns or {}, Conventions(dates, decimal, time_zone, encoding, answers)) as data:
+        if data.path.is_dir() and (prepared := read_prepared(data.path)):
+            return prepared
+        with opened_market(*data) as market:
+            frames = {market.kind: market.log_frame()}
+            log = frames[market.kind]
+            frames |= market.other_tables(log["shop_id"], log["customer_id"])
+            if market.kind == "visits":
+                _note_on_visits(market.log.sheet, log, frames.get("campaigns", schemas.empty("campaigns")))
+            return Dataset(
+                **{table: schemas.canonical(table, frame) for table, frame in frames.items()},
+                findings=market.findings(),
+                simulated=is_simulated(data.path),
+                reconciliation=tuple(market.reconciliation),
+            )
+
+
+@dataclass
+class MarketFiles:
+    """A market's tables while its log is open. If that is of visits, they are checked, in the relation `lines`."""
+
+    kind: str
+    log: Table
+    mapping: Mapping[str, str]
+    sheets: dict[str, Sheet]
+    ignored: list[str]
+    reconciliation: list[str] = field(default_factory=list)
+
+    def log_frame(self) -> pd.DataFrame:
+        """Indexed by row number."""
+        if self.kind == "offers":
+            offers = check_offers(self.log.whole(), self.mapping)
+            self.reconciliation = [f"Read {self.log.rows:,} rows, and kept {len(offers):,} offers."]
+            return offers
+        visits = self.log.frame(f"SELECT row, {', '.join(schemas.DTYPES['visits'])} FROM lines")
+        return visits.set_index(visits.pop("row").to_numpy("int64")).astype(schemas.DTYPES["visits"])
+
+    def other_tables(self, shop_ids: pd.Series, customer_ids: pd.Series | None = None) -> dict[str, pd.DataFrame]:
+        """With their ids spelt as the log's are. Without `customer_ids`, the customers are left out."""
+        frames, sheets = {}, self.sheets
+        if "campaigns" in sheets:
+            frames["campaigns"] = check_campaigns(
+                sheets["campaigns"], self.own("campaigns"), shop_ids.unique().tolist()
+            )
+        for table, check, logged in [("shops", check_shops, shop_ids), ("customers", check_customers, customer_ids)]:
+            if table in sheets and logged is not None:
+                frames[table], key = check(sheets[table], self.own(table)), f"{table[:-1]}_id"
+                frames[table][key] = as_logged(sheets[table], frames[table][key], logged)
+                _note_unlisted(sheets[table], table, logged, frames[table][key])
+        return frames
+
+    def own(self, table: str) -> dict[str, str]:
+        """The mapping is written for the log. The other tables take from it the headers that they have."""
+        names, sheet = _SCHEMAS[table].synonyms, self.sheets[table]
+        return {name: header for name, header in self.mapping.items() if name in names and find_column(sheet, header)}
+
+    def findings(self) -> tuple[Finding, ...]:
+        sheets = {self.kind: self.log.sheet} | self.sheets
+        findings = [finding for table, sheet in sheets.items() for finding in sheet.findings(table)]
+        if self.ignored:
+            names = ", ".join(self.ignored[:20])
+            findings.append(Finding("folder", f"Files not named as a table were ignored: {names}.", len(self.ignored)))
+        return tuple(findings)
+
+
+@contextmanager
+def opened_market(
+    path: Path, mapping: Mapping[str, str], conventions: Conventions, rows_named: int | None = None
+) -> Iterator[MarketFiles]:
     schemas.check_names(mapping, _SCHEMAS.values())
 
-    def read(file: Path, *tables: str, worksheet: str | None = None) -> Sheet:
-        read_stamp(file)  # refuses a table that a newer release prepared
-        known = {key for table in tables for key in _SCHEMAS[table].keys} | set(map(header_key, mapping.values()))
-        return replace(read_sheet(file, known, worksheet), conventions=conventions)
+    def known(table: str) -> set[str]:
+        tables = [table] if table else ["visits", "offers"]
+        return {key for each in tables for key in _SCHEMAS[each].keys} | set(map(header_key, mapping.values())) - {""}
 
-    ignored: list[str] = []
-    if path.is_dir():
-        if prepared := read_prepared(path):
-            return prepared
-        files, others = _table_files(path)
-        sheets, ignored = {table: read(file, table) for table, file in files.items()}, [file.name for file in others]
-    elif titles := _worksheets(path):
-        sheets = {table: read(path, table, worksheet=title) for table, title in titles.items()}
-        if unread := [title for title in worksheet_titles(path) if title not in titles.values()]:
-            next(iter(sheets.values())).note(f"Worksheets not named as a table were ignored: {listed(unread)}.")
-    else:
-        sheet = read(path, "visits", "offers")
-        sheets = {"offers" if _holds_offers(sheet, mapping) else "visits": sheet}
-    return _check(sheets, mapping, ignored, simulated=((path if path.is_dir() else path.parent) / SIMULATED).is_file())
+    def from_files(table: str, files: list[Path]) -> Table:
+        for file in files:
+            read_stamp(file)  # refuses a table that a newer release prepared
+        return read_table(files, known(table), conventions, rows_named)
+
+    def from_worksheet(table: str, title: str) -> Table:
+        return Table(read_pieces(path, known(table), conventions, title), conventions, rows_named)
+
+    files, others = _table_files(path, conventions) if path.is_dir() else ({"": [path]}, [])
+    readers: dict[str, Callable[[], Table]] = {table: partial(from_files, table, files[table]) for table in files}
+    if titles := _worksheets(path):
+        readers = {table: partial(from_worksheet, table, title) for table, title in titles.items()}
+    kind = next(iter(readers))
+    with readers.pop(kind)() as log:
+        require_rows(log.sheet)
+        if titles and (unread := [title for title in worksheet_titles(path) if title not in titles.values()]):
+            log.sheet.note(f"Worksheets not named as a table were ignored: {listed(unread)}.")
+        kind = kind or ("offers" if _holds_offers(log.sheet, mapping) else "visits")
+        sheets = {table: read().whole() for table, read in readers.items()}
+        market = MarketFiles(kind, log, mapping, sheets, [file.name for file in others])
+        for name, header in mapping.items():
+            if header and name not in _SCHEMAS[kind].synonyms and not any(name in market.own(each) for each in sheets):
+                raise InputError(
+                    f"The column mapping gives {header!r} for {name!r}, and no table with a {name} has that column. "
+                    f"The columns of {kind} are {', '.join(_SCHEMAS[kind].synonyms)}. Correct the mapping."
+                )
+        if kind == "visits":
+            market.reconciliation = check_visits(log, mapping)
+        yield market
 
 
 def _worksheets(path: Path) -> dict[str, str]:
@@ -92,19 +181,19 @@ def _worksheets(path: Path) -> dict[str, str]:
     return tables if logs and len(tables) > 1 else {}
 
 
-def _table_files(folder: Path) -> tuple[dict[str, Path], list[Path]]:
-    tables, others = survey(folder)
-    logs = tables.get("visits", []) + tables.get("offers", [])
-    if not logs:
+def _table_files(folder: Path, conventions: Conventions) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The log first."""
+    tables, others = survey(folder, conventions.all_of("ignore"))
+    others += [file for table in tables if table not in ("", *_SCHEMAS) for file in tables[table]]
+    if not (logs := [tables[table][0].name for table in ("visits", "offers", "") if table in tables]):
         held = ", ".join(file.name for file in others[:10])
         raise InputError(
             f"{folder} has no visits, orders or offers table{f' (it holds {held})' if held else ''}. "
             "Name the log visits.csv, orders.xlsx, offers.parquet or the like, or give the file itself."
         )
-    for files in (logs, *tables.values()):
-        if len(files) > 1:
-            raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Keep one of them.")
-    return {table: tables[table][0] for table in _SCHEMAS if table in tables}, others
+    if len(logs) > 1:
+        raise InputError(f"{folder} has both {logs[0]} and {logs[1]}. Keep one of them.")
+    return {table: tables[table] for table in ("", *_SCHEMAS) if table in tables}, others
 
 
 def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
@@ -119,45 +208,6 @@ def _holds_offers(sheet: Sheet, mapping: Mapping[str, str]) -> bool:
     return (tier and outcome) if has("visits", "basket") else (tier or outcome)
 
 
-def _check(sheets: dict[str, Sheet], mapping: Mapping[str, str], ignored: list[str], *, simulated: bool) -> Dataset:
-    log, sheet = next(iter(sheets.items()))
-    require_rows(sheet)
-    # The mapping is written for the log. The other tables take from it the headers that they have.
-    mappings = {table: _applicable(table, sheets[table], mapping) for table in sheets} | {log: dict(mapping)}
-    for name, header in mapping.items():
-        if not any(name in _SCHEMAS[table].synonyms and name in mappings[table] for table in sheets):
-            raise InputError(
-                f"The column mapping gives {header!r} for {name!r}, and no table with a {name} has that column. "
-                f"The columns of {log} are {', '.join(_SCHEMAS[log].synonyms)}. Correct the mapping."
-            )
-
-    frames = {log: (check_visits if log == "visits" else check_offers)(sheet, mapping)}
-    if "campaigns" in sheets:
-        shop_ids = frames[log]["shop_id"].unique().tolist()
-        frames["campaigns"] = check_campaigns(sheets["campaigns"], mappings["campaigns"], shop_ids)
-    for table, check, key in [("shops", check_shops, "shop_id"), ("customers", check_customers, "customer_id")]:
-        if table in sheets:
-            frames[table] = check(sheets[table], mappings[table])
-            frames[table][key] = as_logged(sheets[table], frames[table][key], frames[log][key])
-            _note_unlisted(sheets[table], table, frames[log][key], frames[table][key])
-    if log == "visits":
-        if (empty := frames["visits"]["basket"].isna()).mean() < LEAST_BROWSING:
-            sheet.note("So few baskets are empty that the log is taken to hold orders only.", empty)
-        _note_unexplained(sheet, frames["visits"], frames.get("campaigns", schemas.empty("campaigns")))
-
-    findings = [finding for table in sheets for finding in sheets[table].findings(table)]
-    if ignored:
-        names = ", ".join(ignored[:20])
-        findings.append(Finding("folder", f"Files not named as a table were ignored: {names}.", len(ignored)))
-    tables = {table: schemas.canonical(table, frame) for table, frame in frames.items()}
-    return Dataset(**tables, findings=tuple(findings), simulated=simulated)
-
-
-def _applicable(table: str, sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, str]:
-    names = _SCHEMAS[table].synonyms
-    return {name: header for name, header in mapping.items() if name in names and find_column(sheet, header)}
-
-
 def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, described: pd.Series) -> None:
     ids = logged.dropna().drop_duplicates()
     unlisted = ids[pd.Index(described).get_indexer(ids) < 0]
@@ -165,7 +215,9 @@ def _note_unlisted(sheet: Sheet, table: str, logged: pd.Series, described: pd.Se
         sheet.note(f"{len(unlisted):,} of the log's {len(ids):,} {table} are not listed, such as {unlisted.min()!r}.")
 
 
-def _note_unexplained(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame) -> None:
+def _note_on_visits(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame) -> None:
+    if (empty := visits["basket"].isna()).mean() < LEAST_BROWSING:
+        sheet.note("So few baskets are empty that the log is taken to hold orders only.", empty)
     orders = unexplained_orders(visits, campaigns)
     shops = shops_with_unknown_menus(visits, orders)
     recent, unknown = orders["date"] > visits["date"].max() - RECENT, orders["shop_id"].isin(shops)

@@ -1,7 +1,6 @@
 """Coupon logs: which tier was shown to whom, and whether it was used."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,22 +13,26 @@ from liftworks.tables.cells.features import CODE
 from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse_ids, parse_text
 from liftworks.tables.cells.spellings import with_one_spelling
 from liftworks.tables.conventions import Conventions
+from liftworks.tables.layout import files_of
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers
 from liftworks.tables.sheets.clutter import without_totals
-from liftworks.tables.sheets.formats import read_sheet, require_rows
+from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, header_key, is_unnamed, match_columns
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
+from liftworks.tables.sheets.table import read_sheet
+from liftworks.tables.sources import opened_data
 
 
 def read_offers(
-    path: Path, columns: Mapping[str, str] | None = None, conventions: Conventions | None = None
+    path: Path | str, columns: Mapping[str, str] | None = None, conventions: Conventions | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Offers to score: the file's rows as they were, and the same rows checked, without `triggered`."""
-    mapping = columns or {}
-    schemas.check_names(mapping, [schemas.OFFERS])
-    sheet = read_sheet(Path(path), schemas.OFFERS.keys | set(map(header_key, mapping.values())))
-    offers = _shown(match_columns(replace(sheet, conventions=conventions), schemas.OFFERS, mapping))
+    with opened_data(path, columns or {}, conventions or Conventions()) as (file, mapping, conventions):
+        schemas.check_names(mapping, [schemas.OFFERS])
+        known = schemas.OFFERS.keys | set(map(header_key, mapping.values()))
+        sheet = read_sheet(files_of(file, "offers", conventions), known, conventions)
+        offers = _shown(match_columns(sheet, schemas.OFFERS, mapping))
     return sheet.cells.loc[offers.index].reset_index(drop=True), offers.reset_index(drop=True)
 
 

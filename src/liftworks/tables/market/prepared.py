@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from liftworks.errors import InputError
 from liftworks.files import check_format, staged
-from liftworks.tables.layout import SIMULATED, survey
+from liftworks.tables.layout import SIMULATED, named_tables
 from liftworks.tables.market import schemas
 from liftworks.tables.market.dataset import Dataset
 from liftworks.tables.output import write_csv_pieces
@@ -74,7 +74,7 @@ def read_prepared(folder: Path) -> Dataset | None:
     if manifest is None:
         return None
     check_format(folder / FINDINGS, manifest.get("format"), FORMAT)
-    stamps = {table: [read_stamp(file) for file in files] for table, files in survey(folder)[0].items()}
+    stamps = {table: [read_stamp(file) for file in files] for table, files in named_tables(folder).items()}
     try:
         tables, fingerprint = manifest["tables"], manifest["fingerprint"]
         if any(table not in stamps or set(stamps[table]) - {fingerprint, None} for table in tables):
@@ -126,7 +126,7 @@ def _money(table: str) -> list[str]:
 
 def _earlier_tables(folder: Path) -> list[Path]:
     """What an earlier `write_dataset` left. The user's own tables are refused: ours would replace or rival them."""
-    tables = [file for files in survey(folder)[0].values() for file in files]
+    tables = [file for files in named_tables(folder).values() for file in files]
     foreign = [file for file in tables if read_stamp(file) is None]
     if (folder / FINDINGS).exists() and _read_manifest(folder) is None:
         foreign.append(folder / FINDINGS)

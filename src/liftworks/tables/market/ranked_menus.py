@@ -10,8 +10,9 @@ from liftworks.tables.cells.labels import parse_ids, parse_text
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers
 from liftworks.tables.market.spells import Menu, as_menu
-from liftworks.tables.sheets.formats import read_sheet, require_rows
+from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, Schema, match_columns
+from liftworks.tables.sheets.table import read_sheet
 
 _SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": []})
 

@@ -20,7 +20,7 @@ def _words(text: str) -> list[str]:
 
 _DATE = _words("""order_date visit_date transaction_date purchase_date invoice_date sale_date created_at ordered_at
     placed_at date_ordered date_submitted date_created order_placed_at order_time timestamp_local_date datetime
-    timestamp created_date created day time datum bestelldatum fecha 日期""")
+    timestamp created_date created day time datum bestelldatum fecha 日期 订单付款时间 订单创建时间""")
 _SHOP = _words("""store_id merchant_id restaurant_id location_id outlet_id branch_id seller_id vendor_id shop store
     merchant restaurant outlet branch location shop_name store_name restaurant_name merchant_name
     location_name store_number shop_number filiale""")
@@ -38,15 +38,20 @@ VISITS = Schema(
         "basket": _words("""basket_value basket_amount basket_total gross_sales subtotal order_subtotal
             order_subtotal_amount line_total order_value order_amount order_total order_total_amount amount
             total_amount total sales sales_value revenue gmv spend
-            betrag umsatz 金额"""),
+            betrag umsatz 金额 总金额"""),
         "order_id": _words("""order_number order_no transaction_id receipt_id receipt_number invoice_id invoice_no
-            invoice_number transaction_number order_ref order_reference basket_id bestellnummer"""),
+            invoice_number transaction_number order_ref order_reference basket_id bestellnummer 订单编号"""),
         "discount_paid": _words("""discount discounts cart_discount_amount discount_amount order_discount total_discount
-            discount_total rabatt"""),
+            discount_total rabatt descuento remise sconto desconto korting"""),
         "price": _words("unit_price item_price"),
         "quantity": _words("qty item_quantity"),
-        "status": _words("order_status final_order_status financial_status transaction_status"),
-        "currency": _words("currency_code order_currency"),
+        "status": _words("order_status final_order_status financial_status transaction_status payment_status"),
+        "currency": _words("currency_code order_currency transaction_currency ccy währung devise moneda 币种"),
+        "discount_rate": [],
+        "refunded": [],
+        "sale_id": _words(
+            "original_order_id original_transaction_id original_invoice_number original_invoice refund_of"
+        ),
     }
 )
 OFFERS = Schema(

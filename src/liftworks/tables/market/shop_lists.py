@@ -4,9 +4,9 @@ from pathlib import Path
 
 from liftworks.tables.cells.labels import parse_ids
 from liftworks.tables.market import schemas
-from liftworks.tables.sheets.formats import read_sheet
 from liftworks.tables.sheets.headers import match_columns
 from liftworks.tables.sheets.sheet import Sheet
+from liftworks.tables.sheets.table import read_sheet
 
 
 def read_shop_ids(path: Path) -> list[str]:

@@ -1,91 +1,136 @@
-"""From the lines of a log to one row a visit."""
+"""The rules that take a log from its lines to one row a visit, in their order. Every command reads orders here."""
 
+import re
 from collections.abc import Mapping
-
-import pandas as pd
+from functools import partial
 
 from liftworks.errors import InputError
-from liftworks.tables.market.exports import read_lines
-from liftworks.tables.sheets.sheet import Sheet
+from liftworks.tables.cells import expressions as sql
+from liftworks.tables.cells.amounts import parse_numbers
+from liftworks.tables.conventions import option
+from liftworks.tables.market.baskets import check_discounts, to_baskets
+from liftworks.tables.market.headings import check_amount, check_order_id
+from liftworks.tables.market.lines import Lines
+from liftworks.tables.market.orders import goods_of, sum_orders
+from liftworks.tables.market.overlaps import drop_overlaps
+from liftworks.tables.market.refunds import keep_sold_lines, net_refunds
+from liftworks.tables.market.status_words import PAID, bare
+from liftworks.tables.market.statuses import Statuses
+from liftworks.tables.sheets.headers import header_key
+from liftworks.tables.sheets.table import Table
 
-_ORDER = ["shop_id", "order_id"]
 OUTLIER = 100  # times the median basket: what a lost decimal mark does
 
 
-def check_visits(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
-    """The visits in a sheet, each indexed by its first row."""
-    lines = read_lines(sheet, mapping)
-    refund = (lines["basket"] < 0).fillna(False)
-    visits = _sum_orders(sheet, lines[~refund])
-    if refund.any():
-        visits = _net_refunds(sheet, visits, lines[refund])
-    if visits.empty:
-        raise InputError(f"{sheet.path} holds only refunds, cancelled orders or totals. Export the orders as well.")
-    _note_oddities(sheet, visits)
-    return visits
-
-
-def _sum_orders(sheet: Sheet, lines: pd.DataFrame) -> pd.DataFrame:
-    numbered = lines[lines["order_id"].notna()]
-    parts = numbered[numbered.duplicated(_ORDER, keep=False)]
-    if parts.empty:
-        return lines
-
-    # Tills restart their numbers. One order may cross midnight, but has one customer and does not last for days.
-    same_id = parts.groupby(_ORDER, sort=False)
-    days = (same_id["date"].transform("max") - same_id["date"].transform("min")).dt.days
-    shared = same_id["customer_id"].transform("nunique") > 1
-    reused = (days > 1) | shared
-    sheet.note("One order_id on several days or with several customers was read as separate orders.", reused)
-    keys = [*_ORDER, parts["date"].where(reused), parts["customer_id"].where(shared)]
-
-    orders = parts.groupby(keys, sort=False, dropna=False).ngroup()
-    grouped = parts.assign(row=parts.index).groupby(orders)
-    summed = grouped[["row", "shop_id", "customer_id", "order_id"]].first().assign(date=grouped["date"].min())
-    summed = summed.join(grouped[["basket", "discount_paid"]].sum(min_count=1)).set_index("row")
-
-    several = grouped["basket"].transform("size") > 1
-    sheet.note("Lines of one order_id were summed.", several)
-    sheet.note(
-        "These lines repeat an earlier one in every cell, and were counted.", sheet.cells.loc[parts.index].duplicated()
+def check_visits(table: Table, mapping: Mapping[str, str]) -> list[str]:
+    """Leave the visits in the table's relation `lines`, as `Lines` describes it, and say how the total came about."""
+    if "discount_rate" in mapping:
+        mapping = {"discount_paid": ""} | dict(mapping)
+    lines = Lines(table, mapping)
+    statuses, more = Statuses(lines), _further_columns(lines)
+    rates = (
+        {"discount_rate": sql.numbers(table, rate, partial(parse_numbers, small=True))}
+        if (rate := lines.header("discount_rate"))
+        else {}
     )
-    if several.any() and (grouped["basket"].nunique() == 1).all():
-        sheet.note(
-            "Every order shows one amount on all its lines. If that is the order's total, head it 'order_total'.",
-            several,
+    lines.begin(**more, **statuses.verdicts, **rates)
+    check_amount(lines)
+    check_order_id(lines)
+    undated = _fill_down(lines)
+    drop_overlaps(lines)
+    statuses.settle()
+    if undated:
+        lines.refuse("date", "date IS NULL", "stands where a date is needed. Fill it in, or delete the row.")
+        lines.refuse("shop_id", "shop_id IS NULL", "stands where a shop id is needed. Fill it in, or delete the row.")
+    check_discounts(lines)
+    if has_refunds := lines.any("is_refund"):
+        keep_sold_lines(lines)
+    sum_orders(lines, tuple(more))
+    if lines.export.name:
+        lines.drop("basket IS NULL", "Orders without an amount were dropped.")
+    to_baskets(lines, tuple(more))
+    if has_refunds:
+        net_refunds(lines)
+    _check_what_is_left(lines)
+    return _reconciliation(lines)
+
+
+def _further_columns(lines: Lines) -> dict[str, str]:
+    names = ["refunded"] * bool(lines.header("refunded")) + ["total", "tax", "shipping"] * bool(lines.header("tax"))
+    more = {name: f"abs({sql.cents(lines.table, lines.header(name))})" for name in names}
+    more |= {"sale_id": lines.ids("sale_id")} if lines.header("sale_id") else {}
+    return more | ({"goods": goods} if (goods := goods_of(lines)) else {})
+
+
+def _fill_down(lines: Lines) -> bool:
+    """Some exports have the date and the shop on an order's first line only. Says whether any was empty."""
+    if not lines.any("date IS NULL OR shop_id IS NULL"):
+        return False
+    for name in ("date", "shop_id") if lines.header("order_id") else ():
+        above = f"last_value({name} IGNORE NULLS) OVER (PARTITION BY order_id ORDER BY row)"
+        filled = (
+            f"coalesce({name}, if(order_id IS NULL, NULL, coalesce({above}, min({name}) OVER (PARTITION BY order_id))))"
         )
-    return pd.concat([lines.drop(index=parts.index), summed])
-
-
-def _net_refunds(sheet: Sheet, visits: pd.DataFrame, refunds: pd.DataFrame) -> pd.DataFrame:
-    """Take each refund off the latest order with its id, up to its day."""
-    orders = visits.dropna(subset=["order_id", "basket"])
-    orders = orders.assign(order=orders.index).sort_values(["date", "basket", "customer_id"])
-    refunds = refunds.sort_values("date")
-    owner = pd.merge_asof(refunds, orders[["date", *_ORDER, "order"]], on="date", by=_ORDER)["order"]
-    owner = owner.astype("Int64").set_axis(refunds.index)
-    sheet.note("Refunds that match no order were dropped.", owner.isna())
-    sheet.note("Refunds were netted against their orders.", owner.notna())
-
-    returned = refunds["basket"].groupby(owner).sum().reindex(visits.index, fill_value=0)
-    visits = visits.assign(basket=visits["basket"] + returned)
-    undone = ((returned < 0) & (visits["basket"] <= 0)).fillna(False)
-    sheet.note("Fully refunded orders were dropped.", undone)
-    return visits[~undone]
-
-
-def _note_oddities(sheet: Sheet, visits: pd.DataFrame) -> None:
-    basket = visits["basket"].astype("float64")
-    sheet.note("Orders worth zero were kept.", basket == 0)
-    if (basket > 0).any():
-        large = basket > OUTLIER * basket[basket > 0].median()
-        sheet.note(f"Baskets over {OUTLIER} times the median were kept. Check their decimal marks.", large)
-    excess = visits["discount_paid"].astype("float64") > basket.fillna(0)
-    sheet.note("The discount exceeds the basket, which should be the amount before discounts.", excess)
-
-    counts = visits["customer_id"].value_counts()
-    if len(counts) >= 20 and counts.iloc[0] > len(visits) / 4:
-        sheet.note(
-            f"Customer {counts.index[0]!r} makes over a quarter of all visits. If it stands for guests, blank it.",
-            visits["customer_id"] == counts.index[0],
+        rows = f"FROM lines QUALIFY {name} IS NULL AND {filled} NOT NULL"
+        if lines.table.note(f"An empty {name} was taken from the order's line above.", f"FROM ({rows})"):
+            lines.rewrite(f"SELECT * REPLACE ({filled} AS {name}) FROM lines")
+    if re.fullmatch(PAID, bare(lines.columns.headers["date"])):
+        lines.drop("date IS NULL", "Orders with no time of payment were dropped.")
+    if not lines.header("order_id"):
+        problem = (
+            f"stands in what may be a further line of an order. Name its id: {option('order_id', 'HEADER', 'column')}."
         )
+        lines.refuse("date", "date IS NULL AND basket IS NULL", problem)
+    return True
+
+
+def _check_what_is_left(lines: Lines) -> None:
+    table, header = lines.table, lines.header("basket") or ""
+    count, median = table.one("SELECT count(*), approx_quantile(nullif(basket, 0), 0.5) FROM lines")
+    if not count:
+        raise InputError(
+            f"{table.sheet.path} holds only refunds, cancelled orders or totals. Export the orders as well."
+        )
+    lines.refuse(
+        "date", "date NOT BETWEEN '1971-01-01' AND '2199-12-31'", "is not a likely date for a visit. Correct it."
+    )
+    if "total" in header_key(header) and not lines.export.name:
+        table.sheet.note(f"Check that {header!r} is before discounts, tax and delivery, as a basket is.")
+    table.note("Orders worth zero were kept.", "FROM lines WHERE basket = 0")
+    large = f"FROM lines WHERE basket > {OUTLIER} * {median or 'NULL'}::BIGINT"
+    table.note(f"Baskets over {OUTLIER} times the median were kept. Check their decimal marks.", large)
+    excess = "FROM lines WHERE discount_paid > coalesce(basket, 0)"
+    table.note("The discount exceeds the basket, which should be the amount before discounts.", excess)
+    _find_guests(lines, count)
+
+
+def _find_guests(lines: Lines, visits: int) -> None:
+    table = lines.table
+    (commonest,) = table.one("SELECT approx_top_k(customer_id, 20) FROM lines") if lines.header("customer_id") else [[]]
+    counting = "SELECT customer_id, count(*) FROM lines WHERE customer_id IN (SELECT unnest(?)) GROUP BY ALL"
+    counts = table.arrow(f"{counting} ORDER BY 2 DESC, 1", commonest) if commonest else []
+    if not len(counts):
+        return
+    name, most, second = counts[0][0].as_py(), counts[1][0].as_py(), sum(counts[1][1:2].to_pylist())
+    rows = f"FROM lines WHERE customer_id = {sql.quoted(name)}"
+    if name in ("0", "-1") and most > 3 * second and most > 1:
+        table.note(f"Customer {name!r} has far more orders than any other, and was read as a guest.", rows)
+        lines.rewrite(f"SELECT * REPLACE (nullif(customer_id, {sql.quoted(name)}) AS customer_id) FROM lines")
+    elif len(counts) >= 20 and most > visits / 4:
+        table.note(f"Customer {name!r} makes over a quarter of all visits. If it stands for guests, blank it.", rows)
+
+
+def _reconciliation(lines: Lines) -> list[str]:
+    def counted(count: int, noun: str) -> str:
+        return f"{count:,} {noun}{'s' * (count != 1)}"
+
+    orders, visits, total, discounts = lines.table.one(
+        "SELECT count(basket), count(*), coalesce(sum(basket), 0), sum(discount_paid) FROM lines"
+    )
+    totals = f", without {counted(lines.totals, 'row')} of totals or notes" * bool(lines.totals)
+    changes = [f"{counted(rows, 'row')}, {cents / 100:+,.2f}: {why}" for why, rows, cents in lines.changes]
+    kept = f"Kept {counted(orders, 'order')} of {total / 100:,.2f} in all"
+    kept += f", before discounts of {(discounts or 0) / 100:,.2f}" * bool(discounts)
+    kept += f", and {counted(visits - orders, 'visit')} without an order" * (visits > orders)
+    read = f"Read {counted(lines.table.rows - lines.totals, 'row')} of {lines.read / 100:,.2f} in all{totals}."
+    return [read, *changes, f"{kept}."]

@@ -1,4 +1,4 @@
-"""Rows that are no part of a table: blanks, repeated headers, totals and notes."""
+"""Rows that are no part of a table: blanks, totals and notes."""
 
 from dataclasses import replace
 
@@ -9,30 +9,29 @@ from liftworks.tables.sheets.headers import Matched, is_unnamed
 from liftworks.tables.sheets.sheet import Sheet
 
 _TOTALS = r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt\w*)(?:\W.*)?|合计|总计|合計"
-_TOTALS_DROPPED = "Totals and notes were dropped."
-_NOTE_WINDOW = 10  # closing rows searched for notes
+TOTALS_DROPPED = "Totals and notes were dropped."
+NOTE_WINDOW = 10  # closing rows searched for notes
 
 
 def without_clutter(sheet: Sheet) -> Sheet:
     """Drop what cannot be data in any table."""
     cells = sheet.cells
-    blank = cells
-    for header in cells:
-        blank = blank[blank[header].isna() | blank[header].astype("str").str.isspace()]
+    blank = cells.index
+    for _, column in cells.items():
+        if len(blank):
+            some = column if len(blank) == len(cells) else column.loc[blank]
+            blank = blank[some.isna() | some.str.isspace()]
     unused = [header for header in cells if is_unnamed(header) and cells[header].isna().all()]
-    sheet = replace(sheet, cells=(cells.drop(index=blank.index) if len(blank) else cells).drop(columns=unused))
+    sheet = replace(sheet, cells=(cells.drop(index=blank) if len(blank) else cells).drop(columns=unused))
     if sheet.headers and len(sheet.cells) and sheet.cells.iat[-1, 0] == "```":
         sheet = sheet.without(_last_row(sheet), "A closing code fence was dropped.")
     if len(sheet.headers) < 2:
         return sheet
     if _ends_with_sums(sheet.cells):
-        sheet = sheet.without(_last_row(sheet), _TOTALS_DROPPED)
+        sheet = sheet.without(_last_row(sheet), TOTALS_DROPPED)
 
-    first, second = sheet.headers[:2]
-    repeated = (sheet.cells[first] == first) & (sheet.cells[second] == second)
-    sheet = sheet.without(repeated, "Repeats of the header were dropped.")
     lone = _closing_lone_cells(sheet.cells)
-    apart = [row for row in lone.index[lone.str.contains(r"\pL.* | .*\pL")] if row - 1 in blank.index]
+    apart = [row for row in lone.index[lone.str.contains(r"\pL.* | .*\pL")] if row - 1 in blank]
     if not apart:
         return sheet
     return sheet.without(sheet.cells.index.to_series() >= apart[0], "Notes under the table were dropped.")
@@ -45,12 +44,13 @@ def without_totals(columns: Matched, dated_by: str) -> Matched:
         return columns
     dated = dates.per_value(lambda some: as_text(some.cells).str.contains(r"\d") & ~_says_total(some.cells))
     undated = cells[~dated.fillna(False)]
-    totals = {row for header in undated for row in undated.index[_says_total(undated[header])]}
+    text = undated.select_dtypes("str").stack()
+    totals = set(text.index[_says_total(text)].get_level_values(0)) if len(text) else set()
     lone = _closing_lone_cells(cells)
     notes = {row for row, text in lone.items() if text.startswith("#") or (totals and row > max(totals))}
     if not (dropped := totals | notes):
         return columns
-    return columns.without(cells.index.to_series().isin(dropped), _TOTALS_DROPPED)
+    return columns.without(cells.index.to_series().isin(dropped), TOTALS_DROPPED)
 
 
 def _last_row(sheet: Sheet) -> pd.Series:
@@ -80,7 +80,7 @@ def _says_total(cells: pd.Series) -> pd.Series:
 def _closing_lone_cells(cells: pd.DataFrame) -> pd.Series:
     """The text of the table's last rows, as far back as each holds a single cell."""
     lone = {}
-    for row, values in cells.tail(_NOTE_WINDOW).iloc[::-1].iterrows():
+    for row, values in cells.tail(NOTE_WINDOW).iloc[::-1].iterrows():
         if values.count() != 1:
             break
         lone[row] = str(values.dropna().iloc[0])

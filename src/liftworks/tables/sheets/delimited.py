@@ -1,12 +1,15 @@
-"""CSV and its relatives: any separator, under any title."""
+"""CSV and its relatives: any separator, under any title.
+
+Arrow parses them. It is as quick as DuckDB's parser, which skips blank lines and so loses the rows' numbers.
+"""
 
 import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +17,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from liftworks.errors import InputError
-from liftworks.tables.conventions import DecimalMark
-from liftworks.tables.output import unshield
+from liftworks.tables.conventions import Conventions, DecimalMark
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.charsets import to_utf8
-from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header, label_columns
+from liftworks.tables.sheets.grid import Grid
+from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header
 from liftworks.tables.sheets.sheet import Sheet
 
 _SEPARATORS = ",;\t|"
@@ -31,57 +34,46 @@ _PLAINLY_DECIMAL: dict[DecimalMark, re.Pattern[str]] = {
 }
 
 
-class Layout(NamedTuple):
-    separator: str
-    header_row: int
-    header: list[str]
-    padded: bool  # with a space between a separator and a quotation mark
-    decimal: DecimalMark
-
-
-def read_delimited(path: Path, data: bytes, known: Collection[str]) -> Sheet:
-    data, inferred = to_utf8(path, data)
-    lines = data.count(b"\n") or data.count(b"\r")
-    limits.check_size(path, lines - 1, limits.MAX_ROWS, "rows")
-    layout = find_layout(path, data, known)
-    limits.check_size(path, lines * len(layout.header), limits.MAX_CELLS, "cells")
-    sheet, _ = read_rows(path, data, layout, first_row=1)
-    note_encoding(sheet, inferred)
-    return sheet
-
-
-def find_layout(path: Path, data: bytes, known: Collection[str]) -> Layout:
-    """How a file that begins with `data`, in UTF-8, is laid out."""
+def read_delimited(
+    path: Path, chunks: Iterable[bytes], known: Collection[str], given: Conventions | None
+) -> Iterator[Sheet]:
+    """A sheet for each chunk, or several where it holds another header."""
+    said = given.encoding if given else ""
+    texts = to_utf8(path, chunks, said)
+    data, encoding = next(texts)
     if not data or data.isspace():
         raise InputError(f"{path} is empty. Export the table again, with a header row.")
-    sample = data[:_SAMPLE_BYTES]
-    text = sample.decode(errors="ignore")
-    separator, top, header = _best_reading(path, text, known)
+    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    separator, top, header = _best_reading(path, sample, known)
     limits.check_size(path, len(header), limits.MAX_COLUMNS, "columns")
-    padded = bool(re.search(rb'%b +"' % re.escape(separator.encode()), sample))
-    return Layout(separator, top + 1, header, padded, _decimal_mark(text, separator, top))
+    grid, decimal, next_row = Grid(path, top + 1, header, given), _decimal_mark(sample, separator, top), 1
+    padded = bool(re.search(rf'{re.escape(separator)} +"', sample))
+    for coming, later_encoding in texts:  # the last is empty
+        end = _after_last_row(data, separator) if coming else len(data)
+        if len(data) - end > limits.MAX_ROW_BYTES:
+            raise InputError(f"{path}, row {next_row} never ends. Look for an unclosed quotation mark.")
+        rows = _without_padding(data[:end], separator) if padded else data[:end]
+        if rows:
+            cells, widths = _parse(path, rows, separator, len(grid.header), next_row)
+            next_row += len(cells)
+            for sheet in grid.sheets(cells, separator):
+                short = [row for row, width in widths.items() if row in sheet.span and 1 < width < len(sheet.headers)]
+                sheet.note("These rows end early; their last cells were read as empty.", short)
+                if encoding != said and not (said := encoding).startswith("utf"):
+                    sheet.note(f"The file is not UTF-8, and was read as {said}. If names look wrong, give --encoding.")
+                yield replace(sheet, decimal=decimal)
+        data, encoding = data[end:] + coming, later_encoding
 
 
-def read_rows(path: Path, data: bytes, layout: Layout, first_row: int) -> tuple[Sheet, int]:
-    """Those of the whole rows in `data` that lie under the header, and the number of the row after them."""
-    if layout.padded:
-        data = _without_padding(data, layout.separator)
-    cells, ragged = _parse(path, data, layout.separator, len(layout.header), first_row)
-    next_row = first_row + len(cells) + len(ragged)
-    ragged = {row: text for row, text in ragged.items() if row > layout.header_row}
-    cells, short = _with_ragged(path, cells.loc[layout.header_row + 1 :], ragged, layout.separator)
-    cells.columns = label_columns([cell or None for cell in unshield(pd.Series(layout.header, dtype="str"))])
-    span = range(max(first_row, layout.header_row + 1), next_row)
-    sheet = Sheet(
-        path, pd.DataFrame({name: unshield(cells[name]) for name in cells}), span=span, decimal=layout.decimal
-    )
-    sheet.note("These rows end early; their last cells were read as empty.", short)
-    return sheet, next_row
-
-
-def note_encoding(sheet: Sheet, inferred: str | None) -> None:
-    if inferred:
-        sheet.note(f"The file is not UTF-8, and was read as {inferred}. If names look wrong, save it as CSV UTF-8.")
+def _after_last_row(data: bytes, separator: str) -> int:
+    """Where the last whole row ends. A line's end between quotation marks ends no row."""
+    end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1  # a last carriage return may be half of one
+    if b'"' not in data or data.count(b'"', 0, end) % 2 == 0:
+        return end
+    mark = re.escape(separator.encode())
+    cell = rb'(?: *"(?:[^"]++|"")*+"|(?! *"))[^%b\r\n]*+' % mark
+    rows = re.match(rb"(?:%b(?:%b%b)*+(?:\r\n|\n|\r))*+" % (cell, mark, cell), data[:end])
+    return rows.end() if rows else 0
 
 
 def _best_reading(path: Path, sample: str, known: Collection[str]) -> tuple[str, int, list[str]]:
@@ -123,9 +115,12 @@ def _without_padding(data: bytes, separator: str) -> bytes:
     return re.sub(rb'(?:(?<=%b) +|(?<=%b)|^)("(?:[^"]|"")*")' % (mark, mark), rb"\1", data, flags=re.MULTILINE)
 
 
-def _parse(path: Path, data: bytes, separator: str, width: int, first_row: int) -> tuple[pd.DataFrame, dict[int, str]]:
-    """The rows of `width` cells by row number, and the text of the others."""
+def _parse(
+    path: Path, data: bytes, separator: str, width: int, first_row: int, threads: bool = True
+) -> tuple[pd.DataFrame, dict[int, int]]:
+    """The rows by number, and the widths of those that do not have `width` cells."""
     ragged: dict[int, str] = {}
+    has_quotes = b'"' in data
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[first_row - 1 + row.number] = row.text
@@ -137,44 +132,46 @@ def _parse(path: Path, data: bytes, separator: str, width: int, first_row: int) 
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(closed),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=threads, block_size=1 << 21 if threads else len(closed)
+            ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=separator,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if threads else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
             ),
         )
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{path} cannot be read as CSV ({error}). Look for an unclosed quotation mark.") from None
-    cells = table.to_pandas()
+    except pa.ArrowInvalid:  # whose message may quote an id
+        if threads:  # which cannot number the rows that do not fit
+            return _parse(path, data, separator, width, first_row, threads=False)
+        raise InputError(f"{path} cannot be read as CSV. Look for an unclosed quotation mark.") from None
+    cells = pd.DataFrame({place: pd.array(column, dtype="str") for place, column in enumerate(table.columns)})
     last = first_row - 1 + len(cells) + len(ragged)
-    cells.index = pd.Index(np.delete(np.arange(first_row, last + 1), np.array(list(ragged), dtype=int) - first_row))
+    cells.index = pd.RangeIndex(first_row, last + 1).delete(np.array(list(ragged), dtype=int) - first_row)
     if last in ragged or cells.iloc[-1].notna().any():
         raise InputError(f"{path}, row {last}: a quotation mark opens and never closes. Close it, or remove it.")
-    return cells.iloc[:-1], ragged
-
-
-def _with_ragged(
-    path: Path, cells: pd.DataFrame, ragged: dict[int, str], separator: str
-) -> tuple[pd.DataFrame, list[int]]:
-    """Fit rows of another width back in, and list the short ones."""
-    if not ragged:
-        return cells, []
-    width = cells.shape[1]
-    fitted, short = {}, []
+    if has_quotes and width > 2:
+        _check_for_swallowed_rows(path, cells, separator)
+    fitted = {}
     for row, text in ragged.items():
         try:
-            values = next(_records(text, separator), [])
+            fitted[row] = [value or None for value in next(_records(text, separator), [])]
         except csv.Error as error:
             raise InputError(f"{path}, row {row}: {error}. Look for a stray quotation mark.") from None
-        if any(value.strip() for value in values[width:]):
-            raise InputError(
-                f"{path}, row {row}: {text[:80]!r} has {len(values)} cells, and the header has {width}. "
-                f"Put values that hold {separator!r} in quotation marks."
-            )
-        if 1 < len(values) < width:
-            short.append(row)
-        fitted[row] = [value or None for value in values[:width]] + [None] * (width - len(values))
-    extra = pd.DataFrame(list(fitted.values()), index=list(fitted), columns=cells.columns, dtype="str")
-    return pd.concat([cells, extra]).sort_index(), short
+        limits.check_size(path, len(fitted[row]), limits.MAX_COLUMNS, "columns")
+    if fitted:
+        cells = pd.concat([cells, pd.DataFrame(fitted.values(), list(fitted), dtype="str")]).sort_index().astype("str")
+    return cells.iloc[:-1], {row: len(values) for row, values in fitted.items()}
+
+
+def _check_for_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str) -> None:
+    """Two stray quotation marks make one cell of all the rows between them."""
+    mark = re.escape(separator)
+    for _, column in cells.items():
+        lines = column[column.str.contains("\n", regex=False)].str.split("\n").str[1:].explode().astype("str")
+        if (whole := (lines.str.count(mark) == cells.shape[1] - 1) & lines.str.contains(r"\d[-/.]\d")).any():
+            raise InputError(f"{path}, row {whole.idxmax()}: a quotation mark takes in the rows below it. Remove it.")

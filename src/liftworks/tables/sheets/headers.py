@@ -6,51 +6,63 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.tables.conventions import option
 from liftworks.tables.sheets.sheet import Column, Sheet
 
 HEADER_WINDOW = 60  # rows searched for the header, under titles and notes
 
 
-def header_key(header: object) -> str:
+@lru_cache(maxsize=16_384)
+def header_key(header: str) -> str:
     """Reduce `Shop ID`, `shopId` and `SHOP_ID *` alike to `shopid`, and `Basket (EUR)` to `basket`."""
-    text = unicodedata.normalize("NFKD", str(header)).casefold()
+    text = unicodedata.normalize("NFKD", header).casefold()
     text = re.sub(r"^(order|receipt|invoice|transaction) ?#", r"\1 number", text)
     if not re.search(r"%|cent|pence|000", text):  # `Discount (%)` and `Basket (cents)` are other quantities
         text = re.sub(r"\(.*?\)|\[.*?\]", "", text)
     return re.sub(r"[^\w%]|_", "", text)
 
 
-def find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
+def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[int, int]:
     """The index of the header among a file's first rows, and how many `known` keys it holds."""
-    filled = [[cell for cell in row if cell is not None and str(cell).strip()] for row in rows]
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
     hits = [len({header_key(cell) for cell in row}.intersection(known)) for row in filled]
     # Data can spell a known name, such as the device `mobile`. It stands under a row of names as wide as itself.
     named = 0
     for index, row in enumerate(filled):
-        if hits[index] and not any(map(_is_value, row)):
+        if hits[index] and not any(map(is_value, row)):
             named = max(named, len(row))
         elif named > 1 and len(row) <= named + 1:  # one more for an index column, which has no name
             hits[index] = 0
     if any(hits):
-        return max(range(len(rows)), key=lambda index: (hits[index], hits[index] and len(filled[index]))), max(hits)
+        best = max(range(len(rows)), key=lambda index: (hits[index], hits[index] and len(filled[index])))
+        # The fullest header may be that of a second export, under the rows of a first.
+        earlier = (index for index in range(best) if hits[index] > 1 and is_header_like(filled[index], filled[best]))
+        return next(earlier, best), max(hits)
     widest = max(map(len, filled))
     return next(index for index, row in enumerate(filled) if len(row) > widest / 2 or not widest), 0
 
 
-def _is_value(cell: object) -> bool:
-    return "@" in (text := str(cell)) or not any(map(str.isalpha, text))
+def is_value(cell: str) -> bool:
+    return "@" in cell or not any(map(str.isalpha, cell))
 
 
-def label_columns(header: Sequence[object]) -> list[str]:
+def is_header_like(row: Sequence[str], header: Sequence[str | None]) -> bool:
+    """Whether half of a row's cells, and at least two, are names in `header`."""
+    cells, keys = [cell for cell in row if cell.strip()], {header_key(name) for name in header if name}
+    return len({header_key(cell) for cell in cells} & keys - {""}) >= max(2, len(cells) / 2)
+
+
+def label_columns(header: Sequence[str]) -> list[str]:
     """Give every column a name of its own, marking repeats so that `match_columns` can refuse them."""
     seen: Counter[str] = Counter()
     labels = []
     for position, cell in enumerate(header, start=1):
-        label = ("" if cell is None else str(cell)).strip() or f"(column {position})"
+        label = cell.strip() or f"(column {position})"
         seen[label] += 1
         labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
     return labels
@@ -106,18 +118,18 @@ class Matched:
 
 
 def parse_mapping(entries: Sequence[str] | None) -> dict[str, str]:
-    """A column mapping from entries such as basket=Total."""
+    """A column mapping from entries such as basket=Total. With no header, a name is switched off."""
     parts = [entry.partition("=") for entry in entries or []]
-    if malformed := ["".join(entry) for entry in parts if not all(entry)]:
+    if malformed := ["".join(entry) for entry in parts if not all(entry[:2])]:
         raise InputError(f"--column takes OUR_NAME=YOUR_HEADER, such as date=Placed, not {malformed[0]!r}.")
-    return {name.strip(): header for name, _, header in parts}
+    return {name.strip(): header.strip() for name, _, header in parts}
 
 
 def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | None = None) -> Matched:
     """Match by the user's mapping first, then by our own names, then by synonyms."""
     headers: dict[str, str] = {}
     for name, wanted in (mapping or {}).items():
-        if name in schema.synonyms:
+        if name in schema.synonyms and wanted:
             header = find_column(sheet, wanted)
             if header is None:
                 raise InputError(
@@ -126,7 +138,7 @@ def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | Non
                 )
             headers[name] = header
     for name, synonyms in schema.synonyms.items():
-        for word in (name, *synonyms):
+        for word in (name, *synonyms) if name not in (mapping or {}) else ():
             if name not in headers and (header := find_column(sheet, word)) and header not in headers.values():
                 headers[name] = header
                 if word != name:
@@ -141,7 +153,8 @@ def find_column(sheet: Sheet, word: str) -> str | None:
     key = header_key(word)
     found = [header for header in sheet.headers if key and header_key(header) == key]
     if any(not sheet.cells[header].equals(sheet.cells[found[0]]) for header in found[1:]):
-        raise InputError(f"{sheet.path} has several columns for {word!r}: {listed(found)}. Keep one of them.")
+        advice = "Keep one of them" + (f", or give {option('ignore', found[1])}." if sheet.conventions else ".")
+        raise InputError(f"{sheet.path} has several columns for {word!r}: {listed(found)}. {advice}")
     return found[0] if found else None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,10 @@ from liftworks.tables.conventions import Conventions, DecimalMark
 NULL_WORDS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014"})
 
 
-class Percentage(float):
-    """A workbook's number that is shown as a percentage: 0.1 for 10%."""
+class Note(NamedTuple):
+    message: str
+    rows: tuple[int, ...] = ()  # all of them, or the first
+    total: int = 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Sheet:
-    """One table of one file.
+    """A table, or a piece of one.
 
     `cells` is indexed by row number. Its columns are text, or keep their types where the format has any.
     """
@@ -42,14 +45,24 @@ class Sheet:
     path: Path
     cells: pd.DataFrame
     header_is_row: bool = True  # and so might be data, in a file without a header
-    notes: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     span: range = range(0)  # the numbers of all the rows that were read, also of those dropped since
     decimal: DecimalMark = "auto"  # the mark that the file's plainer numbers show
     conventions: Conventions | None = None  # None where the job has no options for them
+    parts: tuple[
+        tuple[int, Path], ...
+    ] = ()  # of a table in several files: each, after the number of the rows before it
 
     @property
     def headers(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
+
+    def place(self, row: int) -> str:
+        before, file = max((part for part in self.parts if part[0] < row), default=(0, self.path))
+        return f"{file}, row {row - before}"
+
+    def answer(self, question: str) -> str:
+        return self.conventions.answer(question) if self.conventions else ""
 
     def column(self, header: str | None) -> "Column":
         """The column under `header`; for None, an optional column that the file leaves out."""
@@ -59,13 +72,13 @@ class Sheet:
     def note(self, message: str, where: pd.Series | Iterable[int] | None = None) -> None:
         """Record a finding about the whole file, or about some rows (a mask or numbers) if there are any."""
         if where is None:
-            self.notes.append((message, ()))
+            self.notes.append(Note(message))
             return
         rows = (
             where.index[where.fillna(False).astype(bool)].tolist() if isinstance(where, pd.Series) else map(int, where)
         )
         if numbers := tuple(sorted(rows)):
-            self.notes.append((message, numbers))
+            self.notes.append(Note(message, numbers, len(numbers)))
 
     def without(self, rows: pd.Series, why: str) -> "Sheet":
         """Drop the masked rows, and record why."""
@@ -73,7 +86,7 @@ class Sheet:
         return replace(self, cells=self.cells[~rows]) if rows.any() else self
 
     def findings(self, table: str) -> list[Finding]:
-        return [Finding(table, message, len(rows) or 1, rows) for message, rows in self.notes]
+        return [Finding(table, message, total, rows) for message, rows, total in self.notes]
 
 
 @dataclass(frozen=True)
@@ -95,7 +108,7 @@ class Column:
         row = bad.idxmax()
         cell = self.sheet.cells.at[row, self.header] if self.header else None
         value = "an empty cell" if pd.isna(cell) else repr(str(cell)[:60])
-        raise InputError(f"{self.sheet.path}, row {row}, column {self.header!r}: {value} {problem}")
+        raise InputError(f"{self.sheet.place(row)}, column {self.header!r}: {value} {problem}")
 
     def required(self, values: pd.Series, what: str) -> pd.Series:
         """Pass on the column's parsed `values`, provided that none is missing."""

@@ -1,4 +1,4 @@
-"""Excel workbooks. Cells keep their types, so a number typed in Excel is never ambiguous."""
+"""Excel workbooks."""
 
 import io
 import itertools
@@ -12,13 +12,17 @@ from typing import Any
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.output import unshield
+from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
-from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header, label_columns
-from liftworks.tables.sheets.sheet import Percentage, Sheet
+from liftworks.tables.sheets.grid import Grid
+from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header
+from liftworks.tables.sheets.sheet import Sheet
+from liftworks.tables.sheets.typed_cells import spelt
 
 
-def read_workbook(path: Path, data: bytes, known: Collection[str], title: str | None = None) -> Sheet:
+def read_workbook(
+    path: Path, data: bytes, known: Collection[str], given: Conventions | None, title: str | None
+) -> list[Sheet]:
     """Read the worksheet with this `title`, or else the visible one whose header holds the most known names."""
     with _opened(path, data) as book:
         chosen, others = (title, []) if title else _best_worksheet(path, book, known)
@@ -28,20 +32,19 @@ def read_workbook(path: Path, data: bytes, known: Collection[str], title: str | 
     if not any(rows):
         raise InputError(f"{path} is empty. Export the table again, with a header row.")
 
-    top, _ = find_header([list(row.values()) for row in rows[:HEADER_WINDOW]], known)
+    top, _ = find_header([spelt(list(row.values())) for row in rows[:HEADER_WINDOW]], known)
     while not rows[-1]:
         rows.pop()
     # Only columns that hold something are built, so a stray cell far to the right costs one.
     places = sorted({place for row in rows for place in row})
     limits.check_size(path, len(places), limits.MAX_COLUMNS, "columns")
     limits.check_size(path, len(places) * len(rows), limits.MAX_WORKBOOK_CELLS, "cells")
-    filled = {place: [row.get(place) for row in rows] for place in places}
-    grid = pd.DataFrame(filled, index=range(1, len(rows) + 1), dtype=object)
-    grid.columns = label_columns(grid.iloc[top].tolist())
-    sheet = Sheet(path, grid.iloc[top + 1 :], span=range(top + 2, len(rows) + 1))
+    filled = {at: spelt([row.get(place) for row in rows]) for at, place in enumerate(places)}
+    cells = pd.DataFrame(filled, index=range(1, len(rows) + 1), dtype="str")
+    sheets = list(Grid(path, top + 1, cells.iloc[top].tolist(), given).sheets(cells.mask(cells == "")))
     if others:
-        sheet.note(f"The worksheet {chosen!r} was read, and not {', '.join(map(repr, others))}.")
-    return sheet
+        sheets[0].note(f"The worksheet {chosen!r} was read, and not {', '.join(map(repr, others))}.")
+    return sheets
 
 
 def worksheet_titles(path: Path) -> list[str]:
@@ -76,7 +79,7 @@ def _best_worksheet(path: Path, book: Any, known: Collection[str]) -> tuple[str,
     """Its title, and those of the others that hold something."""
     hits = {}
     for worksheet in book.worksheets:
-        head = [list(row.values()) for row in itertools.islice(_rows(path, worksheet), HEADER_WINDOW)]
+        head = [spelt(list(row.values())) for row in itertools.islice(_rows(path, worksheet), HEADER_WINDOW)]
         if worksheet.sheet_state == "visible" and any(head):
             hits[worksheet.title] = find_header(head, known)[1]
     if not hits:
@@ -119,12 +122,13 @@ def _rows(path: Path, worksheet: Any, formulas: Any = None) -> Iterator[dict[int
 
 def _value(cell: Any) -> object:
     value = cell.value
-    if type(value) is str:  # as in a CSV file of ours that was saved again as a workbook
-        return unshield(pd.Series([value])).iloc[0] if value.startswith("'") else value
     if type(value) not in (int, float):
         return value
     shown = cell.number_format
+    # Excel keeps 15 digits of a number. Written so, a longer one is refused as an id.
+    if abs(value) >= 10**15 and (type(value) is float or not str(abs(value))[15:].strip("0")):
+        return f"{value:.14E}"
     # The format `000` shows 7 as 007, and that is the id that its owner knows.
     if type(value) is int and len(shown) > 1 and not shown.strip("0"):
         return f"{value:0{len(shown)}d}"
-    return Percentage(value) if shown.endswith("%") else value
+    return f"{value * 100:.10g}%" if shown.endswith("%") else value

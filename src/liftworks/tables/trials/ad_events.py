@@ -1,25 +1,25 @@
 """A log of served ads, one row an event, summed to the counts of each unit. docs/trials.md gives the format."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.labels import parse_flags, parse_text
-from liftworks.tables.cells.short_cuts import ids_of, labels_of
+from liftworks.tables.cells import expressions as sql
+from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.conventions import Conventions
-from liftworks.tables.layout import SIMULATED
+from liftworks.tables.layout import is_simulated, survey
 from liftworks.tables.market import schemas
+from liftworks.tables.sheets.formats import read_pieces, require_rows
 from liftworks.tables.sheets.headers import Matched, Schema, find_column, header_key, match_columns
-from liftworks.tables.sheets.sheet import Column, Finding, Sheet
+from liftworks.tables.sheets.sheet import Column, Finding
+from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.assignments import Assignment
-from liftworks.tables.trials.long_tables import LongTable, first_sheet, without_unlabelled_totals
 from liftworks.tables.trials.trial_table import ARM_HEADERS
-from liftworks.tables.trials.units import ARM, Tally, Units
+from liftworks.tables.trials.units import ARM, MOST_LABELS, Tally, Units, labels_of
 
 TABLE = "events"
 EVENTS = Schema(
@@ -34,9 +34,7 @@ EVENTS = Schema(
         "unit": [],
     }
 )
-_KINDS = {"request": "request", "display": "display", "impression": "display", "click": "click"}
-_KINDS |= {"conversion": "conversion"}
-_FILE = re.compile(r"events(?:\.(?:csv|tsv|txt)(?:\.gz)?|\.gz|\.parquet|\.pq|\.xlsx)")
+_KINDS = {"request": 0, "display": 1, "impression": 1, "click": 2, "conversion": 3}
 
 IsListed = Callable[[Column], np.ndarray]
 ArmOf = Callable[[pd.Series], np.ndarray]
@@ -59,140 +57,164 @@ class EventOptions:
     conventions: Conventions | None = None
 
 
-def find_events(path: Path, headers: Mapping[str, str], outcomes: Sequence[str] = ()) -> Path | None:
-    """The log of ad events that a file is, or that a folder holds as `events.csv` or the like.
+def find_events(
+    path: Path, headers: Mapping[str, str], conventions: Conventions, outcomes: Sequence[str] = ()
+) -> list[Path]:
+    """The files of the log of ad events that a file or folder is, or that a folder holds as `events.csv` or the like.
 
     A file with a column among `outcomes` has been counted already, whatever else it says of events.
     """
-    if path.is_dir():
-        files = sorted(file for file in path.iterdir() if _FILE.fullmatch(file.name.lower()))
-        if len(files) > 1:
-            raise InputError(f"{path} has both {files[0].name} and {files[1].name}. Keep one of them.")
-        return files[0] if files else None
-    if not path.is_file():
-        return None
-    sheet = first_sheet(path, EVENTS.keys | set(map(header_key, headers.values())))
+    tables = survey(path, conventions.all_of("ignore"))[0] if path.is_dir() else {"": [path]}
+    if "events" in tables or not (files := tables.get("")) or not files[0].is_file():
+        return tables.get("events", [])
+    sheet = next(read_pieces(files[0], _known(headers), conventions))
     if any(find_column(sheet, name) for name in ("clicks", *outcomes) if name != "income"):
-        return None
+        return []
     words = [headers["event"]] if "event" in headers else ["event", *EVENTS.synonyms["event"]]
     named = [header for word in words if (header := find_column(sheet, word))]
-    return path if any(_kinds(sheet.column(header)).notna().any() for header in named) else None
+    return files if any(sheet.column(header).per_value(_kinds).notna().any() for header in named) else []
 
 
-def read_events(path: Path, headers: Mapping[str, str], options: EventOptions) -> Units:
+def read_events(files: Sequence[Path], headers: Mapping[str, str], options: EventOptions) -> Units:
     """`headers` maps our column names to the user's."""
-    log = _Log(path, headers, options)
-    if not log.tally.has_rows(before=False):
-        raise InputError(f"{path} has no events within the trial's dates. Check the dates of the assignment.")
-    findings = log.table.findings(TABLE)
-    if options.assignment:  # as rows without events, so that a unit that saw nothing counts as zero
-        rows = options.assignment.rows
-        labels = {name: rows[name] for name in (ARM, *options.segments) if name in rows}
-        log.tally.add(rows.index.to_series(), labels, {}, np.zeros(len(rows), dtype=bool))
-        findings += options.assignment.findings
-    log.tally.close()
-    scale = 1.0
-    if log.tally.has_rows(before=True):
-        scale = ((max(log.days) - log.start).days + 1) / (log.start - min(log.days)).days
-    return _units(path, log.tally, options, findings, scale)
+    with read_table(files, _known(headers), options.conventions, ROWS_NAMED) as table:
+        log = _Log(table, headers, options, needs_arms=not (options.assignment or options.arm_of))
+        findings = table.sheet.findings(TABLE) + (options.assignment.findings if options.assignment else [])
+        tally, path = log.tally, table.sheet.path
+        arms, in_trial = tally.label(ARM), tally.present(before=False)
+        if options.arm_of and (newcomers := arms.isna() & in_trial).any():
+            placed = options.arm_of(tally.ids(newcomers))
+            arms = arms.set_categories(sorted({*arms.categories, *placed})).copy()
+            arms[newcomers] = placed
+        if (unplaced := arms.isna() & in_trial).any():
+            message = f"Units in no arm, such as {tally.ids(unplaced).min()!r}, were left out."
+            findings.append(Finding(TABLE, message, int(unplaced.sum())))
+        kept, segments = ~arms.isna(), {name: tally.label(name) for name in options.segments}
+    after, before = ({name: sums[kept] for name, sums in period.items()} for period in tally.sums())
+    if not any(sums.any() for sums in after.values()):
+        raise InputError(f"{path} has no display, click or conversion by a unit in an arm. Check that the ids agree.")
+    before = {name: sums.astype("float64") * log.scale for name, sums in before.items()}
+    segments = {name: labels[kept] for name, labels in segments.items()}
+    return Units(arms[kept].remove_unused_categories(), after, before, segments, findings, simulated=is_simulated(path))
 
 
 def read_history(
-    path: Path, headers: Mapping[str, str], conventions: Conventions | None = None
+    files: Sequence[Path], headers: Mapping[str, str], conventions: Conventions
 ) -> tuple[pd.DataFrame, int]:
     """The counts by unit of a log from before any trial, and how many days it spans (0 if it has no dates)."""
-    log = _Log(path, headers, EventOptions(conventions=conventions), with_arms=False)
-    log.tally.close()
-    counts = pd.DataFrame(log.tally.sums()[0], index=log.tally.ids(np.ones(log.tally.size, dtype=bool)))
-    return counts.astype("float64"), (max(log.days) - min(log.days)).days + 1 if log.days else 0
+    with read_table(files, _known(headers), conventions, ROWS_NAMED) as table:
+        log = _Log(table, {**headers, ARM: ""}, EventOptions(), needs_arms=False)
+        ids = log.tally.ids(np.ones(log.tally.size, dtype=bool))
+    return pd.DataFrame(log.tally.sums()[0], index=pd.Index(ids, name=None)).astype("float64"), log.days
 
 
 class _Log:
-    """A log, read into a tally that is still open."""
+    """`scale` brings the before period's sums to the trial's length."""
 
-    def __init__(self, path: Path, headers: Mapping[str, str], options: EventOptions, with_arms: bool = True) -> None:
-        known = EVENTS.keys | set(map(header_key, headers.values()))
-        self.table, self.tally = LongTable(path, known, options.conventions), Tally(path)
-        assigned = options.assignment.rows if options.assignment else pd.DataFrame({"start": [pd.NaT], "end": [pd.NaT]})
-        self.start, self._end = assigned["start"].min(), assigned["end"].max()
-        self.days: list[pd.Timestamp] = []  # the first and last of each piece
-        needs_arms = with_arms and not (options.assignment or options.arm_of)
-        for sheet in self.table:
-            columns = match_columns(sheet, EVENTS, headers)
-            columns.require("id", "event", *[ARM] * needs_arms)
-            columns = without_unlabelled_totals(columns, "event", "id")
-            # Arms in the log itself say that all of it is the trial, so its dates need no parsing.
-            columns, before = self._by_date(columns, "date" in columns and not needs_arms)
-            ids = columns["id"].required(ids_of(columns["id"]), "a user's id")
-            units = columns["unit"].required(ids_of(columns["unit"]), "a unit's id") if "unit" in columns else ids
-            labels = {name: _text(columns.sheet, name) for name in options.segments if name not in assigned}
-            if with_arms and ARM in columns:
-                labels[ARM] = labels_of(columns[ARM]).mask(before)
-            self.tally.add(units, labels, _counts(self.table, columns, ids, options.non_targeting), before)
+    def __init__(self, table: Table, headers: Mapping[str, str], options: EventOptions, needs_arms: bool) -> None:
+        require_rows(table.sheet)
+        columns = match_columns(table.sheet, EVENTS, headers)
+        columns.require("id", "event", *[ARM] * needs_arms)
+        self._table, self._headers, self.days, self.scale = table, columns.headers, 0, 0.0
+        table.drop_totals(
+            columns, "event", " OR ".join(f"{table.names[columns[name].header]} IS NULL" for name in ("event", "id"))
+        )
+        user = self._ids("id", "a user's id")
+        unit = self._ids("unit", "a unit's id") if "unit" in columns else user
+        assigned = options.assignment.rows if options.assignment else pd.DataFrame(columns=["start", "end"])
+        # Arms in the log itself say that all of it is the trial, so its dates need no parsing.
+        before = self._by_date(assigned) if "date" in columns and not needs_arms else "false"
 
-    def _by_date(self, columns: Matched, dated: bool) -> tuple[Matched, np.ndarray]:
-        """The events up to the trial's end, and which of them came before its start."""
-        if not dated:
-            return columns, np.zeros(len(columns.sheet.cells), dtype=bool)
-        dates = columns["date"].required(self.table.days(columns["date"]), "a date")
-        late = dates > self._end
-        if not late.all():
-            self.days += [dates.min(), dates[~late].max()]
-        before = (dates[~late] < self.start).to_numpy()
-        return columns.without(late, "Events after the trial's end were left out."), before
+        places, names = {}, {}
+        given = {name: pd.factorize(assigned[name]) for name in (ARM, *options.segments) if name in assigned}
+        for at, name in enumerate([ARM, *options.segments]):
+            header = columns.headers.get(ARM) if name == ARM else None if name in assigned else _required(table, name)
+            place, own = labels_of(table, header, name) if header else ("NULL", [])
+            names[name] = sorted({*own, *(given[name][1] if name in given else ())})
+            if len(names[name]) > MOST_LABELS:
+                raise InputError(f"The assignment has over {MOST_LABELS} values of {name}. Is it the right column?")
+            place = (
+                place if own == names[name] or not own else f"{[names[name].index(each) for each in own]}[{place} + 1]"
+            )
+            places[f"l{at}"] = (f"if({before}, NULL, {place})" if name == ARM else place) + "::TINYINT"
+        counts = self._counts(user, options.non_targeting)
+        rows = table.select(
+            unit=unit, before=before, **places, **{f"v{at}": each for at, each in enumerate(counts.values())}
+        )
+        if options.assignment:  # as rows without events, so that a unit that saw nothing counts as zero
+            codes = {
+                f"l{at}": np.array([*map(names[name].index, given[name][1]), -1], dtype=np.int8)[given[name][0]]
+                for at, name in enumerate(names)
+                if name in given
+            }
+            table.add("assigned", pd.DataFrame({"unit": assigned.index, **codes}))
+            listed = ", ".join(
+                [*(f"nullif({name}, -1) AS {name}" for name in codes), *(f"0 AS v{at}" for at in range(len(counts)))]
+            )
+            rows = f"(FROM {rows} UNION ALL BY NAME SELECT unit, false AS before, {listed} FROM assigned)"
+        self.tally = Tally(table, rows, names, list(counts))
+
+    def _ids(self, name: str, what: str) -> str:
+        self._table.require(self._headers[name], ids := sql.ids(self._table, self._headers[name], parse_ids), what)
+        return ids
+
+    def _by_date(self, assigned: pd.DataFrame) -> str:
+        """Drop the events after the trial's end, and give the condition for those before its start."""
+        table, date = self._table, sql.days(self._table, self._headers["date"])
+        start, end = (None if pd.isna(day) else day.date() for day in (assigned["start"].min(), assigned["end"].max()))
+        dated, late = table.select(date=date), f"date > '{end or 'infinity'}'"
+        query = f"SELECT min(date), max(date) FILTER (NOT {late}), bool_or({late}), bool_or(date IS NULL) FROM {dated}"
+        first, last, has_late, has_none = table.one(query)
+        if has_none:
+            table.require(self._headers["date"], date, "a date")
+        if last is None or (start and last < start):
+            raise InputError(
+                f"{table.sheet.path} has no events within the trial's dates. Check the dates of the assignment."
+            )
+        if has_late:
+            table.note("Events after the trial's end were left out.", f"FROM {dated} WHERE {late}")
+            table.delete(f"SELECT row FROM {dated} WHERE {late}")
+        self.days = (last - first).days + 1
+        if not (start and first < start):
+            return "false"
+        self.scale = ((last - start).days + 1) / (start - first).days
+        return f"({date} < '{start}')"
+
+    def _counts(self, user: str, listed: IsListed | None) -> dict[str, str]:
+        table, headers = self._table, self._headers
+        kind = sql.parsed(table, headers["event"], _kinds, "TINYINT")
+        unknown = f"FROM {table.select(kind=kind)} WHERE kind IS NULL"
+        table.refuse(headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
+        counts = {f"{name}s": f"({kind} = {_KINDS[name]})::DOUBLE" for name in ("display", "click", "conversion")}
+        clicked = f"{kind} = {_KINDS['click']}"
+        if "cost" in headers:
+            counts["income"] = f"coalesce({sql.numbers(table, headers['cost'])}, 0)"
+        for name in ["non_target"] * (not listed) + ["advertiser_non_target"]:
+            if name in headers:
+                flag = sql.parsed(table, headers[name], parse_flags, "DOUBLE")
+                counts[f"{name}_clicks"] = f"if({clicked}, coalesce({flag}, 'nan'), 0)"
+                unknown = f"FROM {table.select(clicked=clicked, flag=flag)} WHERE clicked AND flag IS NULL"
+                table.note(f"Clicks with {name!r} empty: their units were left out of that NTHR.", unknown)
+        if listed:
+            clickers = table.frame(
+                f"SELECT id, min(row) AS row FROM {table.select(id=user, clicked=clicked)} WHERE clicked GROUP BY id"
+            )
+            ids = clickers.set_index("row")["id"].sort_index()
+            column = replace(table.sheet, cells=ids.to_frame(headers["id"])).column(headers["id"])
+            table.add("listed", (ids[listed(column)] if len(ids) else ids).to_frame("id"))
+            counts["non_target_clicks"] = f"({clicked} AND {user} IN (FROM listed))::DOUBLE"
+        return counts
 
 
-def _text(sheet: Sheet, name: str) -> pd.Series:
-    if (header := find_column(sheet, name)) is None:
-        Matched(sheet, {}).require(name)
-    return labels_of(sheet.column(header))
+def _known(headers: Mapping[str, str]) -> set[str]:
+    return {*EVENTS.keys, *map(header_key, headers.values())} - {""}
+
+
+def _required(table: Table, name: str) -> str:
+    if (header := find_column(table.sheet, name)) is None:
+        Matched(table.sheet, {}).require(name)
+    return header or ""
 
 
 def _kinds(column: Column) -> pd.Series:
-    def parse(some: Column) -> pd.Series:
-        return parse_text(some).str.lower().str.removesuffix("s").map(_KINDS).astype("category")
-
-    return column.per_value(parse)
-
-
-def _counts(table: LongTable, columns: Matched, ids: pd.Series, listed: IsListed | None) -> dict[str, np.ndarray]:
-    kinds = _kinds(columns["event"])
-    columns["event"].refuse(kinds.isna(), "is not an event. Write request, display, click or conversion.")
-    counts = {f"{kind}s": (kinds == kind).to_numpy(dtype=bool) for kind in ("display", "click", "conversion")}
-    clicks = counts["clicks"]
-    if "cost" in columns:
-        counts["income"] = np.nan_to_num(table.numbers(columns["cost"]))
-    for name in (name for name in ("non_target", "advertiser_non_target") if name in columns):
-        flags = parse_flags(columns[name]).to_numpy(dtype="float64", na_value=np.nan)
-        counts[f"{name}_clicks"] = np.where(clicks, flags, 0)
-        unknown = ids.index[clicks & np.isnan(flags)]
-        if not (listed and name == "non_target"):
-            columns.sheet.note(f"Clicks with {name!r} empty: their units were left out of that NTHR.", unknown)
-    if listed:
-        counts["non_target_clicks"] = clicks.copy()
-        counts["non_target_clicks"][clicks] = listed(columns["id"].holding(ids[clicks])) if clicks.any() else False
-    return counts
-
-
-def _units(path: Path, tally: Tally, options: EventOptions, findings: list[Finding], scale: float) -> Units:
-    """`scale` brings the before period's sums to the trial's length."""
-    arms, in_trial = tally.label(ARM), tally.present(before=False)
-    if options.arm_of and (newcomers := arms.isna() & in_trial).any():
-        placed = options.arm_of(tally.ids(newcomers))
-        arms = arms.set_categories(sorted({*arms.categories, *placed})).copy()
-        arms[newcomers] = placed
-    if (unplaced := arms.isna() & in_trial).any():
-        example = tally.ids(unplaced).min()
-        findings.append(Finding(TABLE, f"Units in no arm, such as {example!r}, were left out.", int(unplaced.sum())))
-    kept = ~arms.isna()
-    after, before = tally.sums()
-    if not any(sums[kept].any() for sums in after.values()):
-        raise InputError(f"{path} has no display, click or conversion by a unit in an arm. Check that the ids agree.")
-    return Units(
-        arms[kept],
-        {name: sums[kept] for name, sums in after.items()},
-        {name: sums[kept].astype("float64") * scale for name, sums in before.items()},
-        {name: tally.label(name)[kept] for name in options.segments},
-        findings,
-        simulated=(path.parent / SIMULATED).is_file(),
-    )
+    return parse_text(column).str.lower().str.removesuffix("s").map(_KINDS).astype("Int8")

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from liftworks.tables.cells.labels import parse_text
-from liftworks.tables.cells.short_cuts import ids_of
+from liftworks.tables.cells import expressions as sql
+from liftworks.tables.cells.dates import DAY
+from liftworks.tables.cells.labels import parse_ids, parse_text
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.market import schemas
-from liftworks.tables.sheets.headers import Matched, Schema, find_column, match_columns
-from liftworks.tables.sheets.sheet import Column, Finding, Sheet
-from liftworks.tables.trials.id_keys import are_distinct, keys_of
-from liftworks.tables.trials.long_tables import LongTable
+from liftworks.tables.sheets.formats import require_rows
+from liftworks.tables.sheets.headers import Schema, find_column, match_columns
+from liftworks.tables.sheets.sheet import Column, Finding
+from liftworks.tables.sheets.table import ROWS_NAMED, read_table
 from liftworks.tables.trials.trial_table import ARM_HEADERS, UNIT_HEADERS
 
 _DATES = schemas.CAMPAIGNS.synonyms
@@ -35,37 +36,31 @@ def read_assignment(
     path: Path, others: Sequence[str] = (), arm_header: str = "", conventions: Conventions | None = None
 ) -> Assignment:
     """Of `others`, the columns that the file has are read as text."""
-    table, pieces = LongTable(path, _SCHEMA.keys, conventions), []
-    for sheet in table:
+    with read_table(path, _SCHEMA.keys, conventions, ROWS_NAMED) as table:
+        require_rows(sheet := table.sheet)
         columns = match_columns(sheet, _SCHEMA, {"arm": arm_header} if arm_header else {})
         columns.require(unit := "shop_id" if "shop_id" in columns or "unit_id" not in columns else "unit_id", "arm")
-        pieces.append(_rows(table, columns, unit, others))
-    rows = pd.concat(pieces)
-    pieces.clear()
-
-    headers = {name: columns[ours].header for name, ours in [("unit", unit), ("start", "start")]}
-    whole = Sheet(path, rows[list(headers)].rename(columns=headers))
-    if rows["start"].notna().any():
-        whole.column(headers["start"]).required(rows["start"], "a date")
-    if not are_distinct(keys_of(rows["unit"])):
-        rows = _once_each(rows, whole.column(headers["unit"]))
-    table.keep_notes(whole)
-    return Assignment(path, rows.set_index("unit"), table.findings("assignment"))
-
-
-def _rows(table: LongTable, columns: Matched, unit: str, others: Sequence[str]) -> pd.DataFrame:
-    sheet, arm, start, end = columns.sheet, columns["arm"], columns["start"], columns["end"]
-    rows = pd.DataFrame(
-        {
-            **{name: parse_text(sheet.column(header)) for name in others if (header := find_column(sheet, name))},
-            "unit": columns[unit].required(ids_of(columns[unit]), "a unit's id"),
-            "arm": arm.required(parse_text(arm), "an arm"),
-            "start": table.days(start, end.header),
-            "end": table.days(end, start.header),
+        unit, arm, start, end = (columns[name].header for name in (unit, "arm", "start", "end"))
+        texts = {name: header for name in others if (header := find_column(sheet, name))} | {"arm": arm}
+        values = {name: sql.parsed(table, header, parse_text, "VARCHAR") for name, header in texts.items()}
+        values |= {
+            "unit": sql.ids(table, unit, parse_ids),
+            "start": sql.days(table, start, end),
+            "end": sql.days(table, end, start),
         }
-    )
-    end.refuse(rows["end"] < rows["start"], "is before the trial's start. Correct one of the dates.")
-    return rows
+        table.require(unit, values["unit"], "a unit's id")
+        table.require(arm, values["arm"], "an arm")
+        rows = table.frame(f"FROM {table.select(**{f'v{at}': value for at, value in enumerate(values.values())})}")
+        rows = (
+            rows.set_index("row").sort_index().set_axis(list(values), axis="columns").astype({"start": DAY, "end": DAY})
+        )
+        if rows["start"].notna().any():
+            table.require(start, values["start"], "a date")
+        if (backwards := rows["end"] < rows["start"]).any():
+            table.column(end).refuse(backwards, "is before the trial's start. Correct one of the dates.")
+        if len(table.repeated(f"SELECT {sql.key_of('unit')} FROM {table.select(unit=values['unit'])}")):
+            rows = _once_each(rows, table.column(unit))
+        return Assignment(path, rows.set_index("unit"), sheet.findings("assignment"))
 
 
 def _once_each(rows: pd.DataFrame, unit: Column) -> pd.DataFrame:

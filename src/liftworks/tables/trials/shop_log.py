@@ -1,18 +1,28 @@
 """As much of a log of visits as a trial needs, in a fraction of a `Dataset`'s memory."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.tables.cells.dates import DAY
+from liftworks.tables.cells.expressions import key_of
+from liftworks.tables.conventions import Conventions
+from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.dataset import LEAST_BROWSING, Dataset
+from liftworks.tables.market.folder import opened_market
+from liftworks.tables.market.prepared import read_prepared
 from liftworks.tables.market.spells import spells
 from liftworks.tables.sheets.sheet import Finding
-from liftworks.tables.trials.id_keys import keys_of
+from liftworks.tables.sheets.table import ROWS_NAMED
+
+GUEST = -1
+_NO_BASKETS = "This log holds offers, which have no baskets. A trial of shops needs visits or orders."
 
 
 @dataclass(frozen=True)
@@ -20,8 +30,8 @@ class ShopLog:
     """The other attributes are as in a `Dataset`.
 
     Attributes:
-        visits: `day` (see `day_numbers`), `shop` (a place in `shop_ids`), `customer` (see `keys_of`), and `basket` and
-            `discount_paid` in cents, as floats that are NaN where empty. The rows are in no order.
+        visits: `day` (see `day_numbers`), `shop` (a place in `shop_ids`), `customer` (a number, or `GUEST`), and
+            `basket` and `discount_paid` in cents, as floats that are NaN where empty. The rows are in no order.
         shop_ids: Those of the visits.
     """
 
@@ -35,9 +45,12 @@ class ShopLog:
     @classmethod
     def of(cls, dataset: Dataset) -> "ShopLog":
         if dataset.visits is None:
-            raise InputError("This log holds offers, which have no baskets. A trial of shops needs visits or orders.")
-        shops, shop_ids = pd.factorize(dataset.visits["shop_id"])
-        visits = slim(dataset.visits, shops)
+            raise InputError(_NO_BASKETS)
+        log = dataset.visits
+        shops, shop_ids = pd.factorize(log["shop_id"])
+        money = {name: log[name].to_numpy(dtype="float64", na_value=np.nan) for name in ("basket", "discount_paid")}
+        who = {"shop": shops.astype(np.int32), "customer": pd.factorize(log["customer_id"])[0]}
+        visits = pd.DataFrame({"day": day_numbers(log["date"]), **who, **money}, copy=False)
         return cls(visits, shop_ids, dataset.campaigns, dataset.shops, dataset.findings, dataset.simulated)
 
     @cached_property
@@ -84,11 +97,29 @@ class ShopLog:
         return starts, numbers, tiers[..., 0], tiers[..., 1]
 
 
-def slim(visits: pd.DataFrame, shops: np.ndarray) -> pd.DataFrame:
-    """Rows of a dataset's visits as those of a `ShopLog`."""
-    money = {name: visits[name].to_numpy(dtype="float64", na_value=np.nan) for name in ("basket", "discount_paid")}
-    who = {"shop": shops.astype(np.int32), "customer": keys_of(visits["customer_id"])}
-    return pd.DataFrame({"day": day_numbers(visits["date"]), **who, **money}, copy=False)
+def read_shop_log(path: Path, mapping: Mapping[str, str], conventions: Conventions) -> ShopLog:
+    """The visits that `read_dataset` would give, with numbers in place of their ids."""
+    if path.is_dir() and (prepared := read_prepared(path)):
+        return ShopLog.of(prepared)
+    with opened_market(path, mapping, conventions, ROWS_NAMED) as market:
+        if market.kind != "visits":
+            raise InputError(_NO_BASKETS)
+        table = market.log
+        shop_ids = table.frame("SELECT DISTINCT shop_id FROM lines")["shop_id"].sort_values(ignore_index=True)
+        table.add("shops", shop_ids.rename_axis("shop").reset_index())
+        columns = table.arrays(
+            f"""SELECT (date - DATE '1970-01-01')::INT AS day, shop::INT AS shop, basket::DOUBLE AS basket,
+                discount_paid::DOUBLE AS discount_paid,
+                if(basket IS NULL OR customer_id IS NULL, 0, {key_of("customer_id")}) AS customer
+            FROM lines JOIN shops USING (shop_id)"""
+        )
+        frames = {name: schemas.canonical(name, frame) for name, frame in market.other_tables(shop_ids).items()}
+        findings = (*(Finding("totals", line, 1) for line in market.reconciliation), *market.findings())
+    keys = columns["customer"]
+    columns["customer"] = np.where(keys == 0, GUEST, pd.factorize(keys)[0]).astype(np.int32)
+    visits = pd.DataFrame(columns, copy=False).astype({"basket": "float64", "discount_paid": "float64"})
+    campaigns, shops = (frames.get(name, schemas.empty(name)) for name in ("campaigns", "shops"))
+    return ShopLog(visits, pd.Index(shop_ids), campaigns, shops, findings, is_simulated(path))
 
 
 def day_numbers(dates: pd.Series) -> np.ndarray:

@@ -1,20 +1,25 @@
 """A table of a trial's outcomes: an arm and some numbers on each row, and any number of rows for a unit."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.labels import parse_text, plainly_spelt
-from liftworks.tables.cells.short_cuts import ids_of, labels_of
+from liftworks.tables.cells import expressions as sql
+from liftworks.tables.cells.amounts import parse_numbers
+from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.conventions import Conventions
-from liftworks.tables.layout import SIMULATED
+from liftworks.tables.layout import files_of, is_simulated
+from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, find_column, header_key
-from liftworks.tables.sheets.sheet import Column, Finding, Sheet
-from liftworks.tables.trials.long_tables import LongTable, without_unlabelled_totals
-from liftworks.tables.trials.units import ARM, Tally, Units
+from liftworks.tables.sheets.sheet import Column, Finding
+from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
+from liftworks.tables.trials.units import ARM, Tally, Units, labels_of
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
 UNIT_HEADERS = (
@@ -26,6 +31,7 @@ ARM_HEADERS = (ARM, "variant", "group")
 _SYNONYMS = {UNIT: UNIT_HEADERS, ARM: ARM_HEADERS, "displays": ("displays", "impressions")}
 # Not conversions, which attribution models split into fractions.
 _COUNTS = {"displays", "visits", "clicks", "orders", "triggered_orders", "non_target_clicks"}
+_GROUPED = r"\d+|[1-9]\d{0,2}(?:[.,]\d{3})+"
 _IS_BEFORE = {"before": True, "pre": True, "baseline": True, "after": False, "post": False, "during": False}
 
 
@@ -51,52 +57,70 @@ class Wanted:
         return set(map(header_key, names))
 
 
-def read_units(path: Path, wanted: Wanted, conventions: Conventions | None = None) -> Units:
-    table, tally = LongTable(path, wanted.keys, conventions), Tally(path)
-    headers: dict[str, str] = {}
-    has_empty_cells = False
-    for sheet in table:
-        headers = headers or _headers(sheet, wanted)
-        columns = without_unlabelled_totals(Matched(sheet, headers), ARM, UNIT)
-        ids = columns[UNIT].required(plainly_spelt(ids_of(columns[UNIT])), "a unit's id") if UNIT in columns else None
-        labels = {name: labels_of(columns[name]) for name in (ARM, *wanted.segments)}
-        columns[ARM].required(labels[ARM], "an arm")
-        before = _is_before(columns[PERIOD]) if PERIOD in columns else np.zeros(len(labels[ARM]), dtype=bool)
-        values = {
-            name: (table.counts if name in _COUNTS else table.numbers_or_flags)(columns[name])
-            for name in (*wanted.required, *wanted.optional)
-            if name in columns
-        }
-        for name, numbers in values.items():
-            if (empty := np.isnan(numbers)).any():
-                has_empty_cells = True
-                _note_empty_cells(columns[name], empty, before, wanted.empty_is_zero)
-                values[name] = np.where(empty, 0, numbers) if wanted.empty_is_zero else numbers
-        tally.add(ids, labels, values, before)
+def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
+    with read_table(files_of(path, "outcomes", conventions), wanted.keys, conventions, ROWS_NAMED) as table:
+        require_rows(table.sheet)
+        headers = _headers(table, wanted)
+        # A total lacks the arm or the unit, which tells it from a shop called Total.
+        unlabelled = " OR ".join(f"{table.names[headers[name]]} IS NULL" for name in (ARM, UNIT) if name in headers)
+        count = table.rows - table.drop_totals(Matched(table.sheet, headers), ARM, unlabelled)
+        labels = {name: labels_of(table, headers[name], name) for name in (ARM, *wanted.segments)}
+        names = [name for name in (*wanted.required, *wanted.optional) if name in headers]
+        values = [sql.numbers(table, headers[name], partial(_numbers, is_count=name in _COUNTS)) for name in names]
+        unit = sql.ids(table, headers[UNIT], parse_ids) if UNIT in headers else "row"
+        before = sql.parsed(table, headers[PERIOD], _is_before, "BOOL") if PERIOD in headers else "false"
+        for name, value, what in [
+            (UNIT, unit, "a unit's id"),
+            (ARM, labels[ARM][0], "an arm"),
+            (PERIOD, before, "a period"),
+        ]:
+            if name in headers:
+                table.require(headers[name], value, what)
 
-    tally.close()
-    units = Units(
-        tally.label(ARM),
-        *tally.sums(),
-        segments={name: tally.label(name) for name in wanted.segments},
-        findings=[_unit_finding(headers, table.rows, tally.size), *table.findings(TABLE)],
-        simulated=(path.parent / SIMULATED).is_file(),
-    )
-    if has_empty_cells and not wanted.empty_is_zero:
-        units.warnings.append("Some cells are empty, as the findings list. If empty means zero, use --empty zero.")
-    return _with_absences(units, tally, path) if units.before else units
+        empty = "0" if wanted.empty_is_zero else "'nan'"
+        columns = {f"v{at}": f"coalesce({value}, {empty})" for at, value in enumerate(values)}
+        columns |= {f"l{at}": places for at, (places, _) in enumerate(labels.values())}
+        rows = table.select(unit=unit, before=before, **columns)
+        tally = Tally(table, rows, {name: found for name, (_, found) in labels.items()}, names)
+        arms, sums = tally.label(ARM), tally.sums()
+        gaps = [
+            name for name in names if wanted.empty_is_zero or any(np.isnan(each.get(name, 0)).any() for each in sums)
+        ]
+        for name in gaps:
+            empties = f"FROM {table.select(value=values[names.index(name)], before=before)} WHERE value IS NULL"
+            _note_empty_cells(table, headers[name], empties, wanted.empty_is_zero)
+        findings = [_unit_finding(headers, count, len(arms)), *table.sheet.findings(TABLE)]
+        segments = {name: tally.label(name) for name in wanted.segments}
+        units = Units(arms, sums[0], sums[1], segments, findings, simulated=is_simulated(path))
+        if gaps and not wanted.empty_is_zero:
+            units.warnings.append("Some cells are empty, as the findings list. If empty means zero, use --empty zero.")
+        return _with_absences(units, tally) if tally.has_before else units
 
 
-def _headers(sheet: Sheet, wanted: Wanted) -> dict[str, str]:
+def _numbers(column: Column, is_count: bool) -> pd.Series:
+    """Yes and no are 1 and 0. Things that are counted come whole, so the mark in 1,056 or 1.056 groups thousands."""
+    try:
+        return parse_numbers(column)
+    except InputError:
+        with suppress(InputError):
+            return parse_flags(column).astype("float64")
+        if not (is_count and column.cells.dtype == "str" and column.cells.str.fullmatch(_GROUPED).all()):
+            raise
+    column.sheet.note(f"The marks in {column.header!r} were read as grouping thousands, since it is a count.")
+    return parse_numbers(column.holding(column.cells.str.replace("[.,]", "", regex=True)))
+
+
+def _headers(table: Table, wanted: Wanted) -> dict[str, str]:
+    sheet = table.sheet
     headers: dict[str, str] = {}
     for name in dict.fromkeys([ARM, UNIT, PERIOD, *wanted.required, *wanted.optional, *wanted.segments]):
         words = [wanted.headers[name]] if name in wanted.headers else _SYNONYMS.get(name, [name])
         taken = headers.values() if name in (UNIT, PERIOD) and name not in wanted.headers else ()
         if found := [header for word in words if (header := find_column(sheet, word)) and header not in taken]:
             headers[name] = found[0]
-        elif name in (ARM, *wanted.required, *wanted.segments, *wanted.headers):
+        elif name in (ARM, *wanted.required, *wanted.segments) or wanted.headers.get(name):
             Matched(sheet, {}).require(words[0])
-    if PERIOD in headers and PERIOD not in wanted.headers and not _names_periods(sheet.column(headers[PERIOD])):
+    if PERIOD in headers and PERIOD not in wanted.headers and not _names_periods(sql.distinct(table, headers[PERIOD])):
         sheet.note(
             f"The column {headers.pop(PERIOD)!r} says neither before nor after, so every row counts as the trial."
         )
@@ -112,19 +136,19 @@ def _names_periods(column: Column) -> bool:
     return bool(parse_text(column).str.lower().isin(_IS_BEFORE).any())
 
 
-def _is_before(column: Column) -> np.ndarray:
-    flags = column.per_value(lambda some: parse_text(some).str.lower().map(_IS_BEFORE).astype("boolean"))
+def _is_before(column: Column) -> pd.Series:
+    flags = parse_text(column).str.lower().map(_IS_BEFORE).astype("boolean")
     column.refuse(flags.isna(), "is not a period. Write before or after.")
-    return flags.to_numpy(dtype=bool)
+    return flags
 
 
-def _note_empty_cells(column: Column, empty: np.ndarray, before: np.ndarray, as_zero: bool) -> None:
-    rows, where = column.cells.index, f"Empty cells in {column.header!r}"
+def _note_empty_cells(table: Table, header: str, rows: str, as_zero: bool) -> None:
+    where = f"Empty cells in {header!r}"
     if as_zero:
-        column.sheet.note(f"{where} were counted as zero.", rows[empty])
+        table.note(f"{where} were counted as zero.", rows)
         return
-    column.sheet.note(f"{where}: their units were left out of the metrics that need it.", rows[empty & ~before])
-    column.sheet.note(f"{where} before the trial: their units' before period is unknown.", rows[empty & before])
+    table.note(f"{where}: their units were left out of the metrics that need it.", f"{rows} AND NOT before")
+    table.note(f"{where} before the trial: their units' before period is unknown.", f"{rows} AND before")
 
 
 def _unit_finding(headers: Mapping[str, str], rows: int, units: int) -> Finding:
@@ -133,15 +157,17 @@ def _unit_finding(headers: Mapping[str, str], rows: int, units: int) -> Finding:
     return Finding(TABLE, "Each row was taken as one unit. If rows share a shop or a user, name it with --unit.", 1)
 
 
-def _with_absences(units: Units, tally: Tally, path: Path) -> Units:
+def _with_absences(units: Units, tally: Tally) -> Units:
     """No rows in the trial are no sales. No rows before it may be a gap in the export, and are not taken for zero."""
     no_after, no_before = ~tally.present(before=False), ~tally.present(before=True)
     if no_after.all():
-        raise InputError(f"{path} has only rows from before the trial. Add those whose period is after.")
-    fates = [(no_after, "in the trial, and count as zero"), (no_before, "before the trial, so that period is unknown")]
-    for absent, fate in fates:
+        raise InputError(
+            f"{tally.table.sheet.path} has only rows from before the trial. Add those whose period is after."
+        )
+    fates = {"after": "in the trial, and count as zero", "before": "before the trial, so that period is unknown"}
+    for period, absent in [("after", no_after), ("before", no_before)]:
         if absent.any():
-            message = f"Units such as {tally.ids(absent).min()!r} have no rows {fate}."
+            message = f"Units such as {tally.ids(absent).min()!r} have no rows {fates[period]}."
             units.findings.append(Finding(TABLE, message, int(absent.sum())))
     if not no_before.any():
         return units

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from liftworks.errors import InputError
+from liftworks.tables.cells import expressions as sql
 from liftworks.tables.sheets.sheet import Finding
-from liftworks.tables.trials.id_keys import Keys, keys_of, numbered
+from liftworks.tables.sheets.store import compact
+from liftworks.tables.sheets.table import Table
 
 ARM = "arm"
 MOST_LABELS = 50  # of arms, and of a segment column's values
-_SAMPLE = 20_000
+_KEY = sql.key_of("unit")
+
+Labels = tuple[str, list[str]]  # an expression for each row's place among some names, and those
 
 
 @dataclass(frozen=True)
@@ -38,130 +41,69 @@ class Units:
     simulated: bool = False
 
 
+def labels_of(table: Table, header: str, name: str) -> Labels:
+    places, names = sql.labels(table, header)
+    if len(names) > MOST_LABELS:
+        raise InputError(
+            f"{table.sheet.path} has over {MOST_LABELS} values of {name}, such as {names[0]!r}. Is it the right column?"
+        )
+    return places, names
+
+
 class Tally:
-    """Collects rows a piece at a time, compactly enough for ten million units, and then sums them."""
+    """The sums of a relation that has `unit`, `before`, and columns l0, l1... of labels and v0, v1... of values.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._ids: list[pa.Array] = []  # each piece's, without most repeats
-        self._keys: list[Keys] = []  # of those ids
-        self._units: list[np.ndarray] = []  # each row's place among them, and after `close` among all
-        self._id_numbers = np.empty(0, dtype=np.int32)  # the unit of each of the pieces' ids
-        self._before: list[np.ndarray] = []
-        self._labels: dict[str, dict[int, np.ndarray]] = {}  # by column and piece, as codes of `_names`
-        self._names: dict[str, dict[str, int]] = {}
-        self._values: dict[str, dict[int, np.ndarray]] = {}
-        self.size = 0
+    A row's label may be NULL, where another of the unit's rows gives it. A value of NaN makes its sum unknown. The
+    sums are taken over numbered units, since GROUP BY needs gigabytes for millions of them.
+    """
 
-    def add(
-        self,
-        ids: pd.Series | None,
-        labels: Mapping[str, pd.Series],
-        values: Mapping[str, np.ndarray],
-        before: np.ndarray,
-    ) -> None:
-        """Without `ids`, each row is a unit. A missing label is one that another of the unit's rows may give."""
-        piece = len(self._before)
-        self._before.append(before)
-        if ids is None:
-            self._units.append(np.arange(self.size, self.size + len(before), dtype=np.int32))
-            self.size += len(before)
-        else:
-            text, places = _encoded(ids)
-            self._ids.append(text)
-            self._keys.append(keys_of(text))
-            self._units.append(places)
-        for name, cells in labels.items():
-            self._labels.setdefault(name, {})[piece] = self._codes(name, cells)
-        for name, numbers in values.items():
-            self._values.setdefault(name, {})[piece] = _compact(numbers)
-
-    def has_rows(self, *, before: bool) -> bool:
-        return any((early == before).any() for early in self._before)
-
-    def close(self) -> None:
-        """Number the units across the pieces. Call it once, before asking for labels or sums."""
-        if not self._ids:
-            return
-        keys, self._keys = np.concatenate(self._keys), []
-        numbers = numbered(keys)
-        self.size = int(numbers.max(initial=-1)) + 1
-        starts = np.cumsum([0, *map(len, self._ids)])
-        self._id_numbers = numbers
-        self._units = [numbers[start + rows] for start, rows in zip(starts, self._units, strict=False)]
-
-    def ids(self, units: np.ndarray) -> pd.Series:
-        """The ids of the masked units, indexed by their numbers."""
-        wanted = units[self._id_numbers]
-        ids = pa.chunked_array(self._ids).filter(wanted).to_pandas().set_axis(self._id_numbers[wanted])
-        return ids[~ids.index.duplicated()].sort_index()
+    def __init__(self, table: Table, rows: str, labels: Mapping[str, list[str]], values: list[str]) -> None:
+        self.table, self._rows, self._labels, self._values = table, rows, labels, values
+        columns = [f"coalesce(l{at}, -1)::TINYINT AS l{at}" for at in range(len(labels))]
+        columns += [f"v{at}::DOUBLE AS v{at}" for at in range(len(values))]
+        self._arrays = table.arrays(f"SELECT {_KEY} AS key, before, {', '.join(columns)} FROM {rows}")
+        self._keys, self._before = self._arrays.pop("key"), self._arrays.pop("before")
+        ordered = np.sort(self._keys)
+        self._is_summed = bool((ordered[1:] == ordered[:-1]).any() or self._before.any())
+        del ordered
+        self._units: Any
+        self._units, self._keys = pd.factorize(self._keys) if self._is_summed else (slice(None), self._keys)
+        self.size, self.has_before = len(self._keys), bool(self._before.any())
 
     def label(self, name: str) -> pd.Categorical:
         """Each unit's label. A unit with two is refused."""
-        codes, names = np.full(self.size, -1, dtype=np.int8), list(self._names.get(name, ()))
-        pieces = self._labels.get(name, {}).items()
-        for piece, given in pieces:
-            codes[self._units[piece][given >= 0]] = given[given >= 0]
-        for piece, given in pieces:
-            if (clashes := (given >= 0) & (given != codes[self._units[piece]])).any():
-                unit = self._units[piece][clashes][0]
-                first, second = sorted([names[given[clashes][0]], names[codes[unit]]])
+        codes = given = self._arrays[f"l{list(self._labels).index(name)}"]
+        names = self._labels[name]
+        if self._is_summed:
+            np.maximum.at(codes := np.full(self.size, -1, dtype=np.int8), self._units, given)
+            if len(clashes := np.flatnonzero((given >= 0) & (given != codes[self._units]))):
+                unit = self._units[clashes[0]]
                 raise InputError(
-                    f"{self._path}: the unit {self.ids(np.arange(self.size) == unit).iloc[0]!r} has both {first!r} and "
-                    f"{second!r} as its {name}, and may have only one. Correct or remove its rows, or name the column "
-                    "that was randomised with --unit."
+                    f"{self.table.sheet.path}: the unit {self.ids(np.arange(self.size) == unit).iloc[0]!r} has both "
+                    f"{names[given[clashes[0]]]!r} and {names[codes[unit]]!r} as its {name}, and may have only one. "
+                    "Correct or remove its rows, or name the column that was randomised with --unit."
                 )
-        return pd.Categorical.from_codes(codes, names).reorder_categories(sorted(names))
+        return pd.Categorical.from_codes(codes, names)
 
     def present(self, *, before: bool) -> np.ndarray:
         """Which units have rows in the period."""
-        present = np.zeros(self.size, dtype=bool)
-        for units, early in zip(self._units, self._before, strict=True):
-            present[units[early == before]] = True
-        return present
+        if not self.has_before:
+            return np.full(self.size, not before)
+        return np.bincount(self._units[self._before == before], minlength=self.size) > 0
 
     def sums(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """After and before. The rows are let go of a column at a time."""
-        after: dict[str, np.ndarray] = {}
-        before: dict[str, np.ndarray] = {}
-        has_before = self.has_rows(before=True)
-        places = [units + np.int32(self.size) * early for units, early in zip(self._units, self._before, strict=True)]
-        for name in list(self._values):
-            totals = np.zeros(self.size * (1 + has_before))
-            for piece, numbers in self._values.pop(name).items():
-                rows = np.flatnonzero(numbers)  # most events add nothing to most columns
-                np.add.at(totals, places[piece][rows], numbers[rows].astype("float64"))
-            after[name] = _compact(totals[: self.size])
-            if has_before:
-                before[name] = _compact(totals[self.size :])
+        """After and before. Call it once: the rows are let go of a column at a time."""
+        after, before = {}, dict[str, np.ndarray]()
+        places = self._units + self.size * self._before if self.has_before else self._units
+        for at, name in enumerate(self._values):
+            sums = self._arrays.pop(f"v{at}")
+            sums = np.bincount(places, sums, self.size * (1 + self.has_before)) if self._is_summed else sums
+            after[name] = compact(sums[: self.size])
+            before |= {name: compact(sums[self.size :])} if self.has_before else {}
         return after, before
 
-    def _codes(self, name: str, cells: pd.Series) -> np.ndarray:
-        codes, values = pd.factorize(cells)
-        names = self._names.setdefault(name, {})
-        known = [names.setdefault(value, len(names)) for value in values[: MOST_LABELS + 1]]
-        if len(names) > MOST_LABELS:
-            raise InputError(
-                f"{self._path} has over {MOST_LABELS} values of {name}, such as {values[0]!r}. Is it the right column?"
-            )
-        return np.array([*known, -1], dtype=np.int8)[codes]
-
-
-def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
-    """Ids, and each row's place among them. Repeats are merged only if a sample says that it is worth the time."""
-    text = pa.chunked_array(pa.array(ids)).cast(pa.string()).combine_chunks()
-    if len(text) > _SAMPLE and len(text[:_SAMPLE].unique()) > 0.98 * _SAMPLE:
-        return text, np.arange(len(text), dtype=np.int32)
-    encoded = text.dictionary_encode()
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def _compact(numbers: np.ndarray) -> np.ndarray:
-    """The same numbers in fewer bytes, if none is changed by it."""
-    if numbers.dtype == bool:
-        return numbers
-    for dtype in (np.uint8, np.float32):
-        with np.errstate(invalid="ignore", over="ignore"):
-            if (((small := numbers.astype(dtype)) == numbers) | np.isnan(small)).all():
-                return small
-    return numbers
+    def ids(self, units: np.ndarray) -> pd.Series:
+        """Those of the masked units, in their order."""
+        self.table.add("wanted", pd.DataFrame({"key": self._keys[units], "place": np.flatnonzero(units)}))
+        found = f"SELECT any_value(unit) AS unit FROM {self._rows} JOIN wanted ON key = {_KEY} GROUP BY place"
+        return self.table.frame(f"{found} ORDER BY place")["unit"]

@@ -14,7 +14,7 @@ class DiscreetColumn(Column):
     def refuse(self, bad: pd.Series, problem: str) -> None:
         bad = bad.fillna(False).astype(bool)
         if bad.any():
-            raise InputError(f"{self.sheet.path}, row {bad.idxmax()}, column {self.header!r}: the cell {problem}")
+            raise InputError(f"{self.sheet.place(bad.idxmax())}, column {self.header!r}: the cell {problem}")
 
     def per_value(self, parse: Callable[[Column], pd.Series]) -> pd.Series:
         """Ids seldom repeat, so looking for repeats would only cost time."""

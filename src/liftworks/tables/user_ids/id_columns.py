@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import filterfalse
 
 import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.tables.cells.labels import as_text, parse_ids
 from liftworks.tables.digest import decode_hash
+from liftworks.tables.sheets.formats import read_pieces
 from liftworks.tables.sheets.headers import find_column, header_key, is_unnamed
+from liftworks.tables.sheets.masked import Masked, Source
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
-from liftworks.tables.sheets.streaming import stream_sheet
-from liftworks.tables.sheets.views import View
 from liftworks.tables.user_ids.consent import consent_of, meaning_of
 from liftworks.tables.user_ids.discreet import DiscreetColumn
 from liftworks.tables.user_ids.id_profiles import Kind, Profile
@@ -34,7 +34,6 @@ ID_KEYS = frozenset({*KIND_BY_KEY, "consent", "optin", "optout", "aduserdata"})
 _NUMBERED = re.compile(r"(?i)sha.?256|base.?64|e\.?164|uid2|^(column|field|spalte) ?\d$")
 _TITLE = re.compile(r"(?i)(?:.*[\W_])?(?:id|name|user|customer|member|number|code|key|hash|token|value|list)s?")
 _SAMPLE = 500  # rows that the first is compared with
-_PIECE_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,10 @@ def kinds_wanted(profile: Profile, prefer: Kind = "unknown") -> tuple[Kind, ...]
     return (prefer, *(kind for kind in usual if kind != prefer))
 
 
-def id_rows(path: Path, wanted: tuple[Kind, ...], heed_consent: bool = True) -> Iterator[IdRows]:
+def id_rows(path: Source, wanted: tuple[Kind, ...], heed_consent: bool = True) -> Iterator[IdRows]:
     """Stream a list. Of several id columns, those whose kind comes first in `wanted` are read."""
-    if isinstance(path, View) and not heed_consent:
-        path = View.of(Path(path), path.narrow)
+    if isinstance(path, Masked) and not heed_consent:
+        path = path.unchecked()
     headers, headless = list[str](), False
     for sheet in _sheets(path):
         if not headers:
@@ -98,19 +97,17 @@ def id_rows(path: Path, wanted: tuple[Kind, ...], heed_consent: bool = True) -> 
         for column in columns[1:]:
             text, others = text.fillna(column), pd.concat([others, column[text.notna() & (column != text)].dropna()])
         consent = consent_of(sheet) if heed_consent else None
-        notes = [message for message, _ in sheet.notes]
+        notes = [note.message for note in sheet.notes]
         yield IdRows(text.reindex(rows), name, others, None if consent is None else consent.reindex(rows), notes)
 
 
-def _sheets(path: Path) -> Iterator[Sheet]:
-    try:
-        yield from stream_sheet(path, ID_KEYS, _PIECE_BYTES)
-    except InputError as error:
-        # The reader quotes a row that does not fit, and passes on what its parsers say, which may quote one too.
-        said = str(error).removeprefix(str(path))
-        said = re.sub(r"(?s)(?<=\d: )['\"].*['\"](?= has \d+ cells)", "the row", said)
-        said = re.sub(r"(?s)(?<=CSV) \(.*\)", "", said)
-        raise InputError(f"{path}{said}" if str(error).startswith(str(path)) else said) from None
+def _sheets(path: Source) -> Iterator[Sheet]:
+    headers: list[str] = []
+    for sheet in read_pieces(path, ID_KEYS):
+        headers = headers or sheet.headers
+        if {*filterfalse(is_unnamed, sheet.headers)} != {*filterfalse(is_unnamed, headers)}:
+            raise InputError(f"{sheet.place(sheet.span.start - 1)} is a second header, with other columns. Keep one.")
+        yield replace(sheet, cells=sheet.cells.reindex(columns=headers))
 
 
 def _has_header(sheet: Sheet) -> bool:

@@ -1,0 +1,6 @@
+dates: dmy
+columns:
+  basket: Each
+void:
+- Parked
+amounts: order
