@@ -31,6 +31,7 @@ RUNS = [
     "scale --judge {judge} --release {release}",
     "trials errors",
     "trials size",
+    "trials size --release {release}",
     "psi",
     "psi --runs kkrt:1000000:1000000 --spu {spu}",
     "psi --runs ecdh:100000:100000 --openmined {openmined}",

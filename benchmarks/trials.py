@@ -2,7 +2,7 @@
 
 python -m benchmarks.trials errors [--runs 2000] [--skew NAME]...
 python -m benchmarks.trials power [--runs 2000] [--skew NAME]... [--shops 24]...
-python -m benchmarks.trials size [--rows 10000000] [--shape NAME]...
+python -m benchmarks.trials size [--rows 10000000] [--shape NAME]... [--release CHECKOUT]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from scipy import special
@@ -114,9 +115,10 @@ def power(skew: str, shops: int, runs: int) -> dict[str, float]:
     return figures | {"no lift stated": np.isinf(lifts["design"]).mean()}
 
 
-def timed(*command: object) -> dict[str, float]:
+def timed(*command: object, checkout: Path | None = None) -> dict[str, float]:
     started = time.monotonic()
-    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
+    environment = os.environ | ({"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {})
+    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed.")
@@ -124,15 +126,23 @@ def timed(*command: object) -> dict[str, float]:
     return seconds | {"GB": usage.ru_maxrss / 2**20}
 
 
-def size(rows: int, shapes: list[str]) -> dict[str, dict[str, float]]:
+def size(rows: int, shapes: list[str], release: Path | None) -> dict[str, dict[str, float]]:
     """The whole command. The first case also pays for a new home, and the second shows what starting up costs."""
     cases = {"100 rows, a new home": ("ads", 100), "100 rows": ("ads", 100)}
-    costs = {}
+    costs, startups = {}, {}
     with scratch_home() as home:
         for name, (shape, count) in (cases | {shape: (shape, rows) for shape in shapes}).items():
             (folder := home / "data").mkdir()
             arguments = [*SHAPES[shape](folder, count), "--control=control", "--out", home / "results"]
-            costs[f"{name} (simulated)"] = timed("-m", "liftworks", "ab", "evaluate", *arguments)
+            command = ["-m", "liftworks", "ab", "evaluate", *arguments]
+            cost = costs[f"{name} (simulated)"] = timed(*command)
+            if release:
+                cost["the release's seconds"] = timed(*command, checkout=release)["seconds"]
+                if name in cases:
+                    startups = dict(cost)
+                else:
+                    ours, theirs = (cost[key] - startups[key] for key in ("seconds", "the release's seconds"))
+                    cost["ratio, net of start-up"] = ours / theirs
             shutil.rmtree(folder)
     return costs
 
@@ -145,10 +155,11 @@ if __name__ == "__main__":
     parser.add_argument("--shops", type=int, action="append", help=f"up to {SHOPS}")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--shape", choices=SHAPES, action="append")
+    parser.add_argument("--release", type=Path, help="for `size`: a checkout of the release, to time on the same files")
     options = parser.parse_args()
     skews = options.skew or SKEWS
     if options.what == "size":
-        show(size(options.rows, options.shape or list(SHAPES)))
+        show(size(options.rows, options.shape or list(SHAPES), options.release))
     elif options.what == "power":
         markets = [(skew, shops) for skew in skews for shops in options.shops or [24, 100, SHOPS]]
         show({f"{skew}, {shops} shops (simulated)": power(skew, shops, options.runs) for skew, shops in markets})
