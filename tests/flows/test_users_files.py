@@ -84,3 +84,9 @@ def test_a_databases_password_is_stored_and_shown_nowhere(platform, postgres, tm
     texts = [*((run.out + run.err).encode() for run in runs), *(file.read_bytes() for file in files)]
     assert any(b":***@127.0.0.1" in text for text in texts)
     assert not any(secret.encode() in text for text in texts)
+
+
+def test_a_deployment_refuses_a_password_and_its_run_forgets_it(platform, closed_port):
+    run = platform.launch("prepare/prepare-data", data=f"postgresql://ann:hunter2@127.0.0.1:{closed_port}/shop")
+    assert "LIFTWORKS_DATA_PASSWORD" in platform.final_state(run)["message"]
+    assert "hunter2" not in str(platform.api("GET", f"/flow_runs/{run}"))

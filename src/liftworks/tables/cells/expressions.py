@@ -68,7 +68,7 @@ def ids(table: Table, header: str | None, parse: Parser) -> str:
     # ASCII with nothing to trim or unwrap, that is not like 17.0, 1.2E+15 or a placeholder. A pattern would be slower.
     text = "strlen({0}) = length({0}) AND ascii({0}) > 32 AND ascii({0}) <> 61 AND NOT contains({0}, ' ')"
     text += "".join(f" AND NOT suffix({{0}}, {quoted(end)})" for end in ("\t", "\r", "\n", ".0"))
-    text += f" AND NOT contains({{0}}, '+') AND (strlen({{0}}) > 9 OR lower({{0}}) NOT IN ({words}))"
+    text += f" AND NOT contains({{0}}, '+') AND if(strlen({{0}}) > 9, true, lower({{0}}) NOT IN ({words}))"
     plain = {"VARCHAR": text} | dict.fromkeys(INTEGERS, "true")
     return _unless_plain(table, header, alike, plain, "{0}::VARCHAR", "VARCHAR")
 
@@ -122,7 +122,8 @@ def _unless_plain(table: Table, header: str | None, parse: Parser, plain: dict[s
     (repeats,) = table.one(
         f"SELECT approx_count_distinct({name}) < count(*) / 2 FROM (SELECT {name} FROM cells LIMIT 100000)"
     )
-    if not table.one(f"SELECT bool_or({odd}) FROM (SELECT {'DISTINCT' * repeats} {name} FROM cells)")[0]:
+    among_few = f"SELECT 1 FROM (SELECT DISTINCT {name} FROM cells) HAVING bool_or({odd})"
+    if not table.one(among_few if repeats else f"SELECT 1 FROM cells WHERE {odd}"):
         return cast.format(name)
     # One plain cell goes along, since it may show the decimal mark.
     (witness,) = table.one(

@@ -15,7 +15,7 @@ from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.dataset import LEAST_BROWSING, Dataset
-from liftworks.tables.market.folder import opened_market
+from liftworks.tables.market.market_files import opened_market
 from liftworks.tables.market.prepared import read_prepared
 from liftworks.tables.market.spells import spells
 from liftworks.tables.sheets.sheet import Finding
