@@ -23,6 +23,8 @@ from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.sheets.table import read_sheet
 from liftworks.tables.sources import opened_data
 
+_PLAIN = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9][0-9]?)?"
+
 
 def read_offers(
     path: Path | str, columns: Mapping[str, str] | None = None, conventions: Conventions | None = None
@@ -76,6 +78,8 @@ def _shown(columns: Matched) -> pd.DataFrame:
 
 def _feature(column: Column) -> pd.Series:
     """Numbers where the column holds nothing else, and text otherwise."""
+    if column.cells.dtype == "str" and column.cells.dropna().str.fullmatch(_PLAIN).all() and column.cells.count():
+        return column.cells.astype("float64")  # as most columns are, at a fraction of the cost
     text = None if column.cells.dtype.kind in "iuf" else parse_text(column)
     endless = np.isinf(column.cells.astype("float64")) if text is None else text.str.fullmatch(r"(?i)-?inf(inity)?")
     column.sheet.note(f"Infinite values in {column.header!r} were read as empty.", endless)
