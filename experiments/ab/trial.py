@@ -15,7 +15,7 @@ from liftworks.experiments.ab.shop_logs import MENU, shop_units
 from liftworks.experiments.ab.split import Split
 from liftworks.tables import Finding
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
-from liftworks.tables.layout import survey
+from liftworks.tables.layout import is_simulated, survey
 from liftworks.tables.sources import opened_data
 from liftworks.tables.trials.ad_events import EventOptions, find_events, read_events
 from liftworks.tables.trials.assignments import read_assignment
@@ -86,7 +86,7 @@ def evaluate_trial(
                 shop_units(log, assigned, control, segments, adoptions(log) if adoptions else None),
                 "shops",
             )
-        elif data.is_dir() and "" not in survey(data)[0]:
+        elif data.is_dir() and "" not in survey(data, conventions.all_of("ignore"))[0]:
             raise InputError(
                 f"{data} is a folder. Say which shop was in which arm with --assignment, or give one table."
             )
@@ -98,6 +98,8 @@ def evaluate_trial(
             wanted = Wanted(columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero)
             units = read_units(data, wanted, conventions)
             natural = "" if preset or own else _likeliest_preset(data, units)
+        # The mark may lie above the folder that holds the log's files.
+        units = replace(units, simulated=units.simulated or is_simulated(data))
 
     chosen, lacking = choose_metrics(preset or ("" if own else natural), own, lower_is_better, units.after)
     names = [metric.name for metric in chosen]

@@ -129,3 +129,17 @@ def test_a_shop_is_one_however_the_pieces_and_the_other_tables_store_its_accent(
 
     mixed = pd.Series(np.where(lines.index < 450, joined, apart))
     pd.testing.assert_frame_equal(table(mixed, apart), table(joined, joined))
+
+
+def test_a_folder_of_events_keeps_its_mark_and_its_answers(tmp_path):
+    rows = np.arange(400)
+    events = pd.DataFrame({"id": rows % 20, "arm": np.resize(["old", "new"], 400), "event": "display"})
+    (tmp_path / "events").mkdir()
+    saved(events.assign(event=np.where(rows % 7, "display", "click")), tmp_path / "events/march.csv")
+    (tmp_path / "SIMULATED.txt").touch()
+    assert evaluate_trial(tmp_path, "old").simulated
+
+    (outcomes := tmp_path / "outcomes").mkdir()
+    for name in ("march.csv", "refunds.csv"):
+        saved(events.assign(spend=rows), outcomes / name)
+    assert evaluate_trial(outcomes, "old", metrics=["spend"], answers=["ignore=refunds.csv"]).counts["old"] == 10
