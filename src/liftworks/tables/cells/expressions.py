@@ -41,9 +41,9 @@ def looked_up(table: Table, cells: Column, parse: Parser, key: str = "") -> str:
     return table.lookup(key, cells.cells, values)
 
 
-def parsed(table: Table, header: str | None, parse: Parser, kind: str) -> str:
-    """For a column of few values, to the SQL type `kind`. With no header, a column that the file leaves out."""
-    return f"{'NULL' if header is None else looked_up(table, distinct(table, header), parse)}::{kind}"
+def parsed(table: Table, header: str, parse: Parser, kind: str) -> str:
+    """For a column of few values, to the SQL type `kind`."""
+    return f"{looked_up(table, distinct(table, header), parse)}::{kind}"
 
 
 def numbers(table: Table, header: str | None, parse: Parser = parse_numbers) -> str:

@@ -10,6 +10,7 @@ from liftworks.tables.cells.labels import parse_customer_ids, parse_ids, parse_t
 from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.market import schemas
 from liftworks.tables.market.exports import recognise
+from liftworks.tables.sheets.clutter import NOTE_WINDOW
 from liftworks.tables.sheets.headers import Schema, header_key, listed, match_columns
 from liftworks.tables.sheets.table import Table
 
@@ -40,7 +41,7 @@ class Lines:
         undated = f"{date} IS NULL" + f" OR ascii({date}) NOT BETWEEN 48 AND 57" * (
             columns["date"].cells.dtype == "str"
         )
-        self.totals = table.drop_totals(columns, "date", f"{undated} OR row > {table.last_row - 10}")
+        self.totals = table.drop_totals(columns, "date", f"{undated} OR row > {table.last_row - NOTE_WINDOW}")
 
     def header(self, name: str) -> str | None:
         return self.columns.headers.get(name)
