@@ -50,7 +50,13 @@ def test_every_way_of_saving_gives_the_same_visits(save, rows, form):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Магазин на углу", "cp1251"), ("北京市朝阳区", "gb18030"), ("Łódź", "cp1250"), ("Köln Straße", "cp1252")],
+    [
+        ("Магазин на углу", "cp1251"),
+        ("北京市朝阳区", "gb18030"),
+        ("Łódź", "cp1250"),
+        ("Köln Straße", "cp1252"),
+        ("München", "mac_roman"),
+    ],
 )
 def test_other_scripts(save, name, encoding):
     assert name in read_dataset(save(CLEAN.replace("Café", name).encode(encoding))).shop_ids

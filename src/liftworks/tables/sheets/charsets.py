@@ -11,7 +11,7 @@ from liftworks.errors import InputError
 # What spreadsheets and databases write. A few names are too little text to choose among more.
 _ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp932", "cp949", "big5"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"),
 ]
 _NOT_TEXT = "{} is not text, or is damaged. Save it as CSV, Parquet or xlsx."
 _TELLING = re.compile(rb"[\0\x80-\xff]")
