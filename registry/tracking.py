@@ -5,7 +5,8 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,13 @@ logging.getLogger("mlflow.store.db.utils").addFilter(
     lambda record: not (record.exc_info and record.exc_info[1] and disk.fault_in(record.exc_info[1]))
 )
 
+_writer = ThreadPoolExecutor(1, thread_name_prefix="mlflow")
+
+
+def _write(call: Callable[..., object], *args: object, **kwargs: object) -> None:
+    """In a thread, which no signal interrupts. Half a write would keep SQLite locked, and the run RUNNING."""
+    _writer.submit(call, *args, **kwargs).result()
+
 
 class Run:
     """An open run. It belongs to no thread, so any may log to it."""
@@ -49,13 +57,13 @@ class Run:
         """Log all the metrics in one batch, leaving out those that are NaN."""
         now = int(time.time() * 1000)
         batch = [Metric(name, float(value), now, step) for name, value in metrics.items() if not math.isnan(value)]
-        self._client.log_batch(self.id, metrics=batch)
+        _write(self._client.log_batch, self.id, metrics=batch)
 
     def log_params(self, params: Mapping[str, object]) -> None:
-        self._client.log_batch(self.id, params=[Param(name, str(value)) for name, value in params.items()])
+        _write(self._client.log_batch, self.id, params=[Param(name, str(value)) for name, value in params.items()])
 
     def set_tags(self, tags: Mapping[str, object]) -> None:
-        self._client.log_batch(self.id, tags=[RunTag(name, str(value)) for name, value in tags.items()])
+        _write(self._client.log_batch, self.id, tags=[RunTag(name, str(value)) for name, value in tags.items()])
 
     def log_figure(self, figure: "Figure", name: str) -> None:
         """Store a figure in the format that `name` ends in, or else as PNG."""
@@ -93,10 +101,10 @@ def start_run(
     except BaseException as error:
         failed = isinstance(error, Exception) and not run.stopped_early
         with suppress(MlflowException):  # the first error is the one to tell
-            client().set_terminated(run.id, "FAILED" if failed else "KILLED")
+            _write(client().set_terminated, run.id, "FAILED" if failed else "KILLED")
         raise
     else:
-        client().set_terminated(run.id, "KILLED" if run.stopped_early else "FINISHED")
+        _write(client().set_terminated, run.id, "KILLED" if run.stopped_early else "FINISHED")
         lease.end()
     finally:
         if lease:

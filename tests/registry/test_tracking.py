@@ -1,11 +1,15 @@
 import math
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from matplotlib.figure import Figure
+from sqlalchemy import event
+from sqlalchemy.orm import Session
 
 from liftworks import settings
 from liftworks.errors import InputError
@@ -40,6 +44,23 @@ def test_the_status_says_how_a_run_ended(error, status):
     with pytest.raises(error), start_run("tracking", "broken") as run:
         raise error
     assert client().get_run(run.id).info.status == status
+
+
+def test_a_cancellation_in_the_middle_of_a_write_still_ends_the_run():
+    """Prefect cancels a run by raising from a signal's handler, which may come at any line of a write."""
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+
+    def cancel(*_):
+        os.kill(os.getpid(), signal.SIGUSR1)
+        time.sleep(0.2)
+
+    with suppress(KeyboardInterrupt), start_run("tracking", "cancelled") as run:
+        event.listen(Session, "after_flush", cancel, once=True)
+        run.log_metrics({"loss": 1.0})
+    signal.signal(signal.SIGUSR1, before)
+    assert client().get_run(run.id).info.status == "KILLED"
+    assert client().get_run(run.id).data.metrics == {"loss": 1.0}
 
 
 def test_a_pruned_trial_is_not_a_failure():
