@@ -47,6 +47,15 @@ deployments:
     entrypoint: liftworks.flows.ab.evaluate.evaluate
     work_pool: *pool
 
+  - name: monitor-trial-daily
+    entrypoint: liftworks.flows.ab.monitor.monitor
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 6 * * *"
+        timezone: UTC
+        slug: mornings
+
   - name: match-audience
     entrypoint: liftworks.flows.audience.match.match
     work_pool: *pool

@@ -80,13 +80,17 @@ def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) ->
         return [f"Skipped. {reason}"]
     from liftworks.tasks.training import default_config, train_model
 
+    # The menus that ran were promised by the model that recommended them, which need not be this name's champion.
+    recommender, review = retraining.last_recommender(prepared), []
+    if recommender and (champion is None or recommender.tags["last_day"] > champion.tags["last_day"]):
+        review = retraining.review_champion(prepared, recommender)[0]
     if champion is None:
         first = train_model(prepared, name, default_config(prepared, seed=seed))
         versions.promote(first.version)
-        return [*first.lines, f"It is the first champion of {name}."]
+        return [*review, *first.lines, f"It is the first champion of {name}."]
 
-    review, metrics = retraining.review_champion(prepared, champion)
+    own, metrics = retraining.review_champion(prepared, champion)
     earlier = data_until(prepared, retraining.last_day_to_train(prepared, champion, holdout_days))
     config = retraining.inherited_config(champion, default_config(earlier, seed=seed))
     challenger = train_model(earlier, name, config, {"role": "challenger"})
-    return [*review, *challenger.lines, *retraining.judge(prepared, champion, challenger.version, metrics)]
+    return [*review[1:-1], *own, *challenger.lines, *retraining.judge(prepared, champion, challenger.version, metrics)]

@@ -33,7 +33,6 @@ from liftworks.tasks.runners import on_all_cores, run_all
 
 SHOPS_A_TASK, SHOPS_A_CALL = 25, 5  # on Dask, and on this machine's own cores
 SHOPS_SHOWN = 50
-LEAST_TRIAL_SHOPS = 4  # two an arm
 
 
 @task(name="Check the limits", cache_policy=NO_CACHE)
@@ -112,11 +111,17 @@ def write_plan(
 
 
 def _trial_command(plan: Plan, reading: list[str], last_day: date, out: Path) -> str:
-    if not reading or sum(advice.shortlist.shop.active for advice in plan.advice) < LEAST_TRIAL_SHOPS:
+    if not reading:
         return ""
     after = max(last_day, date.today())
     monday = after + timedelta(days=7 - after.weekday())
-    options = ["--menus", out / "menus.csv", "--start", monday, "--weeks", 4, "--out", out / "trial"]
+    options: list[object] = ["--menus", out / "menus.csv"]
+    request = plan.request
+    # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
+    limits = replace(request, objective=Request.objective, margin=None, seed=0, search=Request.search, current={})
+    if limits == Request() and not any(advice.verdict == "change" for advice in plan.advice):
+        options = ["--learn"]
+    options += ["--start", monday, "--out", out / f"trial-{monday}"]
     return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])
 
 

@@ -8,10 +8,11 @@ from prefect.cache_policies import NO_CACHE
 from liftworks.errors import InputError
 from liftworks.models.dmcnet.config import Config
 from liftworks.models.dmcnet.model import Card
-from liftworks.models.dmcnet.monitoring import drift, review
+from liftworks.models.dmcnet.monitoring import drift, promise, review
 from liftworks.registry import dmcnet, gate, versions
 from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
+from liftworks.tables import Dataset
 from liftworks.tasks import promotion, telling
 from liftworks.tasks.data import Prepared
 
@@ -59,12 +60,14 @@ def review_champion(prepared: Prepared, champion: ModelVersion) -> tuple[list[st
     missed = ", ".join(f"{name} {error:+.1%}" for name, error in errors.items())
     lines = [
         f"Since {since:%Y-%m-%d}, predicted against realised: {missed}.",
+        *_promise_kept(champion, dataset, since),
         f"Drift: {', '.join(shifts.index[shifts['shifted'].astype(bool)]) or 'none of note'}.",
     ]
     title = f"{champion.name} version {champion.number} since {since:%Y-%m-%d}"
     telling.publish(
         "champion-review",
         telling.labelled(title, dataset.simulated),
+        telling.paragraphs(lines[1:-1]),
         "### Predicted against realised\nFor the visits that came and the menus that were shown.",
         telling.table(
             {
@@ -88,6 +91,30 @@ def review_champion(prepared: Prepared, champion: ModelVersion) -> tuple[list[st
     )
     metrics = {f"champion error/{name}": error for name, error in errors.items()}
     return lines, metrics | {f"drift/{name}": value for name, value in shifts["since"].items()}
+
+
+def _promise_kept(version: ModelVersion, dataset: Dataset, since: pd.Timestamp) -> list[str]:
+    if (found := promise(dmcnet.load(version), dataset, since)) is None:
+        return []
+    each = "an order" if dataset.orders_only else "a visit"
+    against = "against the menus that stayed" if found.controlled else "with no control, so the season is in it"
+    return [
+        f"{version.name} version {version.number} promised that the menus shown since would change net GMV {each} by "
+        f"{found.promised:+.1%}. It changed by {found.realised:+.1%}, give or take {found.margin:.1%}, {against}."
+    ]
+
+
+@task(name="Find the last recommendation's model", cache_policy=NO_CACHE)
+def last_recommender(prepared: Prepared) -> ModelVersion | None:
+    """The model that `recommend` last trained for itself on earlier days of this log, if there is one."""
+    dataset = prepared.open()
+    found = dmcnet.champion_if_any(prepared.model_name("auto"))
+    if not found or dataset.visits is None or found.tags["log"] == "offers":
+        return None
+    if not dataset.first_day <= pd.Timestamp(found.tags["last_day"]) < dataset.last_day:
+        return None
+    known = dmcnet.load(found).encoder.vocabularies["shop"]  # files of one name may be of two markets
+    return found if dataset.visits["shop_id"].isin(known).mean() > 0.5 else None
 
 
 @task(name="Judge the challenger", cache_policy=NO_CACHE)

@@ -1,39 +1,53 @@
 """Tasks that design a trial."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.experiments.ab.design import Design
-from liftworks.experiments.ab.shop_design import design_shops
+from liftworks.experiments.ab.menu_design import Options, design_menus
 from liftworks.experiments.ab.traffic_design import design_traffic
-from liftworks.tables.market.ranked_menus import read_ranked_menus
+from liftworks.menus.request import Request
 from liftworks.tasks import telling, trial_adoptions
 from liftworks.tasks.data import Prepared
 
+if TYPE_CHECKING:
+    from liftworks.registry.versions import ModelVersion
 
-@task(name="Assign the shops", cache_policy=NO_CACHE)
-def assign_shops(
-    prepared: Prepared, menus: Path, start: date | None, options: dict[str, Any], out: Path
-) -> telling.Outcome:
-    """`options` are those of `design_shops`. Without `start`, the trial begins where the log ends."""
+
+@task(name="Choose menus to learn from", cache_policy=NO_CACHE)
+def choose_lessons(
+    prepared: Prepared, model: "ModelVersion", options: Options, request: Request, budget: float | None
+) -> tuple[pd.DataFrame, str]:
+    from liftworks.experiments.ab.learning_menus import learning_menus
+    from liftworks.registry import dmcnet
+
+    options = replace(options, adopted=prepared.adopted)
+    return learning_menus(dmcnet.load(model), prepared.open(), options, request, budget)
+
+
+@task(name="Compare the designs", cache_policy=NO_CACHE)
+def design_trial(prepared: Prepared, menus: pd.DataFrame, start: date | None, options: Options) -> Design:
+    """Without `start`, the trial begins where the log ends."""
     dataset = prepared.open()
     start = start or dataset.last_day.date() + timedelta(days=1)
-    adopted = trial_adoptions.current_menus(dataset)
-    return _write_design(design_shops(dataset, read_ranked_menus(menus), start=start, adopted=adopted, **options), out)
+    return design_menus(dataset, menus, start, replace(options, adopted=trial_adoptions.current_menus(dataset)))
 
 
 @task(name="Split the traffic", cache_policy=NO_CACHE)
-def split_traffic(data: Path | str, start: date, options: dict[str, Any], out: Path) -> telling.Outcome:
+def split_traffic(data: Path | str, start: date, options: dict[str, Any]) -> Design:
     """`options` are those of `design_traffic`."""
-    return _write_design(design_traffic(data, start=start, **options), out)
+    return design_traffic(data, start=start, **options)
 
 
-def _write_design(design: Design, out: Path) -> telling.Outcome:
-    outcome = telling.Outcome(design.summary(), design.write(out))
+@task(name="Write the design", cache_policy=NO_CACHE)
+def write_design(design: Design, out: Path, more: list[str]) -> telling.Outcome:
+    outcome = telling.Outcome([*design.summary(), *more], design.write(out))
     title = telling.labelled("The trial's design", design.simulated)
     telling.publish("trial-design", title, telling.paragraphs(str(outcome).splitlines()))
     return outcome

@@ -1,22 +1,30 @@
 """Tasks that evaluate a trial."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from liftworks.experiments.ab.comparison import UNADJUSTED
+from liftworks.experiments.ab.decision import Decision
 from liftworks.experiments.ab.evaluation import Evaluation
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.registry.tracking import start_run
-from liftworks.reports.trial import finding_text, interval_plot, lines_of
+from liftworks.reports import trial as words
 from liftworks.reports.trial_files import write_evaluation
 from liftworks.tasks import telling, trial_adoptions
 
 EXPERIMENT = "trials"
+_MECHANICAL = "Set by the menu, even if no customer responds"
 LOGGED = ("control_value", "value", "lift", "lift_low", "lift_high", "p_value", "p_adjusted")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decided(telling.Outcome):
+    decision: Decision
 
 
 @task(name="Compare the arms", cache_policy=NO_CACHE)
@@ -25,49 +33,63 @@ def compare_arms(data: Path | str, options: dict[str, Any]) -> Evaluation:
     telling.say(f"Reading {data}, and summing its rows to one for each unit.")
     evaluation = evaluate_trial(data, adoptions=trial_adoptions.campaigns, **options)
     for finding in evaluation.findings:
-        telling.say(finding_text(finding))
+        telling.say(words.finding_text(finding))
     return evaluation
 
 
 @task(name="Report the results", cache_policy=NO_CACHE)
-def report(evaluation: Evaluation, source: str, params: dict[str, object], out: Path) -> telling.Outcome:
-    with start_run(EXPERIMENT, source, params=params, tags={"simulated": evaluation.simulated}) as run:
+def report(evaluation: Evaluation, source: str, params: dict[str, object], out: Path) -> Decided:
+    decision = words.decision_of(evaluation)
+    tags = {"simulated": evaluation.simulated, "decision": decision.action}
+    with start_run(EXPERIMENT, source, params=params, tags=tags) as run:
         files = write_evaluation(evaluation, out, source)
         run.log_metrics(_metrics(evaluation))
         for file in files:
             run.log_file(file)
-    lines, warnings = lines_of(evaluation, evaluation.overall), [f"Warning: {each}" for each in evaluation.warnings]
-    rows = [
-        {
-            "Metric": line.name,
-            "Verdict": line.result.verdict,
-            "Control": line.control,
-            "Arm": line.value,
-            "Effect (95% interval)": line.effect,
-            "Corrected p": line.p_adjusted,
-            "Note": line.result.estimate.note,
-        }
-        for line in lines
+    everything = words.lines_of(evaluation, evaluation.results)
+    overall, segments = everything[: len(evaluation.overall)], everything[len(evaluation.overall) :]
+    lines, mechanical = ([line for line in overall if line.result.metric.mechanical == each] for each in (False, True))
+    day, adjusted = words.day_of(evaluation), words.values_are(evaluation)
+    warnings = [f"Warning: {each}" for each in evaluation.warnings if each not in decision.reasons]
+    opening = [
+        *["These results are SIMULATED."] * evaluation.simulated,
+        f"Decision: {decision.headline}.",
+        *decision.reasons,
+        " ".join(filter(None, [day and f"{day}.", words.units_of(evaluation), words.looks_of(evaluation)])),
     ]
     telling.publish(
         "trial",
         telling.labelled(f"Trial results for {source}", evaluation.simulated),
-        telling.paragraphs([*_heading(evaluation), *warnings]),
-        telling.picture("Lifts and their intervals", interval_plot(evaluation).encode(), "image/svg+xml"),
-        telling.table(rows),
-        telling.paragraphs(map(finding_text, evaluation.findings)),
+        telling.paragraphs([*opening, *warnings]),
+        telling.picture(
+            "Relative changes and their intervals", words.interval_plot(evaluation).encode(), "image/svg+xml"
+        ),
+        telling.text(words.amounts_of(evaluation)),
+        _table("Metrics", lines, adjusted),
+        _table(_MECHANICAL, mechanical, adjusted),
+        _table("Segments", segments, adjusted),
+        telling.paragraphs(map(words.finding_text, evaluation.findings)),
         telling.link("Open the run in MLflow", run.url),
     )
-    return telling.Outcome([*_heading(evaluation), *(f"  {line}" for line in lines), *warnings], files)
+    listed = [f"Relative changes in {adjusted} values, with their intervals:", *(f"  {line}" for line in lines)]
+    listed += [f"{_MECHANICAL}:"] * bool(mechanical) + [f"  {line}" for line in mechanical]
+    return Decided([*opening, *listed, *warnings], files, decision=decision)
 
 
-def _heading(evaluation: Evaluation) -> list[str]:
-    arms = ", ".join(f"{arm} {count:,}" for arm, count in evaluation.counts.items())
-    adjusted = (
-        "" if evaluation.adjustment == UNADJUSTED else f", adjusted for the before period by {evaluation.adjustment}"
+def _table(title: str, lines: Sequence[words.Line], adjusted: str) -> str:
+    rows = (
+        {
+            "Metric": line.name,
+            "Verdict": line.result.verdict,
+            f"Control ({adjusted})": line.control,
+            f"Arm ({adjusted})": line.value,
+            "Relative change (interval)": line.effect,
+            "Corrected p": line.p_adjusted,
+            "Meaning": f"{line.result.metric.meaning} {line.result.estimate.note}",
+        }
+        for line in lines
     )
-    lines = ["These results are SIMULATED."] * evaluation.simulated
-    return [*lines, f"Units: {arms}.", f"Lifts over {evaluation.control}, with 95% intervals{adjusted}:"]
+    return f"### {title}\n\n{telling.table(rows)}" if lines else ""
 
 
 def _metrics(evaluation: Evaluation) -> dict[str, float]:

@@ -16,7 +16,7 @@ ROUNDING = 1e-12  # a variance below this share of its terms is only the roundin
 
 _AFTER, _BEFORE = ("numer", "denom"), ("numer_before", "denom_before")
 # Stated in full, since tea-tasting's own defaults are global settings that a caller may have changed.
-_WELCH = {"alternative": "two-sided", "confidence_level": 1 - ALPHA, "equal_var": False, "use_t": True}
+_WELCH = {"alternative": "two-sided", "equal_var": False, "use_t": True}
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,22 @@ class Estimate:
         """It has the sign of the difference, even if the control's value is negative."""
         return self.difference / abs(self.control_value) if self.control_value else math.nan
 
+    @property
+    def in_words(self) -> str:
+        """The lift with its interval, or where that has none the difference. Empty if neither is known."""
+        if math.isfinite(self.lift_high - self.lift_low):
+            return f"{self.lift:+.1%} ({self.lift_low:+.1%} to {self.lift_high:+.1%})"
+        if math.isfinite(self.difference_high - self.difference_low):
+            return (
+                f"a difference of {self.difference:+,.4g} ({self.difference_low:+,.4g} to {self.difference_high:+,.4g})"
+            )
+        return ""
+
     def noting(self, note: str) -> "Estimate":
         return replace(self, note=f"{self.note} {note}".strip())
 
 
-def compare(control: Sample, treated: Sample, *, randomised: bool = True) -> Estimate:
+def compare(control: Sample, treated: Sample, *, randomised: bool = True, alpha: float = ALPHA) -> Estimate:
     """A before period is used by CUPED if the arms were randomised, and by a difference in differences if not."""
     if min(len(control), len(treated)) < 2:
         return Estimate(control.value, treated.value, note="Too small: an arm has fewer than two units.")
@@ -56,17 +67,17 @@ def compare(control: Sample, treated: Sample, *, randomised: bool = True) -> Est
     arms = control.aggregates(), treated.aggregates()
     adjustment = UNADJUSTED if control.numer_before is None else CUPED if randomised else DIFFERENCES
     if adjustment != UNADJUSTED and (why := _why_before_is_useless(control, treated, arms, adjustment)):
-        unadjusted = compare(control.without_before(), treated.without_before())
+        unadjusted = compare(control.without_before(), treated.without_before(), alpha=alpha)
         return unadjusted.noting(f"Unadjusted: {why}.")
 
     slope = _slope(arms[0] + arms[1]) if adjustment == CUPED else float(adjustment == DIFFERENCES)
     if not any(_varies(arm, slope) for arm in arms):
-        return _without_variation(control, treated, slope, adjustment)
-    estimate = _student(arms, slope, adjustment)
-    if adjustment != DIFFERENCES and (test := PermutationTest.if_needed(control, treated)):
+        return _without_variation(control, treated, slope, adjustment, alpha)
+    estimate = _student(arms, slope, adjustment, alpha)
+    if adjustment != DIFFERENCES and (test := PermutationTest.if_needed(control, treated, alpha)):
         total = arms[0] + arms[1]
         estimate = _permuted(estimate, test, abs(slope) * math.sqrt(_covariance(total)[1, 1] / total.count()))
-    return _with_sound_lift(estimate, control, treated)
+    return with_sound_lift(estimate, control, treated)
 
 
 def _why_before_is_useless(control: Sample, treated: Sample, arms: tuple[Aggregates, ...], adjustment: str) -> str:
@@ -106,20 +117,20 @@ def _varies(arm: Aggregates, slope: float) -> bool:
     return _variance(arm, slope) > ROUNDING * (_size(arm, *_AFTER) + slope**2 * _size(arm, *_BEFORE))
 
 
-def _without_variation(control: Sample, treated: Sample, slope: float, adjustment: str) -> Estimate:
+def _without_variation(control: Sample, treated: Sample, slope: float, adjustment: str, alpha: float) -> Estimate:
     """With no spread to measure, the chance of such a clean split by luck is all there is to go on."""
     expected = control.value + (slope * (treated.value_before - control.value_before) if slope else 0)
     same = math.isclose(expected, treated.value, rel_tol=1e-9)
     estimate = Estimate(treated.value if same else expected, treated.value, adjustment=adjustment, test="exact")
     ways = math.comb(len(control) + len(treated), min(len(control), len(treated), 20))
     estimate = replace(estimate, p_value=1.0 if same else 2 / ways, note="The units within each arm do not vary.")
-    if not same and estimate.p_value >= ALPHA:
+    if not same and estimate.p_value >= alpha:
         return estimate
     difference, lift = estimate.difference, estimate.lift
     return replace(estimate, difference_low=difference, difference_high=difference, lift_low=lift, lift_high=lift)
 
 
-def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str) -> Estimate:
+def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str, alpha: float) -> Estimate:
     after, before = (
         np.array([arm.mean(numer) / arm.mean(denom) for arm in arms]) for numer, denom in (_AFTER, _BEFORE)
     )
@@ -133,17 +144,17 @@ def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str)
         Aggregates(arm.count(), {"value": value}, {"value": _variance(arm, slope)})
         for arm, value in zip(arms, values.tolist(), strict=True)
     )
-    result = tt.Mean("value", **_WELCH).analyze_aggregates(*adjusted)
+    result = tt.Mean("value", confidence_level=1 - alpha, **_WELCH).analyze_aggregates(*adjusted)
     low, high = float(result.effect_size_ci_lower), float(result.effect_size_ci_upper)
 
     slopes = [np.column_stack([np.eye(2)[index], moves[:, index]]) for index in range(2)]
     covariance = sum(each @ _covariance(arm) @ each.T / arm.count() for each, arm in zip(slopes, arms, strict=True))
     error = math.sqrt(sum(_variance(arm, slope) / arm.count() for arm in arms))
-    lifts = _fieller(values, np.asarray(covariance) * ((high - low) / 2 / error) ** 2)
+    lifts = fieller(values, np.asarray(covariance) * ((high - low) / 2 / error) ** 2)
     return Estimate(*values.tolist(), low, high, *lifts, result.pvalue, adjustment, "Welch")  # type: ignore[call-arg]
 
 
-def _fieller(values: Floats, margins: Floats) -> tuple[float, float]:
+def fieller(values: Floats, margins: Floats) -> tuple[float, float]:
     """The lifts for which `value - ratio * control_value` is within its margin of zero.
 
     `margins` is the values' covariance times the squared critical value. A ratio of one is the test of no difference,
@@ -188,7 +199,7 @@ def _permuted(estimate: Estimate, test: PermutationTest, level_error: float) -> 
     return replace(estimate, **ends, p_value=test.p_value(), test="permutation")  # type: ignore[arg-type]
 
 
-def _with_sound_lift(estimate: Estimate, control: Sample, treated: Sample) -> Estimate:
+def with_sound_lift(estimate: Estimate, control: Sample, treated: Sample) -> Estimate:
     if not math.isfinite(estimate.difference_high - estimate.difference_low):
         estimate = replace(estimate, difference_low=math.nan, difference_high=math.nan)
     if not treated.numer.any():

@@ -1,4 +1,4 @@
-"""A designed trial, as its files and in words. `shop_design` and `traffic_design` make one."""
+"""A designed trial, as its files and in words. `menu_design` and `traffic_design` make one."""
 
 from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
@@ -8,7 +8,7 @@ import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab import plan
-from liftworks.experiments.ab.plan import TrialPlan
+from liftworks.experiments.ab.plan import MenuPlan, TrialPlan
 from liftworks.experiments.ab.power import LONGEST_WEEKS, POWER, Sensitivity
 from liftworks.experiments.ab.split import Split
 from liftworks.files import staged
@@ -18,11 +18,12 @@ from liftworks.tables import write_csv
 @dataclass(frozen=True)
 class Design:
     plan: TrialPlan
-    unit: str  # "shops" or "users"
+    unit: str  # such as "shops" or "users"
     tables: dict[str, pd.DataFrame]  # `assignment` first
     sensitivity: Sensitivity | None  # none if the history cannot tell
     warnings: list[str] = field(default_factory=list)
     simulated: bool = False
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -34,6 +35,7 @@ class Design:
             *["This trial is of SIMULATED data."] * self.simulated,
             f"From {self.plan.start} to {self.plan.end}, in {self.unit}: {arms}. The control is {self.plan.control}.",
             *self._power(),
+            *self.remarks,
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
 
@@ -44,46 +46,53 @@ class Design:
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
             (scratch / plan.FILE).write_text(stored, encoding="utf-8")
+            _spare_earlier_files(scratch, folder)
         return [*(folder / f"{name}.csv" for name in self.tables), folder / plan.FILE]
 
     def _power(self) -> list[str]:
         if (found := self.sensitivity) is None:
-            needed = "two weeks of sales" if self.unit == "shops" else "dated displays and clicks"
+            needed = "dated displays and clicks" if self.unit == "users" else "some weeks of sales"
             return [f"The smallest detectable effect is unknown: it takes a history of {needed}."]
         first = f"Not even a doubling of {self.plan.primary} would be detected with {POWER:.0%} power."
         if found.detectable_lift is not None:
             lift = f"a lift of {found.detectable_lift:.1%} in {self.plan.primary}"
             first = f"Smallest detectable effect: {lift}, with {POWER:.0%} power."
         if found.expected_lift is None:
-            return [first, "No lift is predicted. Give one with --lift to learn how many weeks it needs."]
+            learning = isinstance(self.plan, MenuPlan) and self.plan.learning
+            return [
+                first,
+                *["No lift is predicted. Give one with --lift to learn how many weeks it needs."] * (not learning),
+            ]
         if not found.expected_lift:
             return [first, "The predicted lift is zero, so no trial would be large enough to detect it."]
         weeks = f"{found.weeks_needed} week{'s' * (found.weeks_needed != 1)}"
         if not found.too_small:
             return [first, f"That is enough for the predicted lift of {found.expected_lift:+.1%}, which needs {weeks}."]
-        longer = f", or {weeks} with these" if found.weeks_needed else f"; with these, {LONGEST_WEEKS} weeks would not"
-        return [
-            first,
-            f"The trial is too small for the predicted lift of {found.expected_lift:+.1%}. "
-            f"About {found.units_needed:,} such {self.unit} would be enough{longer}.",
-        ]
+        ways = [weeks] * bool(found.weeks_needed) + [f"about {found.units_needed or 0:,} such {self.unit}"] * bool(
+            found.units_needed
+        )
+        needs = f"That would take {', or '.join(ways)}." if ways else f"Nor would {LONGEST_WEEKS} weeks."
+        return [first, f"It will not detect the predicted lift of {found.expected_lift:+.1%}. {needs}"]
+
+
+def _spare_earlier_files(scratch: Path, folder: Path) -> None:
+    """A trial that has begun cannot be judged without its assignment. The same design may be written again."""
+    for file in sorted(scratch.iterdir()):
+        if (earlier := folder / file.name).is_file() and earlier.read_bytes() != file.read_bytes():
+            raise InputError(f"{earlier} exists, and a design never replaces a file. Choose another --out.")
 
 
 def counts_of(arms: pd.Series, split: Split) -> dict[str, int]:
     return {arm: int((arms == arm).sum()) for arm in split}
 
 
-def plan_of(split: Split, control: str, start: date, weeks: int, primary: str, salt: str = "") -> TrialPlan:
+def control_of(split: Split, control: str) -> str:
     """Without a named control, it is the arm called `control`, or else the first."""
     if control and control not in split:
         raise InputError(f"--control is {control!r}, and the arms of --split are {', '.join(map(repr, split))}.")
-    control = control or ("control" if "control" in split else next(iter(split)))
+    return control or ("control" if "control" in split else next(iter(split)))
+
+
+def plan_of(split: Split, control: str, start: date, weeks: int, primary: str, salt: str = "") -> TrialPlan:
+    control = control_of(split, control)
     return TrialPlan(split, control, str(start), str(start + timedelta(weeks=weeks, days=-1)), primary, salt)
-
-
-def require_units(counts: dict[str, int], unit: str) -> None:
-    if small := [arm for arm, count in counts.items() if count < 2]:
-        raise InputError(
-            f"Of {sum(counts.values()):,} {unit}, the arm {small[0]!r} would get {counts[small[0]]}, and every arm "
-            f"needs at least two. Give more {unit}, or a more even --split."
-        )

@@ -4,6 +4,8 @@ import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +14,25 @@ from tea_tasting.experiment import ExperimentResult
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, Estimate, compare
-from liftworks.experiments.ab.metrics import Metric, columns_of, total
+from liftworks.experiments.ab.influence import deciding_unit
+from liftworks.experiments.ab.metrics import BASKET_SHIFT, GUARD, Metric, total
+from liftworks.experiments.ab.paired import compare_pairs
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.sample_ratio import ALARM, SampleRatio
+from liftworks.experiments.ab.sequential import ConfidenceSequence
 from liftworks.experiments.ab.split import Split
 from liftworks.tables.sheets.sheet import Finding
-from liftworks.tables.trials.units import Units
+from liftworks.tables.trials.units import Progress, Units
 
-BETTER, WORSE, UNKNOWN = "better", "worse", "not yet known"
+BETTER, WORSE, HIGHER, LOWER, UNKNOWN = "better", "worse", "higher", "lower", "not yet known"
 COLUMNS = """metric arm control_value value difference difference_low difference_high lift lift_low lift_high p_value
     p_adjusted chain_difference verdict segment control_units units control_observed observed control_before before
     adjustment test note""".split()  # noqa: SIM905
 MOST_COMPARISONS = 2000
+_UNEVEN = (
+    "Before the trial, the arms already differed by more than chance explains. If they were not drawn at random, CUPED "
+    "misleads: use --design observational."
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +51,14 @@ class Result:
     before: float
     chain_difference: float
     p_adjusted: float = math.nan
+    doubt: str = ""  # a reason to look at the data before acting on it
 
     @property
     def verdict(self) -> str:
         if not self.p_adjusted < ALPHA:
             return UNKNOWN
+        if self.metric.neutral:
+            return HIGHER if self.estimate.difference > 0 else LOWER
         return WORSE if (self.estimate.difference > 0) == self.metric.lower_is_better else BETTER
 
     def row(self) -> dict[str, object]:
@@ -59,13 +71,24 @@ class Result:
 class Evaluation:
     control: str
     randomised: bool
-    primary: str  # the metric that was named in advance, if any
+    primary: str  # the metric that decides
     results: list[Result]  # those of all units first, then the segments'
     counts: dict[str, int]  # units by arm
     sample_ratio: SampleRatio | None  # none for an observational study without a split
     warnings: list[str]
     findings: list[Finding]
     simulated: bool
+    faults: list[str]  # why there is no verdict
+    progress: Progress | None
+    noun: str  # what the counts are of
+    named_primary: bool = False  # by the user or the design
+    by: str = ""  # the design, for a trial of menus
+    learning: bool = False  # its menus were chosen to teach the model
+    expected_lift: float | None = None  # in the primary metric, as the design predicted it
+
+    @property
+    def running(self) -> bool:
+        return self.progress is not None and not self.progress.ended
 
     @property
     def overall(self) -> list[Result]:
@@ -91,39 +114,41 @@ def evaluate_units(
     randomised: bool = True,
     primary: str = "",
 ) -> Evaluation:
-    counts = {str(arm): int(count) for arm, count in units.arms.value_counts().items() if count}
+    """Without a `primary` metric, it is the first."""
+    sizes = {str(arm): int(count) for arm, count in units.arms.value_counts().items() if count}
+    counts, primary = units.counts or sizes, primary or metrics[0].name
     _check_arms(counts, control, split)
     arms = [arm for arm in split or counts if arm != control]
-    groups = 1 + sum(len(labels.categories) + 1 for labels in units.segments.values())
+    groups = 1 + len(units.parts) + sum(len(labels.categories) + 1 for labels in units.segments.values())
     if (comparisons := groups * len(arms) * len(metrics)) > MOST_COMPARISONS:
         raise InputError(f"That makes {comparisons:,} comparisons; the limit is {MOST_COMPARISONS:,}. Ask for fewer.")
 
-    results, uneven = [], []
-    for segment, inside in _segments(units):
-        members = {arm: _members(units, columns_of(metrics), inside & (units.arms == arm)) for arm in (control, *arms)}
+    # Groups of customers and pairs of periods are in their shares by construction.
+    ratio = SampleRatio.of(counts, split) if (randomised or split) and not (units.paired or units.counts) else None
+    faults = ([ratio.warning] if ratio and not ratio.passed else []) + units.faults
+    judge = _Judge(randomised, ConfidenceSequence.at(units.progress), len(metrics))
+    results = []
+    for segment, some, inside in _segments(units):
+        members = {arm: np.flatnonzero(inside & (some.arms == arm)) for arm in (control, *arms)}
         for metric in metrics:
-            base = _sample(metric, members[control], randomised)
+            base = _Members.of(metric, some, members[control], randomised)
             for arm in arms:
-                sample = _sample(metric, members[arm], randomised)
-                absent = len(members[control].arms) + len(members[arm].arms) - len(base) - len(sample)
-                results.append(_result(metric, arm, segment, base, sample, randomised, absent))
-                if randomised and units.before and not segment and _differed_before(base, sample, len(metrics)):
-                    uneven.append(metric.name)
+                results.append(
+                    judge.result(metric, arm, segment, some, base, _Members.of(metric, some, members[arm], randomised))
+                )
 
-    ratio = SampleRatio.of(counts, split) if randomised or split else None
-    warnings = [ratio.warning] if ratio and not ratio.passed else []
-    if uneven:
-        warnings.append(
-            f"Before the trial, the arms already differed in {', '.join(dict.fromkeys(uneven))} by more than chance "
-            "explains. If they were not drawn at random, CUPED misleads: use --design observational."
-        )
+    doubts = {result.doubt.partition(" decides ")[0]: result.doubt for result in reversed(results) if result.doubt}
+    warnings = [*faults, *reversed(doubts.values())]
     if not randomised:
         warnings.append(
             "The arms were not randomised, so these effects hold only if the arms would otherwise have "
             + ("moved by the same amount." if units.before else "been alike, and no before period allows for that.")
         )
-    results, warnings = _corrected(results, primary), warnings + units.warnings
-    return Evaluation(control, randomised, primary, results, counts, ratio, warnings, units.findings, units.simulated)
+    results = _corrected(
+        results, primary, {result.metric.name: _withheld(result.metric, units, faults) for result in results}
+    )
+    about = units.findings, units.simulated, faults, units.progress, units.noun
+    return Evaluation(control, randomised, primary, results, counts, ratio, warnings + units.warnings, *about)
 
 
 def _check_arms(counts: dict[str, int], control: str, split: Split | None) -> None:
@@ -143,62 +168,94 @@ def _check_arms(counts: dict[str, int], control: str, split: Split | None) -> No
         )
 
 
-def _segments(units: Units) -> Iterator[tuple[str, np.ndarray]]:
-    yield "", np.ones(len(units.arms), dtype=bool)
+def _segments(units: Units) -> Iterator[tuple[str, Units, np.ndarray]]:
+    yield "", units, np.ones(len(units.arms), dtype=bool)
     for column, labels in units.segments.items():
         for value in labels.remove_unused_categories().categories:
-            yield f"{column}={value}", labels == value
+            yield f"{column}={value}", units, labels == value
         if labels.isna().any():
-            yield f"{column}=(empty)", labels.isna()
+            yield f"{column}=(empty)", units, labels.isna()
+    for name, part in units.parts.items():
+        yield name, part, np.ones(len(part.arms), dtype=bool)
 
 
-def _members(units: Units, columns: Sequence[str], inside: np.ndarray) -> Units:
-    places = np.flatnonzero(inside)
-    after, before = ({name: sums[name][places] for name in columns if sums} for sums in (units.after, units.before))
-    return Units(units.arms[places], after, before)
+class _Members(NamedTuple):
+    """An arm's units whose values are known. Under randomisation, one that lacks only its before period can stay."""
 
+    sample: Sample
+    places: np.ndarray  # among all units
+    absent: int
 
-def _sample(metric: Metric, units: Units, randomised: bool) -> Sample:
-    """The units whose values are known. Under randomisation, one that lacks only its before period can stay."""
-    terms = [term for term in (metric.numer, metric.denom) if term]
-    after = [total(term, units.after) for term in terms]
-    before = [total(term, units.before) for term in terms] if units.before else []
-    known = ~_any_unknown(after if randomised else after + before)
-    if not known.all():
-        after, before = [values[known] for values in after], [values[known] for values in before]
-    if before and (unknown := _any_unknown(before)).any():
-        before = [np.where(unknown, 0, before[0]), np.where(unknown, 0.0, before[1] if metric.denom else 1)]
-    return Sample(after[0], after[1] if metric.denom else None, *before)
+    @classmethod
+    def of(cls, metric: Metric, units: Units, places: np.ndarray, randomised: bool) -> "_Members":
+        def terms(period: dict[str, np.ndarray]) -> list[np.ndarray]:
+            sums = {name: period[name][places] for name in metric.columns if period}
+            found = [total(term, sums) for term in (metric.numer, metric.denom) if term and sums]
+            return [np.minimum(values, 1) for values in found] if metric.once else found
+
+        after, before = terms(units.after), terms(units.before)
+        known = ~_any_unknown(after if randomised else after + before)
+        if not known.all():
+            after, before = [values[known] for values in after], [values[known] for values in before]
+        if before and (unknown := _any_unknown(before)).any():
+            before = [np.where(unknown, 0, before[0]), np.where(unknown, 0.0, before[1] if metric.denom else 1)]
+        sample = Sample(after[0], after[1] if metric.denom else None, *before)
+        return cls(sample, places if known.all() else places[known], len(places) - len(sample))
 
 
 def _any_unknown(columns: Sequence[np.ndarray]) -> np.ndarray:
     return np.logical_or.reduce([np.isnan(values) for values in columns])
 
 
-def _result(
-    metric: Metric, arm: str, segment: str, base: Sample, sample: Sample, randomised: bool, absent: int
-) -> Result:
-    estimate = compare(base, sample, randomised=randomised)
-    if absent:
-        estimate = estimate.noting(f"Units left out for unknown values: {absent:,}.")
-    observed, before = (base.value, sample.value), (base.value_before, sample.value_before)
-    chain = sample.chain_ratio - base.chain_ratio
-    return Result(metric, arm, segment, estimate, len(base), len(sample), *observed, *before, chain)
+class _Judge(NamedTuple):
+    randomised: bool
+    sequence: ConfidenceSequence | None  # while the trial runs
+    metrics: int
+
+    def result(self, metric: Metric, arm: str, segment: str, units: Units, *members: _Members) -> Result:
+        base, sample = (each.sample for each in members)
+        test = compare_pairs if units.paired else partial(compare, randomised=self.randomised)
+        test = partial(test, alpha=self.sequence.alpha if self.sequence else ALPHA)
+        estimate, doubt = test(base, sample), ""
+        if not (segment or metric.neutral):
+            if outlier := deciding_unit(base, sample, estimate, test, units.paired):
+                place = int(members[outlier.treated].places[outlier.place])
+                name = f"The unit {units.ids[place]!r}" if place in units.ids else "One unit"
+                without = outlier.without.in_words
+                doubt = f"{name} decides the result for {metric.name}: without it, that is {without}. Check its rows."
+                estimate = estimate.noting(doubt)
+            elif self.randomised and units.before and self._differed_before(base, sample):
+                doubt = _UNEVEN
+        if self.sequence:
+            estimate = replace(estimate, p_value=self.sequence.p_value(estimate.p_value))
+        if absent := sum(each.absent for each in members):
+            estimate = estimate.noting(f"Units left out for unknown values: {absent:,}.")
+        observed, before = (base.value, sample.value), (base.value_before, sample.value_before)
+        chain = sample.chain_ratio - base.chain_ratio
+        return Result(metric, arm, segment, estimate, len(base), len(sample), *observed, *before, chain, doubt=doubt)
+
+    def _differed_before(self, base: Sample, sample: Sample) -> bool:
+        return compare(base.only_before(), sample.only_before()).p_value < ALARM / self.metrics
 
 
-def _differed_before(base: Sample, sample: Sample, metrics: int) -> bool:
-    return compare(base.only_before(), sample.only_before()).p_value < ALARM / metrics
+def _withheld(metric: Metric, units: Units, faults: list[str]) -> str:
+    """Why the metric can have no verdict. Empty if it can."""
+    if faults:
+        return "No verdict: the data failed a check."
+    return next((f"No verdict. {units.pending[name]}" for name in metric.columns if name in units.pending), "")
 
 
-def _corrected(results: list[Result], primary: str) -> list[Result]:
-    """Holm's correction within each family: the primary metric, the other metrics, and the segments."""
+def _corrected(results: list[Result], primary: str, withheld: dict[str, str]) -> list[Result]:
+    """Holm's correction within each family: each metric that the decision rests on, the others, and the segments."""
     families: dict[object, dict[str, dict[str, float]]] = {}
+    corrected = list(results)
     for index, result in enumerate(results):
-        if not math.isnan(p_value := result.estimate.p_value):
-            family = "segments" if result.segment else result.metric.name == primary
+        if reason := withheld[name := result.metric.name]:
+            corrected[index] = replace(result, estimate=result.estimate.noting(reason))
+        elif not math.isnan(p_value := result.estimate.p_value):
+            family = None if result.segment else name in (primary, GUARD, BASKET_SHIFT) and name
             families.setdefault(family, {})[str(index)] = {"pvalue": p_value}
 
-    corrected = list(results)
     for tests in families.values():
         holm = tt.adjust_fwer(ExperimentResult(tests), alpha=ALPHA, arbitrary_dependence=True, method="bonferroni")
         for key, test in next(iter(holm.values())).items():
@@ -206,7 +263,5 @@ def _corrected(results: list[Result], primary: str) -> list[Result]:
             if result.estimate.p_value < ALPHA <= result.p_adjusted:
                 chance = f"By itself it would be clear, but among {len(tests):,} comparisons it could be chance."
                 result = replace(result, estimate=result.estimate.noting(chance))
-            elif result.verdict != UNKNOWN:
-                result = replace(result, estimate=result.estimate.noting(result.metric.caveat))
             corrected[int(key)] = result
     return corrected

@@ -1,11 +1,15 @@
 """What is measured: the two papers' presets, and the user's own metrics."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from liftworks.errors import InputError
+from liftworks.tables.trials.conversions import MATURED
+from liftworks.tables.trials.units import Units
 
 
 @dataclass(frozen=True)
@@ -17,11 +21,22 @@ class Metric:
     denom: tuple[str, ...] = ()
     lower_is_better: bool = False
     is_share: bool = False  # shown as a percentage
-    caveat: str = ""  # said of a clear effect
+    definition: str = ""
+    neutral: bool = False  # it can be higher or lower, and neither is better
+    mechanical: bool = False  # a new menu moves it even if no customer responds
+    once: bool = False  # a unit counts as 1 at most
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.numer + self.denom
+
+    @property
+    def meaning(self) -> str:
+        if self.definition:
+            return self.definition
+        if self.once:
+            return f"The share of units for which {self.numer[0]} is yes."
+        return f"The sum of {self.numer[0]}, over " + (f"that of {self.denom[0]}." if self.denom else "the units.")
 
 
 def total(term: Sequence[str], sums: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -30,40 +45,82 @@ def total(term: Sequence[str], sums: Mapping[str, np.ndarray]) -> np.ndarray:
     return first - sum(others) if others else first
 
 
-def _share(name: str, numer: str, denom: str, *, lower_is_better: bool = False) -> Metric:
-    return Metric(name, (numer,), (denom,), lower_is_better, is_share=True)
+def _amount(name: str, column: str, definition: str) -> Metric:
+    return Metric(name, (column,), definition=definition)
 
 
-_SORTED_BY_MENU = "The menu decides which orders are triggered, so a new one moves this even if no basket changes."
+def _ratio(name: str, numer: str, denom: str, definition: str, **flags: bool) -> Metric:
+    return Metric(name, (numer,), (denom,), definition=definition, **flags)
+
+
+_share = partial(_ratio, is_share=True)
+
+
+def _set_by_the_menu(*metrics: Metric) -> list[Metric]:
+    return [replace(metric, neutral=True, mechanical=True) for metric in metrics]
+
+
+GUARD, DISCOUNT_COST, BASKET_SHIFT = "profit", "discount_cost", "basket_shift"
+NEAR = 0.3  # of a threshold
 
 PRESETS = {
     "shops": (
-        Metric("gmv", ("net_gmv",)),
-        Metric("orders", ("orders",)),
-        Metric("order_value", ("net_gmv",), ("orders",)),
-        Metric("triggered_order_value", ("triggered_net_gmv",), ("triggered_orders",), caveat=_SORTED_BY_MENU),
-        Metric(
-            "untriggered_order_value",
-            ("net_gmv", "triggered_net_gmv"),
-            ("orders", "triggered_orders"),
-            caveat=_SORTED_BY_MENU,
+        _amount("gmv", "net_gmv", "Sales after discounts."),
+        _amount(GUARD, "profit", "The margin on baskets, less discounts."),
+        _amount("orders", "orders", "The number of orders."),
+        _ratio("order_value", "net_gmv", "orders", "The average order, after its discount."),
+        _share(
+            BASKET_SHIFT,
+            "reaching_orders",
+            "near_orders",
+            f"Of the orders within {NEAR:.0%} of a threshold on trial, the share that reach it. Top-ups raise it.",
+            neutral=True,
         ),
-        Metric("triggered_share", ("triggered_orders",), ("orders",), is_share=True, caveat=_SORTED_BY_MENU),
-        _share("ctr", "visits", "displays"),
-        _share("cvr", "orders", "visits"),
+        _share("ctr", "visits", "displays", "The share of displays that led to a visit."),
+        _share("cvr", "orders", "visits", "The share of visits that led to an order."),
+        *_set_by_the_menu(
+            _amount(DISCOUNT_COST, "discounts", "The discounts paid."),
+            _share("triggered_share", "triggered_orders", "orders", "The share of orders that got a discount."),
+            _ratio("triggered_order_value", "triggered_net_gmv", "triggered_orders", "The average of those orders."),
+            Metric(
+                "untriggered_order_value",
+                ("net_gmv", "triggered_net_gmv"),
+                ("orders", "triggered_orders"),
+                definition="The average order that got no discount.",
+            ),
+        ),
     ),
     "ads": (
-        Metric("displays", ("displays",)),
-        Metric("clicks", ("clicks",)),
-        Metric("income", ("income",)),
-        _share("ctr", "clicks", "displays"),
-        _share("cvr", "conversions", "clicks"),
-        Metric("cpa", ("income",), ("conversions",), lower_is_better=True),
-        _share("nthr_p", "non_target_clicks", "clicks", lower_is_better=True),
-        _share("nthr_a", "advertiser_non_target_clicks", "clicks", lower_is_better=True),
+        _amount("displays", "displays", "The ads shown."),
+        _amount("clicks", "clicks", "The ads clicked."),
+        _amount("income", "income", "What the advertiser paid the publisher."),
+        _share("ctr", "clicks", "displays", "The share of displays that were clicked."),
+        _share("cvr", "conversions", "clicks", "Conversions for each click."),
+        _ratio("cpa", "income", "conversions", "The advertiser's cost for each conversion.", lower_is_better=True),
+        _share(
+            "nthr_p",
+            "non_target_clicks",
+            "clicks",
+            "The share of clicks by users on the non-targeting list, as the publisher's filter has it.",
+            lower_is_better=True,
+        ),
+        _share(
+            "nthr_a",
+            "advertiser_non_target_clicks",
+            "clicks",
+            "The share of clicks by users on the non-targeting list, by the advertiser's records.",
+            lower_is_better=True,
+        ),
     ),
 }
-_LOWER_IS_BETTER = {"cpa", "nthr", "nthr_p", "nthr_a"}
+PRIMARY = {"shops": "gmv", "ads": "ctr"}
+_UNWANTED = re.compile(
+    r"(?<![a-z])(cpa|cpc|cac|nthr|(discount|coupon|voucher|rebate|cost|refund|complaint|error|bounce)s?|rabatt"
+    r"|churn(ed)?|unsubscribe[sd]?|cancel(l?ed|lations?|s)?|refunded|latency)(?![a-z])"
+)
+_NET_OF = re.compile(
+    r"(?<![a-z])(after|net|less|excl|without|before|per|no|non)(?![a-z])"
+)  # as in sales_after_discount
 
 
 def columns_of(metrics: Collection[Metric]) -> list[str]:
@@ -80,7 +137,22 @@ def parse_metric(text: str) -> Metric:
         raise InputError(
             f"--metric takes COLUMN or NAME=NUMERATOR/DENOMINATOR, such as ctr=clicks/views, not {text!r}."
         )
-    return Metric(name, (numer,), (denom,) if denom else (), lower_is_better=name.lower() in _LOWER_IS_BETTER)
+    return Metric(name, (numer,), (denom,) if denom else (), lower_is_better=_is_unwanted(name))
+
+
+def _is_unwanted(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return bool((found := _UNWANTED.search(words)) and not _NET_OF.search(words[: found.start()]))
+
+
+def fitted(metric: Metric, units: Units) -> Metric:
+    """A mean of yes or no counts a unit once, and a rate of conversion takes only the clicks that have had time."""
+    if not metric.denom:
+        return replace(metric, once=True) if metric.numer[0] in units.yes_no else metric
+    if "conversions" not in metric.columns or any(MATURED + name not in units.after for name in metric.columns):
+        return metric
+    numer, denom = (tuple(MATURED + name for name in term) for term in (metric.numer, metric.denom))
+    return replace(metric, numer=numer, denom=denom, definition=metric.meaning)
 
 
 def choose_metrics(

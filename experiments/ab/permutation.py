@@ -1,4 +1,4 @@
-"""Intervals for small, skewed samples, from a studentised permutation test.
+"""Intervals for skewed samples, from a studentised permutation test.
 
 Student's t assumes that the difference of the arms is normal. With 75 shops against 300 and a few giants among them it
 is not: the small arm usually lacks a giant, and then looks both low and precise. So the statistic stays Welch's, but
@@ -7,12 +7,14 @@ alike, whatever the skew, and still holds in large samples when their variances 
 
 An interval holds the effects that the test accepts once they are taken out of the treated units: by subtraction for a
 difference, and by division for a ratio. No effect is the same hypothesis in both, so both agree with the p-value.
+
+In a large trial only the most extreme units are dealt one by one. The sums of the others are as good as normal.
 """
 
 import math
 import zlib
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -20,9 +22,9 @@ from scipy import optimize, sparse, special
 from liftworks.experiments.ab.sample import Floats, Sample
 
 DEALS = 3999
-TAIL = 99  # a statistic beyond the 99th most extreme deal has a two-sided p-value under 0.05
-LARGEST_SMALL_ARM = 2000  # the work grows with the smaller arm, and the need falls
-LARGEST_ARM = 1_000_000
+FINEST_ALPHA = 0.001  # that the deals resolve; beyond it Student's tail carries on
+LARGEST_SMALL_ARM, LARGEST_ARM = 2000, 100_000  # for every unit to be dealt: the work grows with both
+EXTREMES = 1000
 FEWEST_ASSIGNMENTS = 400  # with fewer ways to deal the units, the test could hardly ever reject
 # Of the difference between the arms. Up to here, Student's false positives stay within a third of a point of 5%.
 MOST_SKEWNESS, MOST_KURTOSIS = 0.1, 0.2
@@ -35,36 +37,41 @@ Statistics = tuple[float, Floats]  # Welch's t of the real arms, and of each dea
 
 
 class PermutationTest:
-    def __init__(self, control: Sample, treated: Sample) -> None:
+    def __init__(self, control: Sample, treated: Sample, alpha: float) -> None:
         pooled = {name: np.concatenate([values, treated.columns[name]]) for name, values in control.columns.items()}
-        # Sorted, so that the order of a file's rows does not matter. Then shuffled, by a seed that the data gives, so
-        # that the luck of the fixed deals does not fall the same way in every trial.
-        order = np.lexsort(list(pooled.values()))
-        order = np.random.default_rng(zlib.crc32((order >= len(control)).tobytes())).permutation(order)
-        self._units = Sample(**{name: values[order] for name, values in pooled.items()})
-        self._treated = order >= len(control)
-        self._sizes = len(control), len(treated)
+        self._sizes, self._alpha = (len(control), len(treated)), alpha
+        self._is_large = min(self._sizes) > LARGEST_SMALL_ARM or max(self._sizes) > LARGEST_ARM
+        order = np.arange(sum(self._sizes))
+        if not self._is_large:
+            # Sorted, so that the order of a file's rows does not matter. Then shuffled, by a seed that the data gives,
+            # so that the luck of the fixed deals does not fall the same way in every trial.
+            order = np.lexsort(list(pooled.values()))
+            order = np.random.default_rng(zlib.crc32((order >= len(control)).tobytes())).permutation(order)
+            pooled = {name: values[order] for name, values in pooled.items()}
+        self._units, self._treated = Sample(**pooled), order >= len(control)
         self._denom = np.ones(len(order)) if self._units.denom is None else self._units.denom
         before = self._units.numer_before
         self._before = None if before is None else _linearised(before, self._units.denom_before)
 
     @classmethod
-    def if_needed(cls, control: Sample, treated: Sample) -> "PermutationTest | None":
+    def if_needed(cls, control: Sample, treated: Sample, alpha: float) -> "PermutationTest | None":
         """The test, if skew, heavy tails or uneven denominators would mislead Student's t."""
         small, large = sorted([len(control), len(treated)])
-        too_few = math.comb(small + large, min(small, 20)) < FEWEST_ASSIGNMENTS
-        if too_few or small > LARGEST_SMALL_ARM or large > LARGEST_ARM:
+        if math.comb(small + large, min(small, 20)) < FEWEST_ASSIGNMENTS:
             return None
-        test = cls(control, treated)
+        test = cls(control, treated, alpha)
         residuals = test._residuals(test._units.numer)
         if not residuals.any():
             return None
         standard, spread = residuals / residuals.std(), 1 / small + 1 / large
         lopsidedness = (small**-2 - large**-2) / spread**1.5
-        skewness, before = np.mean(standard**3) * lopsidedness, test._before
-        if before is not None and abs(np.mean(before**3)) * lopsidedness > MOST_SKEWNESS_BEFORE * before.std() ** 3:
+        skewness, before = (squares := np.square(standard)) @ standard / len(standard) * lopsidedness, test._before
+        if (
+            before is not None
+            and abs(np.square(before) @ before) / len(before) * lopsidedness > MOST_SKEWNESS_BEFORE * before.std() ** 3
+        ):
             return test
-        kurtosis = (np.mean(standard**4) - 3) * (small**-3 + large**-3) / spread**2
+        kurtosis = (squares @ squares / len(squares) - 3) * (small**-3 + large**-3) / spread**2
         uneven = test._denom.var() > MOST_UNEVENNESS * small * test._denom.mean() ** 2
         return test if abs(skewness) > MOST_SKEWNESS or kurtosis > MOST_KURTOSIS or uneven else None
 
@@ -92,7 +99,7 @@ class PermutationTest:
     def difference_interval(self, estimate: float, reach: float) -> tuple[float, float]:
         """`reach` is a first guess of the distance to either end."""
         without = self._statistics(self._denom * self._treated)
-        return _end(without, estimate, -reach), _end(without, estimate, reach)
+        return self._end(without, estimate, -reach), self._end(without, estimate, reach)
 
     def ratio_interval(self, estimate: float, reach: float) -> tuple[float, float]:
         """Of the treated arm's value to the control's. The estimate must be positive."""
@@ -101,7 +108,7 @@ class PermutationTest:
         def without(log_ratio: float) -> Statistics:
             return statistics(-math.expm1(-log_ratio))
 
-        low, high = (math.exp(_end(without, math.log(estimate), step)) for step in (-reach, reach))
+        low, high = (math.exp(self._end(without, math.log(estimate), step)) for step in (-reach, reach))
         return low, high
 
     def _residuals(self, numer: Floats) -> Floats:
@@ -117,7 +124,8 @@ class PermutationTest:
         whole, part = self._residuals(self._units.numer), self._residuals(effect)
         terms = np.column_stack([whole, part, whole**2, whole * part, part**2])
         controls, treated = self._sizes
-        totals, dealt = terms.sum(axis=0), _deals(controls + treated, min(self._sizes)) @ terms
+        totals, chosen = terms.sum(axis=0), min(self._sizes)
+        dealt = _dealt_in_bulk(terms, chosen) if self._is_large else _deals(len(terms), chosen) @ terms
         in_treated = np.vstack([terms[self._treated].sum(axis=0), dealt if treated <= controls else totals - dealt]).T
         in_control = totals[:, None] - in_treated
 
@@ -130,29 +138,30 @@ class PermutationTest:
 
         return at
 
+    def _end(self, without: Callable[[float], Statistics], estimate: float, step: float) -> float:
+        """The last accepted effect in the direction of `step`, which is infinite if the test accepts them all."""
+        side, alpha, freedom = -math.copysign(1, step), max(self._alpha, FINEST_ALPHA), min(self._sizes) - 1
+        tail = math.ceil(alpha / 2 * (DEALS + 1) - TIE) - 1  # a statistic beyond this many deals is rejected
+        stretch = special.stdtrit(freedom, self._alpha / 2) / special.stdtrit(freedom, alpha / 2)
 
-def _end(without: Callable[[float], Statistics], estimate: float, step: float) -> float:
-    """The last accepted effect in the direction of `step`, which is infinite if the test accepts them all."""
-    side = -math.copysign(1, step)
+        @lru_cache
+        def excess(effect: float) -> float:
+            seen, dealt = without(effect)
+            return side * seen - stretch * np.partition(side * dealt, -tail)[-tail] - TIE
 
-    @lru_cache
-    def excess(effect: float) -> float:
-        seen, dealt = without(effect)
-        return side * seen - np.partition(side * dealt, -TAIL)[-TAIL] - TIE
-
-    # Zero is a corner of the search, so that the end lies on the side of it that the p-value says.
-    inside = 0.0 if estimate * step < 0 and excess(0.0) <= 0 else estimate
-    if excess(inside) > 0:
-        return inside
-    for doubling in range(8):
-        outside = inside + step * 2**doubling
-        if inside * outside < 0:
-            outside = 0.0
-        if excess(outside) > 0:
-            end = optimize.brentq(excess, inside, outside, xtol=abs(step) / 500)
-            return end if outside or end else inside / 1000
-        inside = outside
-    return math.copysign(math.inf, step)
+        # Zero is a corner of the search, so that the end lies on the side of it that the p-value says.
+        inside = 0.0 if estimate * step < 0 and excess(0.0) <= 0 else estimate
+        if excess(inside) > 0:
+            return inside
+        for doubling in range(8):
+            outside = inside + step * 2**doubling
+            if inside * outside < 0:
+                outside = 0.0
+            if excess(outside) > 0:
+                end = optimize.brentq(excess, inside, outside, xtol=abs(step) / 500)
+                return end if outside or end else inside / 1000
+            inside = outside
+        return math.copysign(math.inf, step)
 
 
 def _linearised(numer: Floats, denom: Floats | None) -> Floats:
@@ -173,3 +182,27 @@ def _deals(units: int, chosen: int) -> sparse.csr_array:
     picks = np.concatenate([rng.choice(units, chosen, replace=False, shuffle=False) for _ in range(DEALS)])
     starts = np.arange(DEALS + 1, dtype=np.int32) * chosen
     return sparse.csr_array((np.ones(len(picks)), picks.astype(np.int32), starts), shape=(DEALS, units))
+
+
+def _dealt_in_bulk(terms: Floats, chosen: int) -> Floats:
+    """The smaller arm's sums of the terms in each deal. The first two terms tell which units are extreme."""
+    rng, units = np.random.default_rng(0), len(terms)
+    size = sum(squares / (squares.sum() or 1) for squares in (terms[:, 2], terms[:, 4]))
+    extremes = terms[np.argpartition(size, -EXTREMES)[-EXTREMES:]]
+    extremes, others = extremes[np.lexsort(extremes.T)], units - EXTREMES
+    mean = (terms.sum(axis=0) - extremes.sum(axis=0)) / others
+    covariance = (terms.T @ terms - extremes.T @ extremes) / others - np.outer(mean, mean)
+    scales = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(np.clip(covariance / scales / scales[:, None], -1, 1))
+    root = (vectors * np.sqrt(values.clip(min=0))) @ vectors.T * scales
+
+    taken = rng.hypergeometric(EXTREMES, others, chosen, DEALS)[:, None]
+    rest = chosen - taken
+    luck = np.sqrt(rest * (1 - rest / others)) * rng.standard_normal((DEALS, len(mean))) @ root
+    return (_ranks() < taken) @ extremes + rest * mean + luck
+
+
+@cache
+def _ranks() -> np.ndarray:
+    """For each deal, the order in which the extreme units go to the smaller arm."""
+    return np.random.default_rng(1).permuted(np.tile(np.arange(EXTREMES, dtype=np.int16), (DEALS, 1)), axis=1)

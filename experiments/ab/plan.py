@@ -1,18 +1,25 @@
 """What was decided before a trial began, as design.json. `evaluate` finds it beside the assignment."""
 
-import hashlib
 import json
+import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import Split
 from liftworks.files import check_format
+from liftworks.menus.rules import describe
+from liftworks.tables import Menu
+from liftworks.tables.market.campaign_arms import HashRange, hash_points
 
-FORMAT = 1
+FORMAT = 2  # of a trial of menus; a split of traffic is still written as version 1
+MENU = "menu"  # the assignment's column for the menu planned for a row's first day
 FILE = "design.json"
 _KIND = "liftworks trial design"
 
@@ -24,21 +31,24 @@ class TrialPlan:
     start: str  # as 2026-03-31
     end: str  # the last day
     primary: str  # the metric that decides the trial
-    salt: str = ""  # what ids are hashed with in a split of traffic; empty for shops
+    salt: str = ""  # what ids are hashed with in a split of traffic or customers
 
     def arms_of(self, ids: Iterable[str]) -> np.ndarray:
-        """Each id's arm in a split of traffic, which depends on no other id.
+        """Each id's arm, which depends on no other id."""
+        ranges = self.hash_ranges()
+        places = np.searchsorted([own.low for own in ranges.values()], hash_points(self.salt, ids), side="right") - 1
+        return np.array(list(ranges), dtype=object)[places]
 
-        The first eight bytes of SHA-256 of `salt:id`, big-endian, are a point from 0 to 1. The arms lie along that
-        line in the order of their names.
-        """
-        points = b"".join(hashlib.sha256(f"{self.salt}:{id_}".encode()).digest()[:8] for id_ in ids)
+    def hash_ranges(self) -> dict[str, HashRange]:
+        """The arms lie from 0 to 1 in the order of their names."""
         arms = sorted(self.split)
-        edges = np.cumsum([self.split[arm] for arm in arms[:-1]])
-        return np.array(arms, dtype=object)[np.searchsorted(edges, np.frombuffer(points, ">u8") / 2**64, side="right")]
+        edges = [0.0, *np.cumsum([self.split[arm] for arm in arms[:-1]]).tolist(), 1.0]
+        return {arm: HashRange(self.salt, *edges[place : place + 2]) for place, arm in enumerate(arms)}
 
     def to_json(self, **more: object) -> str:
-        return json.dumps({"kind": _KIND, "format": FORMAT, **asdict(self), **more}, indent=2, allow_nan=False) + "\n"
+        stored = {"kind": _KIND, "format": FORMAT if isinstance(self, MenuPlan) else 1, **more, **asdict(self)}
+        lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in stored.items())
+        return "{\n" + ",\n".join(lines) + "\n}\n"
 
     @classmethod
     def load(cls, folder: Path) -> "TrialPlan | None":
@@ -53,6 +63,56 @@ class TrialPlan:
         check_format(file, stored.get("format"), FORMAT)
         try:
             split = {arm: float(share) for arm, share in stored["split"].items()}
-            return cls(split, *(str(stored[name]) for name in ("control", "start", "end", "primary", "salt")))
+            texts: dict[str, Any] = {name: str(stored[name]) for name in ("control", "start", "end", "primary", "salt")}
+            if stored["format"] == 1:
+                return TrialPlan(split, **texts)
+            menus = {
+                shop: {arm: [tuple((int(t), int(d)) for t, d in menu) for menu in own[arm]] for arm in split}
+                for shop, own in stored["menus"].items()
+            }
+            rest = {name: stored[name] for name in ("by", "turn_days", "learning", "expected_lift")}
+            return MenuPlan(split, **texts, **rest, menus=menus)
         except (KeyError, AttributeError, TypeError, ValueError) as error:
             raise InputError(f"{file} is damaged ({error!r}). Design the trial again with the same seed.") from None
+
+
+@dataclass(frozen=True)
+class MenuPlan(TrialPlan):
+    """A trial of menus.
+
+    Attributes:
+        by: What is randomised: `shop`, `customer` or `period`.
+        menus: By shop and arm, those that it shows in turn, for `turn_days` each, whichever arms the shop was dealt.
+        learning: Whether the menus were chosen to teach the model.
+    """
+
+    by: str = "shop"
+    turn_days: int = 7
+    learning: bool = False
+    expected_lift: float | None = None
+    menus: dict[str, dict[str, list[Menu]]] = field(default_factory=dict)
+
+    @cached_property
+    def turns(self) -> int:
+        """After so many, every shop's menus repeat."""
+        return math.lcm(*(len(own) for arms in self.menus.values() for own in arms.values()))
+
+    def menu(self, shop_id: str, arm: str, turn: int) -> Menu:
+        own = self.menus[shop_id][arm] if shop_id in self.menus else [()]
+        return own[turn % len(own)]
+
+    def with_menus(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows of shop_id, arm and start, with the menu of that day in words."""
+        turns = (pd.to_datetime(rows["start"]) - pd.Timestamp(self.start)).dt.days // self.turn_days
+        return rows.assign(**{MENU: list(map(describe, map(self.menu, rows["shop_id"], rows["arm"], turns)))})
+
+    def thresholds(self, shop_ids: pd.Index) -> np.ndarray:
+        """By shop and turn, the thresholds of the tiers that only treated arms have. Padding is NaN."""
+
+        def on_trial(shop: str, turn: int) -> list[int]:
+            tiers = {tier for arm in self.split for tier in self.menu(shop, arm, turn)}
+            return sorted({threshold for threshold, _ in tiers - set(self.menu(shop, self.control, turn)) if threshold})
+
+        found = [on_trial(shop, turn) for shop in shop_ids for turn in range(self.turns)]
+        width = max(map(len, found))
+        return np.reshape([each + [np.nan] * (width - len(each)) for each in found], (len(shop_ids), self.turns, width))

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,13 +10,15 @@ import numpy as np
 from scipy import special
 
 from liftworks.experiments.ab.comparison import ALPHA
+from liftworks.experiments.ab.order_sums import BEFORE_DAYS
 from liftworks.experiments.ab.rehearsal import MOST_SHOPS, Rehearsal, Shops
 from liftworks.experiments.ab.sample import Floats, Sample
-from liftworks.experiments.ab.shop_logs import BEFORE_DAYS
 
 POWER = 0.8
+DETECTABLE_ERRORS = float(special.ndtri(1 - ALPHA / 2) + special.ndtri(POWER))  # in a large trial
 LONGEST_WEEKS = 52
 LARGEST_LIFT = 1.0
+LARGEST_GROWTH = 10  # in units
 _STEP = 1.01  # between the lifts that are tried
 
 
@@ -78,7 +80,7 @@ class Sensitivity:
     Attributes:
         detectable_lift: None if not even a doubling would be.
         weeks_needed: With these units. None if even a year would not do.
-        units_needed: In all arms together, for the planned weeks.
+        units_needed: In all arms together, for the planned weeks. None if even ten times as many would not do.
     """
 
     detectable_lift: float | None
@@ -89,6 +91,12 @@ class Sensitivity:
     @property
     def too_small(self) -> bool:
         return self.expected_lift is not None and abs(self.expected_lift) < (self.detectable_lift or math.inf)
+
+    @classmethod
+    def by_length(cls, detectable: Callable[[int], float], weeks: int, lift: float | None) -> "Sensitivity":
+        """From the lift that a trial of so many weeks detects."""
+        enough = (length for length in range(1, LONGEST_WEEKS + 1) if lift and detectable(length) <= abs(lift))
+        return cls(found if (found := float(detectable(weeks))) <= LARGEST_LIFT else None, lift, next(enough, None))
 
     @classmethod
     def of(
@@ -126,9 +134,9 @@ class Sensitivity:
             return cls(detectable, lift)
         longer = 1 + bisect_left(range(1, LONGEST_WEEKS + 1), True, key=lambda n: detects(abs(lift), n))
         count = max(math.ceil(units * (least / lift) ** 2), math.ceil(2 / min(share, 1 - share)))
-        while not detects(abs(lift), weeks, count):
+        while count <= LARGEST_GROWTH * units and not detects(abs(lift), weeks, count):
             count = math.ceil(count * 1.1)
-        needed = math.ceil(count * sum(counts.values()) / units)
+        needed = math.ceil(count * sum(counts.values()) / units) if count <= LARGEST_GROWTH * units else None
         return cls(detectable, lift, longer if longer <= LONGEST_WEEKS else None, needed)
 
 

@@ -35,11 +35,11 @@ class SampleRatio:
         if not self.planned:
             return (
                 f"The arms differ in size ({held}), and no split was given. If that was planned, say so with --split; "
-                "if not, units were lost or misplaced, and the results may be biased."
+                "if not, units were lost or misplaced."
             )
         return (
             f"The sample-ratio check failed: the arms hold {held}, against a plan of {describe_split(self.shares)}. "
-            "Find out why before trusting any result."
+            "Units were lost or misplaced: find out where."
         )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from liftworks.experiments.ab.shop_design import design_shops
+from liftworks.experiments.ab.menu_design import Options, design_menus
 from liftworks.experiments.market import Market
 from liftworks.tables import read_dataset, write_csv
 from liftworks.tables.market.ranked_menus import read_ranked_menus
@@ -22,10 +22,10 @@ def write_history(folder: Path) -> tuple[Path, Path]:
 
 
 def write_trial(folder: Path) -> tuple[Path, Path]:
-    """The log once half the shops have tried those menus, and the assignment."""
+    """The log once those menus have been tried, and the assignment."""
     data, menus = write_history(folder)
-    history, split = read_dataset(data), {"control": 0.5, "treatment": 0.5}
+    history = read_dataset(data)
     start = (history.last_day + pd.Timedelta(days=1)).date()
-    design = design_shops(history, read_ranked_menus(menus), split, start, TRIAL_WEEKS)
+    design = design_menus(history, read_ranked_menus(menus), start, Options(weeks=TRIAL_WEEKS))
     Market(SHOPS, WEEKS).continued(TRIAL_WEEKS, design.tables["campaigns"]).write(data)
     return data, design.write(folder)[0]

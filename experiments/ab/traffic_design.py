@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from liftworks.experiments.ab.design import Design, counts_of, plan_of, require_units
+from liftworks.errors import InputError
+from liftworks.experiments.ab.candidates import too_few
+from liftworks.experiments.ab.design import Design, counts_of, plan_of
 from liftworks.experiments.ab.power import Noise, Sensitivity
 from liftworks.experiments.ab.split import Split
 from liftworks.tables.conventions import Conventions
@@ -42,6 +44,7 @@ def design_traffic(
         simulated = is_simulated(data)
     ids = ids.sort_values(ignore_index=True)
     assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
-    require_units(counts := counts_of(assignment["arm"], split), "users")
+    if reason := too_few(counts := counts_of(assignment["arm"], split), "users"):
+        raise InputError(f"There can be no trial: {reason}. Give more users, or a more even --split.")
     sensitivity = Sensitivity.of(noise, counts, plan.control, weeks, lift) if noise else None
     return Design(plan, "users", {"assignment": assignment}, sensitivity, simulated=simulated)

@@ -1,7 +1,7 @@
 """What happens week by week: the season, the sellers' guesses, and the visits."""
 
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -82,26 +82,30 @@ def sample_visits(
     shop: Shop,
     customers: Customers,
     behaviour: Behaviour,
-    menu: Tiers,
+    menus: Sequence[Tiers],
+    seen: Callable[[Ints, Ints], Ints],
     season: Season,
     stocks: Floats,
     rng: np.random.Generator,
 ) -> Visits:
-    """One shop's week. `stocks` has what each customer added to their last order there, and is brought up to date."""
+    """One shop's week. `seen` tells from the days and customers of visits which of the menus each sees.
+
+    `stocks` has what each customer added to their last order there, and is brought up to date.
+    """
     count = rng.poisson(shop.traffic)
     day = rng.choice(7, count, p=DAY_SHARES)
     customer = rng.choice(shop.neighbours, count, p=shop.visit_shares)
-    spend, tiers = SPENDS[customers.spend[customer]], menu.as_column()
+    spend, shown = SPENDS[customers.spend[customer]], seen(day, customer)
     wanted = shop.baskets.sample(count, rng) * spend * season.basket_size
     ordering = rng.random(count)
-    landings = behaviour.landings(shop, tiers, rng.beta(behaviour.overshoot.alpha, behaviour.overshoot.beta, count))
-    choosing, basket = rng.random(count), np.empty(count)
+    overshoots = rng.beta(behaviour.overshoot.alpha, behaviour.overshoot.beta, count)
+    choosing, basket, discount = rng.random(count), np.empty(count), np.empty(count)
 
     # With carryover, a customer's second visit of the week must wait for the outcome of their first.
     by_day = pd.Series(customer).iloc[np.argsort(day, kind="stable")]
     turns = by_day.groupby(by_day).cumcount().sort_index().to_numpy() if behaviour.carryover else np.zeros(count)
-    for turn in np.unique(turns):
-        now = np.flatnonzero(turns == turn)
+    for turn, number in sorted(set(zip(turns, shown, strict=True))):
+        now, tiers = np.flatnonzero((turns == turn) & (shown == number)), menus[number].as_column()
         who = customer[now]
         intended = wanted[now] * behaviour.left_after(stocks[who], shop.baskets.mean * spend[now])
         if shop.price:
@@ -109,7 +113,8 @@ def sample_visits(
         draw, moves = behaviour.answer(shop, tiers, intended, TASTES[customers.taste[who]])
         ordered = ordering[now] < shop.appeal * season.order_rate * draw
         choice = (choosing[now] >= moves.cumsum(axis=0)).sum(axis=0)  # one past the last tier means staying
-        bought = np.vstack([landings[:, now], intended])[choice, np.arange(len(now))]
+        bought = np.vstack([behaviour.landings(shop, tiers, overshoots[now]), intended])[choice, np.arange(len(now))]
         basket[now] = np.where(ordered, bought, np.nan)
+        discount[now] = np.where(ordered, tiers.payout(bought), np.nan)
         stocks[who[ordered]] = np.maximum(bought - intended, 0)[ordered]
-    return Visits(day, customer, basket, np.where(np.isnan(basket), np.nan, tiers.payout(basket)))
+    return Visits(day, customer, basket, discount)

@@ -120,9 +120,10 @@ class Market:
         """The `visits`, `campaigns`, `shops` and `customers` tables, with money in units."""
         weeks = sorted((row for rows in self._history.values() for row in rows), key=lambda row: row.week)
         sampled, stocks = [], {shop_id: np.zeros(len(self._customers.age)) for shop_id in self._shops}
-        for shop, week, menu in weeks:
-            rng = self._rng(Stream.VISITS, shop.number, week)
-            setting = self._behaviour, menu, self._seasons[week], stocks[shop.id]
+        for row in weeks:
+            shop, week, spells = row
+            rng, menus = self._rng(Stream.VISITS, shop.number, week), [spell.menu for spell in spells]
+            setting = self._behaviour, menus, row.spells_seen, self._seasons[week], stocks[shop.id]
             sampled.append(sample_visits(shop, self._customers, *setting, rng))
         visits = logs.visits_table(weeks, sampled, self.currency)
         return {
@@ -143,8 +144,8 @@ class Market:
     def continued(self, weeks: int, campaigns: pd.DataFrame) -> "Market":
         """This market after further weeks, in which shops run the given campaigns in place of their own guesses.
 
-        `campaigns` is like the table of that name, with money in units: a shop with no row has no campaign. Menus
-        may change only on Mondays. The earlier weeks stay as they are.
+        `campaigns` is like the table of that name, with money in units: a shop with no row has no campaign.
+        The earlier weeks stay as they are.
         """
         if not isinstance(weeks, int | np.integer) or weeks < 1:
             raise InputError(f"weeks must be a whole number of at least 1; got {weeks!r}.")
@@ -153,10 +154,10 @@ class Market:
         later = Market(**settings)
         for shop_id in campaigns["shop_id"].unique():
             later._shop(shop_id)
-        menus = logs.weekly_menus(campaigns, later.shop_ids, range(self.weeks, later.weeks))
+        spells = logs.weekly_spells(campaigns, later.shop_ids, range(self.weeks, later.weeks), self._step_cents)
         for shop in later._shops.values():
             later._history[shop.id] = self._history.get(shop.id, []) + [
-                logs.ShopWeek(shop, week, Tiers.from_menu(menus[shop.id, week], self._step_cents))
+                logs.ShopWeek(shop, week, tuple(spells[shop.id, week]))
                 for week in range(max(self.weeks, shop.opening_week), later.weeks)
             ]
         later._origin = f"{self!r}.continued({weeks}, campaigns)"
@@ -217,7 +218,7 @@ class Market:
             elif menu is None or rng.random() < sellers.change_chance:
                 worry = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
                 menu = sellers.choose(shop, worry, rng)
-            yield logs.ShopWeek(shop, week, Tiers.from_menu((), 1) if menu is None else menu)
+            yield logs.ShopWeek.showing(shop, week, Tiers.from_menu((), 1) if menu is None else menu)
 
     def _fitted_out(self, shop: Shop) -> Shop:
         if self.carryover:

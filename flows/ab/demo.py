@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from liftworks.flows.ab.checks import unused
 from liftworks.flows.ab.design import design
 from liftworks.flows.ab.evaluate import evaluate
 from liftworks.flows.retrain import retrain
@@ -12,13 +13,13 @@ WEEKS = 8
 
 
 def try_the_menus(market: dict[str, Any], data: Path, folder: Path, model: str, seed: int) -> Outcome:
-    """Assign the shops, run the weeks, evaluate, and retrain `model`. Call it within a flow.
+    """Design the trial, run the weeks, evaluate, and retrain `model`. Call it within a flow.
 
     `market` holds the settings of the simulated market whose log is in `data`, and `folder` its menus.csv.
     """
     from liftworks.tasks.simulated_trial import run_weeks
 
-    trial = folder / "trial"
+    trial = unused(folder / "trial")
     designed = design(str(data), str(folder / "menus.csv"), weeks=WEEKS, out=str(trial), seed=seed)
     later, truth = run_weeks(market, WEEKS, trial)
     results = evaluate(str(later), out=str(trial), assignment=str(trial / "assignment.csv"))

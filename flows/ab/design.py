@@ -2,6 +2,7 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from prefect import flow
 
@@ -11,12 +12,13 @@ from liftworks.experiments.ab.split import parse_split
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
-from liftworks.flows.ab.checks import input_path
+from liftworks.flows.ab.checks import input_path, unused
+from liftworks.menus.request import Request
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
-MOST_WEEKS = 104
+USUAL_WEEKS, MOST_WEEKS = 4, 104
 
 
 @flow(name="design")
@@ -24,7 +26,7 @@ def design(
     data: ab.History = "",
     menus: ab.Menus = "",
     start: ab.Start = "",
-    weeks: ab.Weeks = 4,
+    weeks: ab.Weeks = None,
     out: p.OutFolder = "trial",
     split: ab.NewSplit = "control=0.5,treatment=0.5",
     control: ab.NewControl = "",
@@ -38,35 +40,65 @@ def design(
     time_zone: p.TimeZone = "",
     encoding: p.Encoding = "",
     answers: p.Answers = None,
+    by: ab.By = "auto",
+    washout: ab.Washout = None,
+    learn: ab.Learn = False,
+    budget: ab.LearningBudget = None,
+    max_rate: p.MaxRate = 0.3,
 ) -> Outcome:
-    """Assign shops or users to arms, and say what the trial can detect."""
+    """Assign shops, customers, periods or users to arms, and say what the trial can detect."""
     data = checks.without_secrets(data)
     folder, first_day = checks.output_path(out), _day(start)
-    checks.whole_number("weeks", weeks, 1, MOST_WEEKS)
+    checks.whole_number("weeks", USUAL_WEEKS if weeks is None else weeks, 1, MOST_WEEKS)
+    checks.whole_number("washout", washout or 0, 0, 7 * MOST_WEEKS)
+    request = Request(objective="gmv", budget=budget, max_rate=max_rate)
     checks.model_and_seed("", seed)
     if lift is not None and not 0 < abs(lift) <= 1:
         raise InputError(f"--lift is a share of up to 1, such as 0.05 for 5%, not {lift:g}.")
-    options = {"split": parse_split(split), "weeks": weeks, "control": control, "lift": lift, "seed": seed}
-    if traffic and (menus or vary or not data or not first_day):
+    options: dict[str, Any] = {
+        "split": parse_split(split),
+        "weeks": weeks,
+        "control": control,
+        "lift": lift,
+        "seed": seed,
+    }
+    if traffic and (menus or vary or learn or by != "auto" or not data or not first_day):
         raise InputError("--traffic needs DATA (ad events, or a list of ids) and --start, and takes no menus.")
-    if data and not (menus or traffic):
-        raise InputError("Give the menus to try with --menus, or split users with --traffic.")
+    if (learn and menus) or (data and not (menus or traffic or learn)):
+        raise InputError(
+            "Give the menus to try with --menus, or have them chosen with --learn, or split users with --traffic."
+        )
+    if budget is not None and not learn:
+        raise InputError("--budget goes with --learn. For given menus, set it when you recommend them.")
     from liftworks.experiments.ab import simulated
+    from liftworks.experiments.ab.menu_design import Options
     from liftworks.tables import Conventions
+    from liftworks.tables.market.ranked_menus import read_ranked_menus
     from liftworks.tasks import trial_design
     from liftworks.tasks.data import prepare_data
 
     conventions = Conventions(dates, decimal, time_zone, encoding, answers)
     if traffic and first_day:
-        reading = {"headers": parse_mapping(columns), "conventions": conventions}
-        return trial_design.split_traffic(located(data), first_day, options | reading, folder)
-    with workspace() as scratch:
-        source, table = (located(data), Path(menus).expanduser()) if data else simulated.write_history(scratch)
-        _spare_the_history(source, folder)
-        prepared = prepare_data(str(source), columns or [], scratch, conventions)
-        return trial_design.assign_shops(
-            prepared, input_path(menus) or table, first_day, options | {"vary": vary}, folder
+        reading = {"headers": parse_mapping(columns), "conventions": conventions, "weeks": weeks or USUAL_WEEKS}
+        return trial_design.write_design(
+            trial_design.split_traffic(located(data), first_day, options | reading), folder, []
         )
+    settings = Options(**options, by=by, vary=vary or learn, learning=learn, washout=washout)
+    with workspace() as scratch:
+        source, table = (located(data), None) if data else simulated.write_history(scratch)
+        _spare_the_history(source, folder)
+        prepared, more = prepare_data(str(source), columns or [], scratch, conventions), list[str]()
+        if learn:
+            from liftworks.flows.train import model_of
+            from liftworks.tasks.sellers import take_in_adoptions
+
+            amended = take_in_adoptions(prepared)
+            ranked, *more = trial_design.choose_lessons(amended, model_of(amended, seed), settings, request, budget)
+        else:
+            ranked = read_ranked_menus(input_path(menus) or table or Path())
+        designed = trial_design.design_trial(prepared, ranked, first_day, settings)
+    # The sample keeps out of the way of the user's own designs, and of its own earlier ones.
+    return trial_design.write_design(designed, folder if data else unused(folder / "simulated-sample"), more)
 
 
 def _day(start: str) -> date | None:

@@ -9,6 +9,7 @@ from liftworks.models.dmcnet.network import LogKind
 from liftworks.models.dmcnet.open_days import LONGEST_SILENCE, logged_days
 from liftworks.models.dmcnet.showings import Shown, shown_in_offers, shown_to_visits
 from liftworks.tables import Dataset, menu_calendar
+from liftworks.tables.market.campaign_arms import arm_spells
 
 LEAST_DAYS, LEAST_ORDERS = 7, 30
 VALIDATION_SHARE = 0.15
@@ -24,7 +25,8 @@ def kind_of(dataset: Dataset) -> LogKind:
 def shown_in(dataset: Dataset, after: pd.Timestamp | None = None) -> Shown:
     """The log's showings, from the day that follows `after`."""
     if dataset.visits is not None:
-        return shown_to_visits(dataset.visits, menu_calendar(dataset), after)
+        arms = arm_spells(dataset.campaign_arms, dataset.first_day, dataset.last_day)
+        return shown_to_visits(dataset.visits, menu_calendar(dataset), arms, after)
     return shown_in_offers(dataset.log if after is None else dataset.log[dataset.log["date"] > after])
 
 

@@ -11,9 +11,11 @@ from liftworks.models.dmcnet.features import Context
 from liftworks.models.dmcnet.logs import shown_in
 from liftworks.models.dmcnet.model import SCORED_AT_ONCE, DMCNet
 from liftworks.tables import Dataset
+from liftworks.tables.market.spells import spells
 
 BASKET_WEIGHT = 4.0  # as if baskets within one outcome were gamma with this shape
 REFERENCE = pd.Timedelta(weeks=8)
+LEAST_VISITS = 100
 SHIFTED = 0.1  # the customary level at which a population stability index is worth a look
 
 
@@ -36,11 +38,7 @@ def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
         losses = -np.log(np.where(triggered == 1, scores, 1 - scores).clip(1e-7))
         return Review(losses, groups, _totals({"offers triggered": (scores.sum(), triggered.sum())}))
 
-    rows = torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE)
-    chances, baskets = map(torch.cat, zip(*(model.network(batch.of_visits(some)) for some in rows), strict=True))
-    if dataset.orders_only:
-        chances[:, NO_ORDER] = 0
-        chances /= chances.sum(1, keepdim=True)
+    chances, baskets = _predicted(model, batch, dataset.orders_only)
     outcome, basket = batch.outcomes()[:, None], batch.visits.basket.nan_to_num()
     expected = baskets.gather(1, outcome)[:, 0].clamp(min=1)
     ratio = (basket / expected).clamp(0.05, 20)  # so that one odd order cannot decide
@@ -48,6 +46,42 @@ def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
     losses = -chances.gather(1, outcome)[:, 0].clamp(min=1e-7).log() + BASKET_WEIGHT * missed
     return Review(
         losses.double().numpy(), groups, _money_totals(batch, Outcomes(chances, baskets), dataset.orders_only)
+    )
+
+
+class Promise(NamedTuple):
+    """What the menus shown since a model's last day were to add to net GMV a visit, and what they did add."""
+
+    promised: float
+    realised: float
+    margin: float  # of error of the latter, at 95%
+    controlled: bool  # whether it is measured against visits of the same days that saw no new menu
+
+
+@torch.no_grad()
+def promise(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Promise | None:
+    """None if too few visits saw another menu than their shop had on that day."""
+    if dataset.visits is None:
+        return None
+    shown, context = shown_in(dataset, after), Context.of(dataset)
+    old = spells(dataset.campaigns, dataset.shop_ids, after, after).set_index("shop_id")["menu"]
+    unchanged = shown._replace(showings=shown.showings.assign(menu=shown.showings["shop_id"].map(old)))
+    changed = (shown.showings["menu"] != unchanged.showings["menu"]).to_numpy()[shown.rows["showing"]]
+    if changed.sum() < LEAST_VISITS:
+        return None
+    batches = [model.encoder.encode(each, context) for each in (shown, unchanged)]
+    new, old = (_expected_net(_predicted(model, batch, dataset.orders_only), batch) for batch in batches)
+    paid = _discounts(batches[0]).gather(1, batches[0].outcomes()[:, None])[:, 0]
+    net = (batches[0].visits.basket.nan_to_num() - paid).numpy()
+
+    def against_the_old(rows: np.ndarray) -> tuple[float, float]:
+        ratio = net[rows].sum() / old[rows].sum()
+        return ratio, np.linalg.norm(net[rows] - ratio * old[rows]) / net[rows].sum()
+
+    controlled = bool((~changed).sum() >= LEAST_VISITS)
+    (ratio, error), (usual, usual_error) = against_the_old(changed), against_the_old(~changed) if controlled else (1, 0)
+    return Promise(
+        new[changed].sum() / old[changed].sum() - 1, ratio / usual - 1, 1.96 * np.hypot(error, usual_error), controlled
     )
 
 
@@ -80,6 +114,24 @@ def drift(dataset: Dataset, after: pd.Timestamp) -> pd.DataFrame:
     return table
 
 
+def _predicted(model: DMCNet, batch: Batch, orders_only: bool) -> Outcomes:
+    rows = torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE)
+    chances, baskets = map(torch.cat, zip(*(model.network(batch.of_visits(some)) for some in rows), strict=True))
+    if orders_only:
+        chances[:, NO_ORDER] = 0
+        chances /= chances.sum(1, keepdim=True)
+    return Outcomes(chances, baskets)
+
+
+def _discounts(batch: Batch) -> torch.Tensor:
+    """In cents, for each visit and outcome."""
+    return torch.nn.functional.pad(batch.showings.discounts[batch.visits.showing], (2, 0)).double()
+
+
+def _expected_net(predicted: Outcomes, batch: Batch) -> np.ndarray:
+    return (predicted.chances * (predicted.baskets - _discounts(batch))).sum(1).numpy()
+
+
 def _stability_index(before: np.ndarray, since: np.ndarray) -> float:
     if not len(before) or not len(since):
         return np.nan
@@ -90,7 +142,7 @@ def _stability_index(before: np.ndarray, since: np.ndarray) -> float:
 
 
 def _money_totals(batch: Batch, predicted: Outcomes, orders_only: bool) -> pd.DataFrame:
-    discounts = torch.nn.functional.pad(batch.showings.discounts[batch.visits.showing], (2, 0)).double() / 100
+    discounts = _discounts(batch) / 100
     happened = torch.zeros_like(predicted.chances).scatter_(1, batch.outcomes()[:, None], 1.0)
     chances = predicted.chances.double(), happened.double()
     gross = (chances[0] * predicted.baskets).sum() / 100, batch.visits.basket.double().nansum() / 100

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from liftworks.models.dmcnet.arm_showings import LEAST_SHARE, arm_days
 from liftworks.models.dmcnet.history import DAY_ZERO, day_numbers
 from liftworks.models.dmcnet.open_days import open_days
+from liftworks.tables.market.campaign_arms import spells_seen
 
 VISIT = ["date", "shop_id", "customer_id"]
 OFFER = [*VISIT, "threshold", "discount", "triggered"]
@@ -18,10 +20,13 @@ class Shown(NamedTuple):
     rows: pd.DataFrame  # the log's rows, each with the position of its `showing`
 
 
-def shown_to_visits(visits: pd.DataFrame, calendar: pd.DataFrame, after: pd.Timestamp | None = None) -> Shown:
+def shown_to_visits(
+    visits: pd.DataFrame, calendar: pd.DataFrame, arms: pd.DataFrame, after: pd.Timestamp | None = None
+) -> Shown:
     """Cut each shop's open days, of those that follow `after`, at every Monday and every change of menu.
 
     Stretches with no visit are kept: in a log of orders alone, they are the evidence that a menu won nobody.
+    `arms` has the spells of trials by customer, each of which takes its share of a day from the shop's own menu.
     """
     days = open_days(visits)
     if after is not None:
@@ -36,18 +41,30 @@ def shown_to_visits(visits: pd.DataFrame, calendar: pd.DataFrame, after: pd.Time
     spell = np.searchsorted(keys(spells["shop_id"], day_numbers(spells["start"])), open_keys, side="right") - 1
     begins = (np.diff(numbers // 7, prepend=-1) != 0) | (np.diff(spell, prepend=-1) != 0)
     showing = begins.cumsum() - 1
+    split = arm_days(days, arms, visits) if len(arms) else pd.DataFrame({"place": [], "share": []}, dtype=int)
+    left = np.maximum(1 - np.bincount(split["place"], split["share"], len(days)), LEAST_SHARE)
     showings = pd.DataFrame(
         {
             "shop_id": days["shop_id"].array[begins],
             "date": DAY_ZERO + numbers[begins],
             "menu": spells["menu"].to_numpy()[spell[begins]],
-            "weeks": np.bincount(showing, days["weeks"]),
+            "weeks": np.bincount(showing, days["weeks"] * left),
         }
     )
     day = pd.Index(open_keys).get_indexer(keys(visits["shop_id"], day_numbers(visits["date"])))
-    return Shown(
-        showings, visits[day >= 0].assign(showing=showing[day[day >= 0]]).sort_values("showing", kind="stable")
-    )
+    rows = visits[day >= 0].assign(showing=showing[day[day >= 0]])
+    if len(split):
+        split = split.assign(
+            day=numbers[split["place"]], weeks=days["weeks"].to_numpy()[split["place"]] * split["share"]
+        )
+        own = split.groupby(["spell", split["day"] // 7]).agg({"day": "min", "weeks": "sum"})
+        spell = spells_seen(arms, rows)
+        place = own.index.get_indexer(pd.MultiIndex.from_arrays([spell, day_numbers(rows["date"]) // 7]))
+        rows = rows.assign(showing=np.where(place < 0, rows["showing"], len(showings) + place))
+        added = arms.loc[own.index.get_level_values("spell"), ["shop_id", "menu"]]
+        added = added.assign(date=DAY_ZERO + own["day"].to_numpy(), weeks=own["weeks"].to_numpy())
+        showings = pd.concat([showings, added.astype(showings.dtypes)], ignore_index=True)
+    return Shown(showings, rows.sort_values("showing", kind="stable"))
 
 
 def shown_in_offers(offers: pd.DataFrame) -> Shown:

@@ -11,3 +11,7 @@ class PeerError(RuntimeError):
 
 class SharedError(InputError):
     """Why a job between parties cannot run, in words that hold no data, and that the peer is told too."""
+
+
+class NotBegunError(InputError):
+    """The log ends before the trial that it was given for."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from liftworks.experiments.ab.menu_design import Options, design_menus
 from liftworks.experiments.ab.trial import evaluate_trial
 
 
@@ -51,3 +52,7 @@ def ad_counts(seed=0):
         income=(clicks * rng.uniform(0.4, 0.6, 200)).round(2),
         non_target_clicks=rng.binomial(clicks, np.where(new, 0.1, 0.3)),
     )
+
+
+def design_shops(history, menus, split, start, weeks, **options):
+    return design_menus(history, menus, start, Options(split, weeks, "shop", **options))

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-from ab.made_up import said, saved
+from ab.made_up import design_shops, said, saved
 from web.driving import SHOP, at_home, plan_for, publish, write_market
 
-from liftworks.experiments.ab.shop_design import design_shops
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.online import adoptions, publications
 from liftworks.online.database import Store

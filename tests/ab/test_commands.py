@@ -3,18 +3,22 @@
 import inspect
 import json
 import re
+from datetime import date, timedelta
 
+import httpx
 import pandas as pd
 import pytest
 from ab.made_up import ad_counts, evaluated, saved, users
-from flows.driving import command
+from flows.driving import command, eventually
 from prefect.artifacts import Artifact
 
 from liftworks import cli
 from liftworks.experiments.ab.simulated import write_history
+from liftworks.experiments.ab.traffic_design import design_traffic
 from liftworks.experiments.market import Market
 from liftworks.flows.ab.design import design
 from liftworks.flows.ab.evaluate import evaluate
+from liftworks.flows.ab.monitor import HARM_EVENT, monitor
 from liftworks.registry.tracking import client
 from liftworks.reports.trial_files import write_evaluation
 
@@ -23,7 +27,7 @@ MARKUP = "<b>=new|x</b>"
 
 def test_a_design_feeds_its_evaluation(prefect_api, tmp_path):
     (data, menus), out = write_history(tmp_path), tmp_path / "trial"
-    options = ["--menus", menus, "--start", "2025-03-03", "--weeks", 2, "--split", "old=3,new=1"]
+    options = ["--menus", menus, "--start", "2025-03-03", "--weeks", 2, "--split", "old=3,new=1", "--by", "shop"]
     designed = command("ab", "design", data, *options, "--out", out)
     assert "in shops: old 18, new 6. The control is old." in designed.out, designed.err
     assert list(pd.read_csv(out / "assignment.csv"))[:4] == ["shop_id", "arm", "start", "end"]
@@ -35,6 +39,26 @@ def test_a_design_feeds_its_evaluation(prefect_api, tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["sample_ratio_p"], summary["planned_split"]) == (1, {"old": 0.75, "new": 0.25})
     assert "Simulated." in (out / "report.html").read_text()
+
+
+def test_the_daily_run_waits_for_its_input_and_raises_an_event_on_harm(prefect_api, tmp_path):
+    assert monitor(return_state=True).name == "Waiting"
+    start, folder = date.today() - timedelta(days=3), tmp_path / "trial"
+    ids = pd.DataFrame({"id": [f"u{number}" for number in range(600)]})
+    designed = design_traffic(saved(ids, tmp_path / "ids.csv"), {"control": 0.5, "new": 0.5}, start, 2)
+    designed.write(folder)
+    clickers = ids[(ids.index % 2 == 0) & ((designed.plan.arms_of(ids["id"]) == "control") | (ids.index % 10 == 0))]
+    log = pd.concat([ids.assign(event="display"), clickers.assign(event="click")]).assign(
+        date=start + timedelta(days=2)
+    )
+    state = monitor(str(saved(log, tmp_path / "log.csv")), str(folder), return_state=True)
+    assert (state.name, state.message.partition(".")[0]) == ("Harm", "Stop new: it lowers ctr")
+    assert json.loads((folder / "summary.json").read_text())["day"] == 3
+    asked = {"filter": {"event": {"name": [HARM_EVENT]}}}
+    (event,) = eventually(
+        lambda: httpx.post(f"{prefect_api}/events/filter", json=asked, trust_env=False).json()["events"]
+    )
+    assert event["payload"]["decision"] == state.message
 
 
 def test_names_that_look_like_formulas_or_markup_stay_text(tmp_path):
@@ -49,11 +73,11 @@ def test_names_that_look_like_formulas_or_markup_stay_text(tmp_path):
 
 
 def test_results_reach_the_files_prefect_and_mlflow_with_users_text_as_text(prefect_api, tmp_path):
-    frame = ad_counts().replace({"new": MARKUP})
+    frame = ad_counts().replace({"new": MARKUP}).assign(city=["Leeds", "York"] * 100)
     file, out = saved(frame, tmp_path / "counts.csv"), tmp_path / "out"
-    ended = command("ab", "evaluate", file, "--preset", "ads", "--control", "old", "--out", out)
+    ended = command("ab", "evaluate", file, "--preset", "ads", "--segment", "city", "--control", "old", "--out", out)
     assert "cpa: better." in ended.out, ended.err
-    results = pd.read_csv(out / "results.csv").set_index("metric")
+    results = pd.read_csv(out / "results.csv").query("segment.isna()").set_index("metric")
     totals = frame[frame["arm"] == MARKUP].sum()
     assert results.loc["cpa", "value"] == pytest.approx(totals["income"] / totals["conversions"])
 
@@ -61,6 +85,9 @@ def test_results_reach_the_files_prefect_and_mlflow_with_users_text_as_text(pref
     assert page.count("<circle") == len(results)
     assert "| cpa | better |" in artifact
     assert "data:image/svg+xml" in artifact
+    assert "| Control (observed) | Arm (observed) | Relative change (interval) | Corrected p |" in artifact
+    assert "| cpa · city=York |" in artifact
+    assert artifact.index("Decision") < artifact.index("| cpa")
     assert "<b>" not in page + artifact
     experiment = client().get_experiment_by_name("trials").experiment_id
     (run,) = client().search_runs([experiment], "run_name = 'counts.csv'")

@@ -81,14 +81,14 @@ def test_the_permutation_test_matches_all_assignments_in_turn(rng, small_is_trea
     t = stats.ttest_ind(small, large, axis=1, equal_var=False).statistic
     samples = [Sample(values[4:]), Sample(values[:4])][:: 1 if small_is_treated else -1]
     exact = 2 * min(np.mean(t >= t[0]), np.mean(t <= t[0]))
-    assert PermutationTest(*samples).p_value() == pytest.approx(exact, abs=0.02)
+    assert PermutationTest(*samples, 0.05).p_value() == pytest.approx(exact, abs=0.02)
 
 
 def test_skewed_shops_keep_the_error_rate_that_welchs_test_loses(rng):
     treated, ours, theirs = np.arange(100) < 12, [], []
     for _ in range(400):
         sales = rng.lognormal(0, 2, 100)
-        ours.append(PermutationTest.if_needed(*arms(treated, sales)).p_value() < 0.05)
+        ours.append(PermutationTest.if_needed(*arms(treated, sales), 0.05).p_value() < 0.05)
         theirs.append(ttest_ind(sales[treated], sales[~treated], usevar="unequal")[1] < 0.05)
     assert 0.025 <= np.mean(ours) <= 0.075
     assert np.mean(theirs) > 0.12

@@ -14,7 +14,9 @@ INTERVAL = ["difference_low", "difference_high"]
 def test_empty_cells_are_named_and_their_units_do_not_narrow_the_interval(tmp_path):
     frame = users(lift=0.05)
     holed = frame.assign(spend=frame["spend"].mask(frame.index % 3 == 0))
-    evaluation = evaluated(holed, tmp_path, **SPEND)
+    with pytest.raises(InputError, match=r"134 empty cells, such as in row 2.*--empty zero.*--empty unknown"):
+        evaluated(holed, tmp_path, **SPEND)
+    evaluation = evaluated(holed, tmp_path, empty_is_zero=False, **SPEND)
     (finding,) = [each for each in evaluation.findings if "Empty cells in 'spend'" in each.message]
     assert (finding.count, finding.rows[:2]) == (134, (2, 5))
     assert "left out" in finding.message
@@ -79,7 +81,8 @@ def test_a_numerator_of_zero_has_the_absolute_interval(tmp_path):
 def test_an_arm_or_a_segment_with_one_unit_is_too_small_and_the_rest_is_reported(tmp_path):
     frame = users(lift=0.1).assign(city="Leeds")
     frame.loc[0, "arm"], frame.loc[399, "city"] = "lone", "York"
-    table = evaluated(frame, tmp_path, segments=["city"], **SPEND).table().set_index(["arm", "segment"])
+    split = {"old": 199 / 400, "new": 0.5, "lone": 1 / 400}
+    table = evaluated(frame, tmp_path, segments=["city"], split=split, **SPEND).table().set_index(["arm", "segment"])
     sound = [("new", ""), ("new", "city=Leeds")]
     assert table.loc[sound, "verdict"].tolist() == ["better", "better"]
     assert len(small := table.drop(sound)) == 4
@@ -117,7 +120,7 @@ def test_without_variation_before_the_estimate_is_unadjusted(tmp_path, constant)
 
 def test_one_unit_in_two_arms_is_refused_by_name(tmp_path):
     frame = users()
-    with pytest.raises(InputError, match="'u7' has both 'new' and 'old' as its arm"):
+    with pytest.raises(InputError, match=r"1 of 400 units .* 'u7', which has both 'new' and 'old' as its arm"):
         evaluated(pd.concat([frame, frame.loc[[7]].assign(arm="new")]), tmp_path, **SPEND)
 
 

@@ -6,11 +6,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from ab.made_up import row_of, said, saved
+from ab.made_up import design_shops, row_of, said, saved
 from statsmodels.stats.weightstats import ttest_ind
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.shop_design import design_shops, sensitivity_of
+from liftworks.experiments.ab.shop_design import sensitivity_of
 from liftworks.experiments.ab.stratification import deal
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.experiments.market import Market
@@ -59,6 +59,7 @@ def treated_shops(trial):
 
 
 def test_the_logs_give_the_sums_made_by_hand(trial, tmp_path):
+    margins = trial[1]["shops"].set_index("shop_id")["margin"]
     evaluation = evaluated(trial, tmp_path, segments=["category"])
     table, visits = evaluation.table().query("segment == ''").set_index("metric"), trial[1]["visits"]
     visits = visits[visits["shop_id"].isin(treated_shops(trial))]
@@ -68,9 +69,15 @@ def test_the_logs_give_the_sums_made_by_hand(trial, tmp_path):
     ]:
         net = (visits["basket"] - visits["discount_paid"])[rows].dropna()
         triggered = visits["discount_paid"][net.index] > 0
+        paid, orders = visits["discount_paid"][net.index], visits.loc[net.index]
+        tested = orders.loc[~orders["shop_id"].isin(MARKET.shop_ids[:2]), "basket"]
+        near = tested[tested.between(28, 52, "neither") | tested.between(49, 91, "neither")]
         assert table[column].to_dict() == pytest.approx(
             {
                 "gmv": net.sum() / 6 / scale,
+                "profit": (orders["shop_id"].map(margins) * orders["basket"] - paid).sum() / 6 / scale,
+                "discount_cost": paid.sum() / 6 / scale,
+                "basket_shift": (near.between(40, 40 * 70 / 55, "left") | (near >= 70)).mean(),
                 "orders": len(net) / 6 / scale,
                 "order_value": net.mean(),
                 "triggered_order_value": net[triggered].mean(),
@@ -106,14 +113,18 @@ def test_an_assigned_shop_with_no_orders_counts_as_zero(trial, tmp_path):
 
 def test_customers_who_buy_in_both_arms_bring_a_warning(trial, tmp_path):
     visits = trial[1]["visits"]
-    assert "sales that moved between shops look like gain" in said(evaluated(trial, tmp_path)).lower()
+    assert "sales that moved between the arms look like gain" in said(evaluated(trial, tmp_path)).lower()
     loyal = visits.assign(customer_id=visits["customer_id"] + visits["shop_id"])
     assert not evaluated(trial, tmp_path, visits=loyal).warnings
 
 
-def test_a_log_that_ends_early_warns_and_one_that_misses_the_trial_is_refused(trial, tmp_path):
+def test_a_log_that_ends_early_says_its_day_and_one_that_misses_the_trial_is_refused(trial, tmp_path):
     visits = trial[1]["visits"]
-    assert "Wait for its end" in said(evaluated(trial, tmp_path, visits=visits[visits["date"] < "2025-02-10"]))
+    assert evaluated(trial, tmp_path, visits=visits[visits["date"] < "2025-02-10"]).progress == (7, 14)
+    assert evaluated(trial, tmp_path, visits=visits[visits["date"].dt.day_of_week < 6]).progress == (
+        14,
+        14,
+    )  # closed on Sundays
     with pytest.raises(InputError, match="misses the trial"):
         evaluated(trial, tmp_path, visits=visits[visits["date"] < str(START)])
 
@@ -121,7 +132,7 @@ def test_a_log_that_ends_early_warns_and_one_that_misses_the_trial_is_refused(tr
 def test_a_shop_assigned_to_two_arms_is_refused(trial, tmp_path):
     rows = pd.read_csv(trial[0])
     twice = saved(pd.concat([rows, rows[:1].assign(arm="other")]), tmp_path / "twice.csv")
-    with pytest.raises(InputError, match="row 14, column 'shop_id': 'shop-001' is in two arms"):
+    with pytest.raises(InputError, match="1 of 12 units are in more than one arm, such as 'shop-001' in row 14"):
         evaluated((twice, trial[1]), tmp_path)
 
 
@@ -171,8 +182,10 @@ def test_every_place_in_the_line_has_the_same_chance_and_every_stretch_its_share
 def test_a_trial_too_small_for_the_predicted_lift_says_what_would_be_enough(history, menus):
     design = design_shops(history, menus, HALVES, START, 2)
     assert 0.03 < design.sensitivity.expected_lift < 0.04  # two shops keep their menus
-    assert "too small" in (words := " ".join(design.summary()))
-    assert f"About {design.sensitivity.units_needed:,} such shops would be enough" in words
+    assert "will not detect the predicted lift" in (words := " ".join(design.summary()))
+    assert "such shops" not in words  # not even ten times as many would do
+    larger = design_shops(history, menus, HALVES, START, 2, lift=0.3)
+    assert f"about {larger.sensitivity.units_needed} such shops" in " ".join(larger.summary())
     alike = np.random.default_rng(0).poisson(1000, (12, 8)).astype(float)
     ample = replace(design, sensitivity=sensitivity_of(alike, np.ones(12), design.counts, "control", 2, 0.2))
     assert "That is enough" in " ".join(ample.summary())
@@ -214,8 +227,6 @@ def test_further_weeks_leave_the_simulated_past_alone(trial):
     pd.testing.assert_frame_equal(trial[1]["visits"][: len(earlier)], earlier)
     longer = Market(shops=12, weeks=6, visits_per_week=60).tables()
     pd.testing.assert_frame_equal(MARKET.continued(2, longer["campaigns"]).tables()["visits"], longer["visits"])
-    with pytest.raises(InputError, match="start on Monday"):
-        MARKET.continued(2, longer["campaigns"].assign(end=lambda rows: rows["end"] - pd.Timedelta(days=2)))
 
 
 def test_an_id_that_a_spreadsheet_has_changed_is_a_warning(history, menus, trial, tmp_path):

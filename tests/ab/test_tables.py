@@ -28,9 +28,12 @@ def test_the_chain_difference_of_the_dmcnet_papers_table_4(tmp_path):
     assert "The metric ctr was left out, for lack of displays and visits." in said(evaluation)
 
 
-def test_a_shift_in_triggered_orders_comes_with_its_caveat(tmp_path):
-    frame = users(lift=0.2).assign(orders=100).rename(columns={"spend": "triggered_orders"})
-    assert "even if no basket changes" in row_of(evaluated(frame, tmp_path), "triggered_share")["note"]
+def test_more_discount_is_never_better(tmp_path):
+    frame = users(lift=0.2).assign(orders=100, triggered_orders=lambda f: f["spend"], discounts=lambda f: f["spend"])
+    verdicts = evaluated(frame, tmp_path).table().set_index("metric")["verdict"]
+    assert verdicts[["triggered_share", "discount_cost"]].tolist() == ["higher", "higher"]
+    own = {"discounts": "worse", "discountCost=spend": "worse", "sales_after_discount=spend": "better"}
+    assert evaluated(frame, tmp_path, metrics=list(own)).table()["verdict"].tolist() == list(own.values())
 
 
 def test_lower_cpa_and_nthr_are_better(tmp_path):
@@ -47,11 +50,12 @@ def test_the_correction_is_holms_and_decides_the_verdict(tmp_path):
     frame = pd.DataFrame({f"m{n}": rng.normal(10 + 0.1 * n * (arm != "old")) for n in range(6)})
     evaluation = evaluated(frame.assign(arm=arm), tmp_path, metrics=list(frame))
     table = evaluation.table()
-    assert table["p_adjusted"].tolist() == pytest.approx(multipletests(table["p_value"], method="holm")[1])
+    for _, family in table.groupby(table["metric"] == "m0"):  # the first metric decides, and is corrected apart
+        assert family["p_adjusted"].tolist() == pytest.approx(multipletests(family["p_value"], method="holm")[1])
     assert ((table["verdict"] == "better") == (table["p_adjusted"] < 0.05)).all()
     doubtful = table[(table["p_value"] < 0.05) & (table["verdict"] == "not yet known")]
     assert len(doubtful)
-    assert doubtful["note"].str.contains("among 12 comparisons").all()
+    assert doubtful["note"].str.contains("among 10 comparisons").all()
     assert evaluation.sample_ratio.p_value == pytest.approx(stats.chisquare([110, 100, 90]).pvalue)
 
     primary = row_of(evaluated(frame.assign(arm=arm), tmp_path, metrics=list(frame), primary="m2"), "m2")

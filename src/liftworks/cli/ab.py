@@ -16,9 +16,14 @@ app = typer.Typer(no_args_is_help=True, help="Design trials, and evaluate them."
 def design(
     data: Annotated[str, argument(ab.History, "DATA")],
     start: Annotated[str, option(ab.Start)],
-    weeks: Annotated[int, option(ab.Weeks)],
     out: OutFolder,
+    weeks: Annotated[int | None, option(ab.Weeks)] = None,
     menus: Annotated[str, option(ab.Menus)] = "",
+    by: Annotated[Literal["auto", "shop", "customer", "period"], option(ab.By)] = "auto",
+    washout: Annotated[int | None, option(ab.Washout)] = None,
+    learn: Annotated[bool, option(ab.Learn, "--learn")] = False,
+    budget: Annotated[float | None, option(ab.LearningBudget)] = None,
+    max_rate: Annotated[float, option(p.MaxRate)] = 0.3,
     split: Annotated[str, option(ab.NewSplit)] = "control=0.5,treatment=0.5",
     control: Annotated[str, option(ab.NewControl)] = "",
     vary: Annotated[bool, option(ab.Vary, "--vary")] = False,
@@ -32,7 +37,7 @@ def design(
     encoding: Encoding = "",
     answers: Answers = None,
 ) -> None:
-    """Assign shops or users to arms, and say what the trial can detect."""
+    """Assign shops, customers, periods or users to arms, and say what the trial can detect."""
     run_flow("ab.design:design", locals(), preload="liftworks.tasks.trial_design")
 
 
@@ -51,7 +56,10 @@ def evaluate(
     split: Annotated[str, option(ab.PlannedSplit)] = "",
     design: Annotated[Literal["randomised", "observational"], option(ab.Design)] = "randomised",
     segments: Annotated[list[str] | None, option(ab.Segments, "--segment")] = None,
-    empty: Annotated[Literal["unknown", "zero"], option(ab.Empty)] = "unknown",
+    empty: Annotated[Literal["ask", "unknown", "zero"], option(ab.Empty)] = "ask",
+    margin: Annotated[float | None, option(ab.Margin)] = None,
+    day: Annotated[str, option(ab.Day)] = "",
+    conversion_window: Annotated[int, option(ab.ConversionWindow)] = 30,
     non_targeting: Annotated[str, option(ab.NonTargeting)] = "",
     columns: Columns = None,
     dates: Dates = "auto",
@@ -61,6 +69,6 @@ def evaluate(
     answers: Answers = None,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
-    """Say what a trial did to each metric: better, worse, or not yet known."""
+    """Say what to do about a trial, and what it did to each metric."""
     parameters = {name: value for name, value in locals().items() if name != "seed"}  # nothing here is left to chance
     run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.trial_evaluation")

@@ -111,6 +111,6 @@ def _amended(dataset: Dataset, rewritten: dict[str, list[_Row]]) -> Dataset:
 
     findings = [found for found in dataset.findings if not found.message.startswith(_UNEXPLAINED)]
     findings.append(Finding("campaigns", "Menus that sellers adopted were entered for some shops.", len(rewritten)))
-    if unexplained := len(unexplained_orders(dataset.log, campaigns)):
+    if unexplained := len(unexplained_orders(dataset.log, campaigns, dataset.campaign_arms)):
         findings.append(Finding("visits", f"{_UNEXPLAINED} these discounts, and nor do adoptions.", unexplained))
     return replace(dataset, campaigns=campaigns, findings=tuple(findings))

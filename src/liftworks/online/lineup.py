@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.plan import FILE, TrialPlan
+from liftworks.experiments.ab.plan import FILE, MenuPlan, TrialPlan
 from liftworks.jobs.plans import RefusalError, check_name
 from liftworks.online.database import Store, timestamp
 from liftworks.privacy.rules import Rule
@@ -89,7 +89,7 @@ def advertisers(store: Store) -> list[Advertiser]:
 
 
 def traffic_plan(folder: Path) -> TrialPlan:
-    if (plan := TrialPlan.load(folder)) is None or not plan.salt:
+    if (plan := TrialPlan.load(folder)) is None or not plan.salt or isinstance(plan, MenuPlan):
         raise InputError(f"{folder} has no {FILE} that splits traffic. Make one with `liftworks ab design --traffic`.")
     return plan
 

@@ -16,6 +16,7 @@ def round_step(least: float) -> int:
 class Axis:
     low: float
     high: float
+    most_intervals: int = MOST_INTERVALS
 
     @classmethod
     def over(cls, *amounts: float) -> "Axis":
@@ -32,5 +33,5 @@ class Axis:
     def ticks(self) -> range:
         """Round amounts, but none so near the end that its label would stick out."""
         span = self.high - self.low
-        step = round_step(span / MOST_INTERVALS)
+        step = round_step(span / self.most_intervals)
         return range(math.ceil(self.low / step) * step, math.floor(self.high - 0.04 * span) + 1, step)

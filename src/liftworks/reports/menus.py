@@ -32,7 +32,7 @@ class Provenance:
     simulated: bool  # the data, or the model's
     orders_only: bool  # the log has no browsing visits
     why_assumed: str  # empty when the response was learned; else a clause such as "The log holds no campaigns"
-    trial_command: str  # designs a trial of the menus; empty if there are too few shops for one
+    trial_command: str  # designs a trial of the menus; empty for the sample
     findings: Sequence[Finding]
 
     @property

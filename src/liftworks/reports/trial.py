@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from liftworks.experiments.ab.comparison import UNADJUSTED
+from liftworks.experiments.ab.decision import Decision, decide
 from liftworks.experiments.ab.evaluation import Evaluation, Result
 from liftworks.reports import figures
 from liftworks.reports.axis import Axis
@@ -12,6 +14,12 @@ from liftworks.tables.sheets.sheet import Finding
 
 FORMAT_VERSION = 1
 ROWS_SHOWN = 5
+LABEL_LETTERS = 20
+TICKS = 4  # about as many as fit on a phone
+_AMOUNTS = {
+    "customer": "Amounts are totals over the trial, as if all customers had been in that arm.",
+    "period": "Amounts are for one shop and one period, without its washout.",
+}
 _POINTS = 10_000  # in a whole: the axis counts in whole numbers
 
 
@@ -53,6 +61,11 @@ class Line:
         )
 
     @property
+    def label(self) -> str:
+        """Short enough to stand beside its verdict on a phone. The arm is at the end, so the middle goes."""
+        return self.name if len(self.name) <= LABEL_LETTERS else f"{self.name[:10]}…{self.name[-9:]}"
+
+    @property
     def effect(self) -> str:
         """The lift, or where that has no interval the difference."""
         if self.lift_interval:
@@ -75,15 +88,68 @@ def finding_text(finding: Finding) -> str:
     return f"{finding.message} ({figures.count(finding.count, 'row')} of {finding.table}: {rows})"
 
 
+def day_of(evaluation: Evaluation) -> str:
+    if (progress := evaluation.progress) is None:
+        return ""
+    if progress.ended:
+        return f"Ended after {progress.days} days"
+    return f"Day {progress.day}" + (f" of {progress.days}" if progress.days else ", under way")
+
+
+def looks_of(evaluation: Evaluation) -> str:
+    if evaluation.running:
+        return "The trial is under way, so intervals are wider, and hold however often you look."
+    if evaluation.progress is None:
+        return "The trial is taken to have ended. If it is under way, give its day, as --day 3/14."
+    return ""
+
+
+def units_of(evaluation: Evaluation) -> str:
+    arms = ", ".join(f"{arm} {count:,}" for arm, count in evaluation.counts.items())
+    return f"{evaluation.noun.capitalize()}s: {arms}. The control is {evaluation.control}."
+
+
+def amounts_of(evaluation: Evaluation) -> str:
+    grouped = evaluation.by == "period" or evaluation.sample_ratio is None
+    return _AMOUNTS.get(evaluation.by if grouped else "", f"Amounts are means for one {evaluation.noun}.")
+
+
+def values_are(evaluation: Evaluation) -> str:
+    return "adjusted" if evaluation.adjustment != UNADJUSTED or evaluation.by == "period" else "observed"
+
+
+def promise_of(evaluation: Evaluation) -> list[str]:
+    """The design's predicted lift against what came."""
+    primary = [result.estimate for result in evaluation.overall if result.metric.name == "gmv"]
+    if (lift := evaluation.expected_lift) is None or len(primary) != 1 or math.isnan(primary[0].lift_low):
+        return []
+    fits = "within" if primary[0].lift_low <= lift <= primary[0].lift_high else "outside"
+    return [f"The predicted lift in gmv was {lift:+.1%}, which is {fits} the interval."] * (not evaluation.faults)
+
+
+def decision_of(evaluation: Evaluation) -> Decision:
+    decision = decide(evaluation)
+    return replace(decision, reasons=[*decision.reasons, *promise_of(evaluation)])
+
+
 def trial_page(evaluation: Evaluation, source: str) -> str:
-    lines = lines_of(evaluation, evaluation.overall)
+    overall, decision = lines_of(evaluation, evaluation.overall), decision_of(evaluation)
+    lines = [line for line in overall if not line.result.metric.mechanical]
     return render(
         "trial.html",
         format_version=FORMAT_VERSION,
         source=source,
         evaluation=evaluation,
+        decision=decision,
+        warnings=[warning for warning in evaluation.warnings if warning not in decision.reasons],
+        day=day_of(evaluation),
+        looks=looks_of(evaluation),
+        units=units_of(evaluation),
+        amounts=amounts_of(evaluation),
+        values_are=values_are(evaluation),
         lines=lines,
-        segments=lines_of(evaluation, evaluation.results[len(lines) :]),
+        mechanical=[line for line in overall if line.result.metric.mechanical],
+        segments=lines_of(evaluation, evaluation.results[len(overall) :]),
         findings=[finding_text(finding) for finding in evaluation.findings],
         permuted=any(result.estimate.test == "permutation" for result in evaluation.results),
         ratio_p=_p(evaluation.sample_ratio.p_value) if evaluation.sample_ratio else "",
@@ -94,7 +160,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
 
 def interval_plot(evaluation: Evaluation) -> str:
     """The lifts of all units with their intervals, as a standalone SVG."""
-    lines = lines_of(evaluation, evaluation.overall)
+    lines = [line for line in lines_of(evaluation, evaluation.overall) if not line.result.metric.mechanical]
     return render("trial_plot.svg", lines=lines, primary=evaluation.primary, **_plot(lines))
 
 
@@ -106,7 +172,7 @@ def _plot(lines: Sequence[Line]) -> dict[str, object]:
         spans.append([_POINTS * (end if math.isfinite(end) else estimate.lift) for end in ends])
     known = [end for span in spans for end in span if math.isfinite(end)]
     reach = max(map(abs, known), default=0) or _POINTS / 10
-    axis = Axis.over(-reach / 10, reach / 10, *known)
+    axis = replace(Axis.over(-reach / 10, reach / 10, *known), most_intervals=TICKS + 1)
     ticks = {axis.at(tick): f"{tick / 100:+g}%".replace("-", figures.MINUS) if tick else "0" for tick in axis.ticks}
     bars = [[axis.at(end) for end in span] if math.isfinite(span[1]) else None for span in spans]
     return {"bars": bars, "ticks": ticks, "zero": axis.at(0)}

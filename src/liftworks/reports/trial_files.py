@@ -5,7 +5,7 @@ from pathlib import Path
 
 from liftworks.experiments.ab.evaluation import Evaluation
 from liftworks.files import staged
-from liftworks.reports.trial import trial_page
+from liftworks.reports.trial import decision_of, trial_page
 from liftworks.tables import write_csv
 
 FORMAT = 1
@@ -31,11 +31,15 @@ def _summary(evaluation: Evaluation) -> dict[str, object]:
         "control": evaluation.control,
         "design": "randomised" if evaluation.randomised else "observational",
         "adjustment": evaluation.adjustment,
-        "primary": evaluation.primary or None,
+        "primary": evaluation.primary if evaluation.named_primary else None,
+        "decided_by": evaluation.primary,
         "units": evaluation.counts,
         "planned_split": ratio.shares if ratio and ratio.planned else None,
         "sample_ratio_p": ratio.p_value if ratio else None,
         "sample_ratio_passed": ratio.passed if ratio else None,
+        "decision": vars(decision_of(evaluation)),
+        "day": evaluation.progress and evaluation.progress.day,
+        "days": evaluation.progress and evaluation.progress.days,
         "verdicts": verdicts,
         "warnings": evaluation.warnings,
         "findings": [vars(finding) | {"rows": finding.rows[:100]} for finding in evaluation.findings],

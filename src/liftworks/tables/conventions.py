@@ -26,6 +26,10 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
     "repeats": ("drop", "keep"),
     "swapped": ("yes", "no"),
     "above": ("skip",),
+    "before": (),
+    "rows": ("units",),
+    "crossovers": ("drop",),
+    "yeses": ("once", "count"),
 }
 
 

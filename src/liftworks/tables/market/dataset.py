@@ -11,6 +11,7 @@ import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.tables.market import schemas
+from liftworks.tables.market.campaign_arms import joined, no_arms, with_arms
 from liftworks.tables.market.spells import discounts_due, spells
 from liftworks.tables.sheets.sheet import Finding
 
@@ -32,6 +33,7 @@ class Dataset:
             order_id.
         offers: date, shop_id, customer_id, threshold, discount, triggered, then the user's features.
         campaigns: shop_id, start, end (missing while open), threshold, discount.
+        campaign_arms: The same, with arm and hash_range, for the rows that only some customers saw.
         shops: shop_id, city, category, lat, lon, margin.
         customers: customer_id, age, gender, city, lat, lon.
         findings: Everything that the reader changed, dropped or distrusts.
@@ -47,6 +49,7 @@ class Dataset:
     findings: tuple[Finding, ...] = ()
     simulated: bool = False
     reconciliation: tuple[str, ...] = ()
+    campaign_arms: pd.DataFrame = field(default_factory=no_arms)
 
     def __post_init__(self) -> None:
         if (self.visits is None) == (self.offers is None):
@@ -66,7 +69,8 @@ class Dataset:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables by name, the log first."""
-        return {name: frame for name in schemas.DTYPES if (frame := getattr(self, name)) is not None}
+        tables = {name: frame for name in schemas.DTYPES if (frame := getattr(self, name)) is not None}
+        return tables | {"campaigns": joined(self.campaigns, self.campaign_arms)}
 
     @property
     def log(self) -> pd.DataFrame:
@@ -106,7 +110,9 @@ class Dataset:
         """Shops whose recent discounts look like a campaign that the table lacks, so their current menu is unknown."""
         if self.visits is None:
             return frozenset()
-        return shops_with_unknown_menus(self.visits, unexplained_orders(self.visits, self.campaigns))
+        return shops_with_unknown_menus(
+            self.visits, unexplained_orders(self.visits, self.campaigns, self.campaign_arms)
+        )
 
     def until(self, day: date | np.datetime64 | str) -> "Dataset":
         """The same, with the log up to and including `day`."""
@@ -122,13 +128,13 @@ def menu_calendar(dataset: Dataset) -> pd.DataFrame:
     return spells(dataset.campaigns, dataset.shop_ids, dataset.first_day, dataset.last_day)
 
 
-def unexplained_orders(visits: pd.DataFrame, campaigns: pd.DataFrame) -> pd.DataFrame:
+def unexplained_orders(visits: pd.DataFrame, campaigns: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
     """The orders that got a discount other than the one that their shop's menu pays."""
     paid = visits[(visits["discount_paid"] > 0).fillna(False) & visits["basket"].notna()].sort_values("date")
     if paid.empty:
         return paid
     calendar = spells(campaigns, paid["shop_id"].unique(), paid["date"].min(), paid["date"].max())
-    return paid[paid["discount_paid"] != discounts_due(paid, calendar)]
+    return paid[paid["discount_paid"] != with_arms(discounts_due(paid, calendar), paid, arms)]
 
 
 def shops_with_unknown_menus(visits: pd.DataFrame, unexplained: pd.DataFrame) -> frozenset[str]:

@@ -9,6 +9,7 @@ from liftworks.tables.cells.labels import some_of
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
+from liftworks.tables.market.campaign_arms import parted
 from liftworks.tables.market.dataset import (
     LEAST_BROWSING,
     RECENT,
@@ -50,20 +51,22 @@ def read_dataset(
             frames = {market.kind: market.log_frame()}
             log = frames[market.kind]
             frames |= market.other_tables(log["shop_id"], log["customer_id"])
+            campaigns = parted(frames.pop("campaigns", schemas.empty("campaigns")))
             if market.kind == "visits":
-                _note_on_visits(market.log.sheet, log, frames.get("campaigns", schemas.empty("campaigns")))
+                _note_on_visits(market.log.sheet, log, *campaigns.values())
             return Dataset(
                 **{table: schemas.canonical(table, frame) for table, frame in frames.items()},
+                **campaigns,
                 findings=market.findings(),
                 simulated=is_simulated(data.path),
                 reconciliation=tuple(market.reconciliation),
             )
 
 
-def _note_on_visits(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame) -> None:
+def _note_on_visits(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame, arms: pd.DataFrame) -> None:
     if (empty := visits["basket"].isna()).mean() < LEAST_BROWSING:
         sheet.note("So few baskets are empty that the log is taken to hold orders only.", empty)
-    orders = unexplained_orders(visits, campaigns)
+    orders = unexplained_orders(visits, campaigns, arms)
     shops = shops_with_unknown_menus(visits, orders)
     recent, unknown = orders["date"] > visits["date"].max() - RECENT, orders["shop_id"].isin(shops)
     named = some_of(sorted(shops), 10)

@@ -13,11 +13,12 @@ from liftworks.errors import InputError
 from liftworks.files import check_format, staged
 from liftworks.tables.layout import SIMULATED, named_tables
 from liftworks.tables.market import schemas
+from liftworks.tables.market.campaign_arms import parted
 from liftworks.tables.market.dataset import Dataset
 from liftworks.tables.output import write_csv_pieces
 from liftworks.tables.sheets.sheet import Finding
 
-FORMAT = 1
+FORMAT = 2  # which has a trial's arms among its campaigns; data without any is still written as version 1
 FINDINGS = "findings.json"
 FINDINGS_BY_ROW = "findings.csv"
 
@@ -34,7 +35,7 @@ def write_dataset(dataset: Dataset, folder: Path, *, by_row: bool = False) -> No
     marker = folder / SIMULATED
     if not dataset.simulated and marker.is_file() and marker.read_bytes() != _MARKER:
         raise InputError(f"{marker} would label this data as simulated. Choose another folder for the output.")
-    stamp = {"format": FORMAT, "fingerprint": dataset.fingerprint}
+    stamp = {"format": FORMAT if len(dataset.campaign_arms) else 1, "fingerprint": dataset.fingerprint}
     manifest = {
         "kind": _KIND,
         **stamp,
@@ -81,8 +82,9 @@ def read_prepared(folder: Path) -> Dataset | None:
             raise InputError(f"{folder} lacks a table, or holds one from another run. Prepare the data again.")
         if any(None in found for found in stamps.values()):
             return None
+        frames = {table: _read_table(table, folder / f"{table}.parquet") for table in tables}
         dataset = Dataset(
-            **{table: _read_table(table, folder / f"{table}.parquet") for table in tables},
+            **frames | parted(frames["campaigns"]),
             findings=tuple(Finding(**found | {"rows": tuple(found["rows"])}) for found in manifest["findings"]),
             simulated=(folder / SIMULATED).is_file(),
         )

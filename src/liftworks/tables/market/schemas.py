@@ -71,6 +71,8 @@ CAMPAIGNS = Schema(
         "end": _words("end_date ends ends_at to valid_to valid_until until last_day"),
         "threshold": _THRESHOLD,
         "discount": _DISCOUNT,
+        "arm": ["variant"],
+        "hash_range": [],
     }
 )
 SHOPS = Schema(

@@ -1,7 +1,7 @@
 """Which menu each shop had on show, day by day."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -61,8 +61,16 @@ def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame) -> np.ndarray:
     menus = pd.merge_asof(
         orders[["date", "shop_id"]], calendar.sort_values("start"), left_on="date", right_on="start", by="shop_id"
     )["menu"]
-    due = [
-        next((discount for threshold, discount in reversed(menu) if basket >= threshold), 0)
-        for menu, basket in zip(menus, orders["basket"].tolist(), strict=True)
-    ]
-    return np.array(due, dtype=np.int64)
+    numbers, distinct = pd.factorize(menus)
+    return payouts(numbers, distinct, orders["basket"].to_numpy(float)).astype(np.int64)
+
+
+def payouts(numbers: np.ndarray, menus: Sequence[Menu], baskets: np.ndarray) -> np.ndarray:
+    """What the highest tier reached pays on each basket, under the menu of its number."""
+    tiers = np.full((max(map(len, menus), default=0), len(menus), 2), np.inf)
+    for number, menu in enumerate(menus):
+        tiers[: len(menu), number] = np.reshape(menu, (-1, 2))
+    due = np.zeros(len(baskets))
+    for tier in tiers:
+        due = np.where(baskets >= tier[numbers, 0], tier[numbers, 1], due)
+    return due

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from liftworks.errors import InputError
+from liftworks.errors import InputError, NotBegunError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.conventions import Conventions
@@ -18,8 +19,10 @@ from liftworks.tables.sheets.headers import Matched, Schema, find_column, header
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.assignments import Assignment
+from liftworks.tables.trials.conversions import MATURED, WINDOW_DAYS, Attribution, attribute
+from liftworks.tables.trials.repeats import settle_repeats
 from liftworks.tables.trials.trial_table import ARM_HEADERS
-from liftworks.tables.trials.units import ARM, MOST_LABELS, Tally, Units, labels_of
+from liftworks.tables.trials.units import ARM, MOST_LABELS, Progress, Tally, Units, labels_of
 
 TABLE = "events"
 EVENTS = Schema(
@@ -35,6 +38,7 @@ EVENTS = Schema(
     }
 )
 _KINDS = {"request": 0, "display": 1, "impression": 1, "click": 2, "conversion": 3}
+_OF_CONVERSION_RATES = ("displays", "clicks", "conversions", "income")
 
 IsListed = Callable[[Column], np.ndarray]
 ArmOf = Callable[[pd.Series], np.ndarray]
@@ -48,6 +52,7 @@ class EventOptions:
         assignment: Units and their arms. Events outside its dates are the before period, or are left out.
         arm_of: Gives the arms of units that neither the log nor the assignment places.
         non_targeting: Tells which ids are on the non-targeting list, in place of the `non_target` column.
+        window: The most days from a click to its conversion.
     """
 
     assignment: Assignment | None = None
@@ -55,6 +60,7 @@ class EventOptions:
     non_targeting: IsListed | None = None
     segments: Sequence[str] = ()
     conventions: Conventions | None = None
+    window: int = WINDOW_DAYS
 
 
 def find_events(
@@ -79,9 +85,9 @@ def read_events(files: Sequence[Path], headers: Mapping[str, str], options: Even
     """`headers` maps our column names to the user's."""
     with read_table(files, _known(headers), options.conventions, ROWS_NAMED) as table:
         log = _Log(table, headers, options, needs_arms=not (options.assignment or options.arm_of))
-        findings = table.sheet.findings(TABLE) + (options.assignment.findings if options.assignment else [])
         tally, path = log.tally, table.sheet.path
-        arms, in_trial = tally.label(ARM), tally.present(before=False)
+        arms, in_trial = tally.label(ARM), tally.present(before=False) & ~tally.crossovers
+        findings = table.sheet.findings(TABLE) + (options.assignment.findings if options.assignment else [])
         if options.arm_of and (newcomers := arms.isna() & in_trial).any():
             placed = options.arm_of(tally.ids(newcomers))
             arms = arms.set_categories(sorted({*arms.categories, *placed})).copy()
@@ -89,13 +95,14 @@ def read_events(files: Sequence[Path], headers: Mapping[str, str], options: Even
         if (unplaced := arms.isna() & in_trial).any():
             message = f"Units in no arm, such as {tally.ids(unplaced).min()!r}, were left out."
             findings.append(Finding(TABLE, message, int(unplaced.sum())))
-        kept, segments = ~arms.isna(), {name: tally.label(name) for name in options.segments}
-    after, before = ({name: sums[kept] for name, sums in period.items()} for period in tally.sums())
-    if not any(sums.any() for sums in after.values()):
-        raise InputError(f"{path} has no display, click or conversion by a unit in an arm. Check that the ids agree.")
+        segments, (after, before) = {name: tally.label(name) for name in options.segments}, tally.sums()
+        ids = tally.notable_ids(after, before)
     before = {name: sums.astype("float64") * log.scale for name, sums in before.items()}
-    segments = {name: labels[kept] for name, labels in segments.items()}
-    return Units(arms[kept].remove_unused_categories(), after, before, segments, findings, simulated=is_simulated(path))
+    units = Units(arms, after, before, segments, findings, simulated=is_simulated(path), ids=ids)
+    units = replace(units, progress=log.progress, pending=log.pending).only(~arms.isna())
+    if not any(sums.any() for sums in units.after.values()):
+        raise InputError(f"{path} has no display, click or conversion by a unit in an arm. Check that the ids agree.")
+    return units
 
 
 def read_history(
@@ -116,14 +123,24 @@ class _Log:
         columns = match_columns(table.sheet, EVENTS, headers)
         columns.require("id", "event", *[ARM] * needs_arms)
         self._table, self._headers, self.days, self.scale = table, columns.headers, 0, 0.0
+        self.progress: Progress | None = None
+        self.pending: dict[str, str] = {}
         table.drop_totals(
             columns, "event", " OR ".join(f"{table.names[columns[name].header]} IS NULL" for name in ("event", "id"))
         )
         user = self._ids("id", "a user's id")
         unit = self._ids("unit", "a unit's id") if "unit" in columns else user
         assigned = options.assignment.rows if options.assignment else pd.DataFrame(columns=["start", "end"])
-        # Arms in the log itself say that all of it is the trial, so its dates need no parsing.
-        before = self._by_date(assigned) if "date" in columns and not needs_arms else "false"
+        kind = sql.parsed(table, self._headers["event"], _kinds, "TINYINT")
+        unknown = f"FROM {table.select(kind=kind)} WHERE kind IS NULL"
+        table.refuse(self._headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
+        before, attribution = "false", None
+        clicked, converted = (f"{kind} = {_KINDS[name]}" for name in ("click", "conversion"))
+        if "date" in columns and (day := self._days(assigned, f"{clicked} OR {converted}")):
+            (log_end,) = table.one(f"SELECT max(day) FROM {table.select(day=day)}")
+            if attribution := attribute(table, user, day, clicked, converted, options.window):
+                day = f"coalesce({attribution.click_day}, {day})"
+            before, last = self._by_date(day, assigned, log_end)
 
         places, names = {}, {}
         given = {name: pd.factorize(assigned[name]) for name in (ARM, *options.segments) if name in assigned}
@@ -137,7 +154,9 @@ class _Log:
                 place if own == names[name] or not own else f"{[names[name].index(each) for each in own]}[{place} + 1]"
             )
             places[f"l{at}"] = (f"if({before}, NULL, {place})" if name == ARM else place) + "::TINYINT"
-        counts = self._counts(user, options.non_targeting)
+        counts = self._counts(user, kind, options.non_targeting)
+        if attribution:
+            counts |= self._attributed(counts, attribution, day, last)
         rows = table.select(
             unit=unit, before=before, **places, **{f"v{at}": each for at, each in enumerate(counts.values())}
         )
@@ -158,33 +177,58 @@ class _Log:
         self._table.require(self._headers[name], ids := sql.ids(self._table, self._headers[name], parse_ids), what)
         return ids
 
-    def _by_date(self, assigned: pd.DataFrame) -> str:
-        """Drop the events after the trial's end, and give the condition for those before its start."""
-        table, date = self._table, sql.days(self._table, self._headers["date"])
-        start, end = (None if pd.isna(day) else day.date() for day in (assigned["start"].min(), assigned["end"].max()))
-        dated, late = table.select(date=date), f"date > '{end or 'infinity'}'"
-        query = f"SELECT min(date), max(date) FILTER (NOT {late}), bool_or({late}), bool_or(date IS NULL) FROM {dated}"
-        first, last, has_late, has_none = table.one(query)
-        if has_none:
-            table.require(self._headers["date"], date, "a date")
+    def _days(self, assigned: pd.DataFrame, acted: str) -> str:
+        """Empty if the log has no dates, and the assignment needs none. Repeated rows are settled here."""
+        table, header = self._table, self._headers["date"]
+        day, dated = sql.days(table, header), assigned[["start", "end"]].notna().any(axis=None)
+        if not dated and table.sheet.cells[header].isna().all():
+            return ""
+        undated = f"FROM {table.select(day=day, needed='true' if dated else acted)} WHERE needed AND day IS NULL"
+        table.refuse(header, undated, "stands where a date is needed. Fill it in, or delete the row.")
+        # A user may well click twice in a day, but not twice in a second.
+        if table.sheet.cells[header].astype("str").str.contains(r"\d:\d\d:(?!00)\d\d").any():
+            settle_repeats(table, self._headers["id"], acted, table.sheet.conventions or Conventions(), detailed=True)
+        return day
+
+    def _by_date(self, day: str, assigned: pd.DataFrame, log_end: date) -> tuple[str, date]:
+        """Drop the events after the trial's end. Gives the condition for those before its start, and its last day."""
+        table = self._table
+        start, end = (
+            None if pd.isna(each) else each.date() for each in (assigned["start"].min(), assigned["end"].max())
+        )
+        dated, late = table.select(day=day), f"day > '{end or 'infinity'}'"
+        first, last, has_late = table.one(
+            f"SELECT min(day), max(day) FILTER (NOT {late}), bool_or({late}) FROM {dated}"
+        )
         if last is None or (start and last < start):
-            raise InputError(
+            raise (InputError if has_late else NotBegunError)(
                 f"{table.sheet.path} has no events within the trial's dates. Check the dates of the assignment."
             )
         if has_late:
             table.note("Events after the trial's end were left out.", f"FROM {dated} WHERE {late}")
             table.delete(f"SELECT row FROM {dated} WHERE {late}")
-        self.days = (last - first).days + 1
-        if not (start and first < start):
-            return "false"
-        self.scale = ((last - start).days + 1) / (start - first).days
-        return f"({date} < '{start}')"
+        self.days, began = (last - first).days + 1, start or first
+        planned = end and Progress((min(log_end, end) - began).days + 1, (end - began).days + 1)
+        self.progress = planned or Progress.if_fresh(began, log_end)
+        if first >= began:
+            return "false", last
+        self.scale = ((last - began).days + 1) / (began - first).days
+        return f"({day} < '{began}')", last
 
-    def _counts(self, user: str, listed: IsListed | None) -> dict[str, str]:
+    def _attributed(self, counts: dict[str, str], attribution: Attribution, day: str, last: date) -> dict[str, str]:
+        """The counts that differ once each conversion belongs to its click."""
+        found = {"all_conversions": counts["conversions"], "conversions": f"({attribution.click_day} NOTNULL)::DOUBLE"}
+        if attribution.still_arriving:
+            reason = "Conversions come days after their clicks, and the log is too short to show them all."
+            self.pending = dict.fromkeys(["conversions", "all_conversions", f"{MATURED}conversions"], reason)
+        if (until := attribution.mature_until) < last:
+            self._table.sheet.note(f"Clicks after {until} may still convert, so rates of conversion leave them out.")
+            some = {name: each for name, each in (counts | found).items() if name in _OF_CONVERSION_RATES}
+            found |= {MATURED + name: f"if({day} <= '{until}', {each}, 0)" for name, each in some.items()}
+        return found
+
+    def _counts(self, user: str, kind: str, listed: IsListed | None) -> dict[str, str]:
         table, headers = self._table, self._headers
-        kind = sql.parsed(table, headers["event"], _kinds, "TINYINT")
-        unknown = f"FROM {table.select(kind=kind)} WHERE kind IS NULL"
-        table.refuse(headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
         counts = {f"{name}s": f"({kind} = {_KINDS[name]})::DOUBLE" for name in ("display", "click", "conversion")}
         clicked = f"{kind} = {_KINDS['click']}"
         if "cost" in headers:

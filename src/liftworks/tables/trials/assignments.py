@@ -15,21 +15,35 @@ from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Schema, find_column, match_columns
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, read_table
-from liftworks.tables.trials.trial_table import ARM_HEADERS, UNIT_HEADERS
+from liftworks.tables.trials.trial_table import ARM_HEADERS
+from liftworks.tables.trials.unit_column import UNIT_HEADERS
+from liftworks.tables.trials.units import crossovers_refused
 
+COUNTED_FROM = "counted_from"  # in a switchback, the first day of a period after its washout
 _DATES = schemas.CAMPAIGNS.synonyms
 _SCHEMA = Schema(
-    {"shop_id": [], "unit_id": UNIT_HEADERS, "arm": ARM_HEADERS, "start": _DATES["start"], "end": _DATES["end"]}
+    {
+        "shop_id": [],
+        "unit_id": UNIT_HEADERS,
+        "arm": ARM_HEADERS,
+        "start": _DATES["start"],
+        "end": _DATES["end"],
+        COUNTED_FROM: [],
+    }
 )
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """`rows` is indexed by unit. It has `arm`, `start` and `end` (missing if not given), and any others wanted."""
+    """`rows` is indexed by unit. It has `arm`, `start` and `end` (missing if not given), and any others wanted.
+
+    A switchback has a row for each of a shop's periods, with `counted_from`. `header` is that of the units.
+    """
 
     path: Path
     rows: pd.DataFrame
     findings: list[Finding]
+    header: str
 
 
 def read_assignment(
@@ -48,6 +62,11 @@ def read_assignment(
             "start": sql.days(table, start, end),
             "end": sql.days(table, end, start),
         }
+        if switchback := columns.headers.get(COUNTED_FROM):
+            columns.require("start", "end")
+            values[COUNTED_FROM] = sql.days(table, switchback, start)
+            for header, name in [(start, "start"), (end, "end"), (switchback, COUNTED_FROM)]:
+                table.require(header, values[name], "a date")
         table.require(unit, values["unit"], "a unit's id")
         table.require(arm, values["arm"], "an arm")
         rows = table.frame(f"FROM {table.select(**{f'v{at}': value for at, value in enumerate(values.values())})}")
@@ -58,14 +77,21 @@ def read_assignment(
             table.require(start, values["start"], "a date")
         if (backwards := rows["end"] < rows["start"]).any():
             table.column(end).refuse(backwards, "is before the trial's start. Correct one of the dates.")
-        if len(table.repeated(f"SELECT {sql.key_of('unit')} FROM {table.select(unit=values['unit'])}")):
+        if switchback:
+            rows = rows.astype({COUNTED_FROM: DAY}).drop_duplicates()
+        elif len(table.repeated(f"SELECT {sql.key_of('unit')} FROM {table.select(unit=values['unit'])}")):
             rows = _once_each(rows, table.column(unit))
-        return Assignment(path, rows.set_index("unit"), sheet.findings("assignment"))
+        return Assignment(path, rows.set_index("unit"), sheet.findings("assignment"), unit)
 
 
 def _once_each(rows: pd.DataFrame, unit: Column) -> pd.DataFrame:
     in_two_arms = rows["arm"] != rows.groupby("unit")["arm"].transform("first")
-    unit.refuse(in_two_arms, "is in two arms. A unit may be in only one: correct or remove its rows.")
+    if len(crossed := rows.loc[in_two_arms, "unit"].unique()):
+        if not (unit.sheet.conventions and unit.sheet.conventions.answer("crossovers")):
+            example = f"{crossed[0]!r} in row {in_two_arms.idxmax():,}"
+            raise crossovers_refused(unit.sheet.path, len(crossed), rows["unit"].nunique(), example)
+        unit.sheet.note("Units in more than one arm were left out.", gone := rows["unit"].isin(crossed))
+        rows = rows[~gone]
     unit.sheet.note("Repeated rows were dropped.", repeated := rows.duplicated())
     unit.refuse(rows["unit"][~repeated].duplicated(), "comes twice, with different dates or details. Keep one row.")
     return rows[~repeated]

@@ -14,10 +14,11 @@ from liftworks.tables.cells.expressions import key_of
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
+from liftworks.tables.market.campaign_arms import parted, with_arms
 from liftworks.tables.market.dataset import LEAST_BROWSING, Dataset
 from liftworks.tables.market.market_files import opened_market
 from liftworks.tables.market.prepared import read_prepared
-from liftworks.tables.market.spells import spells
+from liftworks.tables.market.spells import Menu, payouts, spells
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.sheets.table import ROWS_NAMED
 
@@ -33,6 +34,7 @@ class ShopLog:
         visits: `day` (see `day_numbers`), `shop` (a place in `shop_ids`), `customer` (a number, or `GUEST`), and
             `basket` and `discount_paid` in cents, as floats that are NaN where empty. The rows are in no order.
         shop_ids: Those of the visits.
+        customer_ids: By their numbers. Empty unless they were asked for, or the campaigns have arms.
     """
 
     visits: pd.DataFrame
@@ -41,6 +43,8 @@ class ShopLog:
     shops: pd.DataFrame
     findings: tuple[Finding, ...]
     simulated: bool
+    campaign_arms: pd.DataFrame
+    customer_ids: pd.Index
 
     @classmethod
     def of(cls, dataset: Dataset) -> "ShopLog":
@@ -48,10 +52,12 @@ class ShopLog:
             raise InputError(_NO_BASKETS)
         log = dataset.visits
         shops, shop_ids = pd.factorize(log["shop_id"])
+        customers, customer_ids = pd.factorize(log["customer_id"])
         money = {name: log[name].to_numpy(dtype="float64", na_value=np.nan) for name in ("basket", "discount_paid")}
-        who = {"shop": shops.astype(np.int32), "customer": pd.factorize(log["customer_id"])[0]}
+        who = {"shop": shops.astype(np.int32), "customer": customers}
         visits = pd.DataFrame({"day": day_numbers(log["date"]), **who, **money}, copy=False)
-        return cls(visits, shop_ids, dataset.campaigns, dataset.shops, dataset.findings, dataset.simulated)
+        about = dataset.findings, dataset.simulated, dataset.campaign_arms
+        return cls(visits, shop_ids, dataset.campaigns, dataset.shops, *about, customer_ids)
 
     @cached_property
     def first_day(self) -> pd.Timestamp:
@@ -69,11 +75,19 @@ class ShopLog:
         """In cents, for some of the visits: `discount_paid`, or else what the shop's campaigns pay."""
         discounts = orders["discount_paid"].to_numpy(copy=True)
         if (unknown := np.isnan(discounts)).any():
-            starts, menus, thresholds, amounts = self._calendar
-            shop, day, basket = (orders[name].to_numpy()[unknown] for name in ("shop", "day", "basket"))
-            menu, due = menus[np.searchsorted(starts, _shop_days(shop, day), side="right") - 1], np.zeros(len(basket))
-            for threshold, amount in zip(thresholds, amounts, strict=True):
-                due = np.where(basket >= threshold[menu], amount[menu], due)
+            starts, numbers, menus = self._calendar
+            shop, day, customer, basket = (
+                orders[name].to_numpy()[unknown] for name in ("shop", "day", "customer", "basket")
+            )
+            due = payouts(numbers[np.searchsorted(starts, _shop_days(shop, day), side="right") - 1], menus, basket)
+            if len(self.campaign_arms):
+                ids = self.customer_ids.take(customer, fill_value=np.nan) if len(self.customer_ids) else None
+                named = {
+                    "date": day.astype("datetime64[D]").astype(DAY),
+                    "shop_id": self.shop_ids[shop],
+                    "customer_id": ids,
+                }
+                due = with_arms(due, pd.DataFrame({**named, "basket": basket}), self.campaign_arms)
             discounts[unknown] = due
         return discounts
 
@@ -86,19 +100,18 @@ class ShopLog:
         return Dataset(visits, campaigns=self.campaigns, shops=self.shops, simulated=self.simulated)
 
     @cached_property
-    def _calendar(self) -> tuple[np.ndarray, ...]:
-        """Where each spell starts and the number of its menu; and by tier and menu, the threshold and the discount."""
+    def _calendar(self) -> tuple[np.ndarray, np.ndarray, list[Menu]]:
+        """Where each spell starts and the number of its menu, and the menus."""
         calendar = spells(self.campaigns, self.shop_ids, self.first_day, self.last_day)
         numbers, menus = pd.factorize(calendar["menu"])
-        tiers = np.full((max(map(len, menus)), len(menus), 2), np.inf)
-        for number, menu in enumerate(menus):
-            tiers[: len(menu), number] = np.reshape(menu, (-1, 2))
         starts = _shop_days(self.shop_ids.get_indexer(calendar["shop_id"]), day_numbers(calendar["start"]))
-        return starts, numbers, tiers[..., 0], tiers[..., 1]
+        return starts, numbers, list(menus)
 
 
-def read_shop_log(path: Path, mapping: Mapping[str, str], conventions: Conventions) -> ShopLog:
-    """The visits that `read_dataset` would give, with numbers in place of their ids."""
+def read_shop_log(
+    path: Path, mapping: Mapping[str, str], conventions: Conventions, *, customers: bool = False
+) -> ShopLog:
+    """The visits that `read_dataset` would give, with numbers in place of their ids. `customers` keeps theirs too."""
     if path.is_dir() and (prepared := read_prepared(path)):
         return ShopLog.of(prepared)
     with opened_market(path, mapping, conventions, ROWS_NAMED) as market:
@@ -107,19 +120,28 @@ def read_shop_log(path: Path, mapping: Mapping[str, str], conventions: Conventio
         table = market.log
         shop_ids = table.frame("SELECT DISTINCT shop_id FROM lines")["shop_id"].sort_values(ignore_index=True)
         table.add("shops", shop_ids.rename_axis("shop").reset_index())
+        frames = market.other_tables(shop_ids)
+        campaigns, arms = parted(frames.get("campaigns", schemas.empty("campaigns"))).values()
+        ids, key = pd.Series(dtype="str"), key_of("customer_id")
+        if customers := customers or len(arms) > 0:
+            named = (
+                f"SELECT {key} AS key, any_value(customer_id) AS id FROM lines WHERE customer_id NOTNULL GROUP BY key"
+            )
+            ids = table.frame(named).set_index("key")["id"]
         columns = table.arrays(
             f"""SELECT (date - DATE '1970-01-01')::INT AS day, shop::INT AS shop, basket::DOUBLE AS basket,
                 discount_paid::DOUBLE AS discount_paid,
-                if(basket IS NULL OR customer_id IS NULL, 0, {key_of("customer_id")}) AS customer
+                if(basket IS NULL AND NOT {customers} OR customer_id IS NULL, 0, {key}) AS customer
             FROM lines JOIN shops USING (shop_id)"""
         )
-        frames = {name: schemas.canonical(name, frame) for name, frame in market.other_tables(shop_ids).items()}
         findings = (*(Finding("totals", line, 1) for line in market.reconciliation), *market.findings())
     keys = columns["customer"]
-    columns["customer"] = np.where(keys == 0, GUEST, pd.factorize(keys)[0]).astype(np.int32)
+    columns["customer"] = np.where(
+        keys == 0, GUEST, ids.index.get_indexer(keys) if customers else pd.factorize(keys)[0]
+    ).astype(np.int32)
     visits = pd.DataFrame(columns, copy=False).astype({"basket": "float64", "discount_paid": "float64"})
-    campaigns, shops = (frames.get(name, schemas.empty(name)) for name in ("campaigns", "shops"))
-    return ShopLog(visits, pd.Index(shop_ids), campaigns, shops, findings, is_simulated(path))
+    shops = schemas.canonical("shops", frames.get("shops", schemas.empty("shops")))
+    return ShopLog(visits, pd.Index(shop_ids), campaigns, shops, findings, is_simulated(path), arms, pd.Index(ids))
 
 
 def day_numbers(dates: pd.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A table of a trial's outcomes: an arm and some numbers on each row, and any number of rows for a unit."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,27 +13,25 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.amounts import parse_numbers
-from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
-from liftworks.tables.conventions import Conventions
+from liftworks.tables.cells.labels import parse_flags, parse_ids
+from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.layout import files_of, is_simulated
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, find_column, header_key
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
+from liftworks.tables.trials.periods import before_of, find_period
+from liftworks.tables.trials.repeats import could_matter, settle_repeats
+from liftworks.tables.trials.unit_column import UNIT_HEADERS, randomised_column
 from liftworks.tables.trials.units import ARM, Tally, Units, labels_of
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
-UNIT_HEADERS = (
-    *("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id"),
-    *("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id", "id"),
-)
 ARM_HEADERS = (ARM, "variant", "group")
 
 _SYNONYMS = {UNIT: UNIT_HEADERS, ARM: ARM_HEADERS, "displays": ("displays", "impressions")}
 # Not conversions, which attribution models split into fractions.
 _COUNTS = {"displays", "visits", "clicks", "orders", "triggered_orders", "non_target_clicks"}
 _GROUPED = r"\d+|[1-9]\d{0,2}(?:[.,]\d{3})+"
-_IS_BEFORE = {"before": True, "pre": True, "baseline": True, "after": False, "post": False, "during": False}
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,16 @@ class Wanted:
     Attributes:
         required, optional: Columns of numbers.
         headers: The user's headers for `arm`, `unit`, `period` or any of those.
-        empty_is_zero: Otherwise an empty cell makes its unit's sum unknown.
+        empty_is_zero: If false, an empty cell makes its unit's sum unknown. If None, the user has not said.
+        in_ratios: The columns that a ratio reads, in which every yes counts.
     """
 
     required: Collection[str] = ()
     optional: Collection[str] = ()
     segments: Sequence[str] = ()
     headers: Mapping[str, str] = field(default_factory=dict)
-    empty_is_zero: bool = False
+    empty_is_zero: bool | None = None
+    in_ratios: Collection[str] = ()
 
     @property
     def keys(self) -> set[str]:
@@ -65,36 +66,79 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
         unlabelled = " OR ".join(f"{table.names[headers[name]]} IS NULL" for name in (ARM, UNIT) if name in headers)
         count = table.rows - table.drop_totals(Matched(table.sheet, headers), ARM, unlabelled)
         labels = {name: labels_of(table, headers[name], name) for name in (ARM, *wanted.segments)}
+        table.require(headers[ARM], labels[ARM][0], "an arm")
         names = [name for name in (*wanted.required, *wanted.optional) if name in headers]
-        values = [sql.numbers(table, headers[name], partial(_numbers, is_count=name in _COUNTS)) for name in names]
-        unit = sql.ids(table, headers[UNIT], parse_ids) if UNIT in headers else "row"
-        before = sql.parsed(table, headers[PERIOD], _is_before, "BOOL") if PERIOD in headers else "false"
-        for name, value, what in [
-            (UNIT, unit, "a unit's id"),
-            (ARM, labels[ARM][0], "an arm"),
-            (PERIOD, before, "a period"),
-        ]:
-            if name in headers:
-                table.require(headers[name], value, what)
+        values = {
+            name: sql.numbers(table, headers[name], partial(_numbers, is_count=name in _COUNTS)) for name in names
+        }
+        unit, before = _unit_and_period(table, headers, wanted, labels[ARM][0], conventions)
+
+        yes_no = _yes_no(table, values, wanted) if conventions.answer("yeses") != "count" else frozenset()
+        if UNIT in headers and (summed := [value for name, value in values.items() if name not in yes_no]):
+            counted, detailed = " OR ".join(f"{value} <> 0" for value in summed), bool(_unused(table, headers))
+            count -= settle_repeats(table, headers[UNIT], counted, conventions, detailed=detailed)
 
         empty = "0" if wanted.empty_is_zero else "'nan'"
-        columns = {f"v{at}": f"coalesce({value}, {empty})" for at, value in enumerate(values)}
+        columns = {f"v{at}": f"coalesce({value}, {empty})" for at, value in enumerate(values.values())}
         columns |= {f"l{at}": places for at, (places, _) in enumerate(labels.values())}
         rows = table.select(unit=unit, before=before, **columns)
         tally = Tally(table, rows, {name: found for name, (_, found) in labels.items()}, names)
         arms, sums = tally.label(ARM), tally.sums()
-        gaps = [
-            name for name in names if wanted.empty_is_zero or any(np.isnan(each.get(name, 0)).any() for each in sums)
-        ]
-        for name in gaps:
-            empties = f"FROM {table.select(value=values[names.index(name)], before=before)} WHERE value IS NULL"
-            _note_empty_cells(table, headers[name], empties, wanted.empty_is_zero)
+        for name, value in values.items():
+            if wanted.empty_is_zero or any(np.isnan(each.get(name, 0)).any() for each in sums):
+                empties = f"FROM {table.select(value=value, before=before)} WHERE value IS NULL"
+                _settle_empty_cells(table, headers[name], empties, wanted.empty_is_zero)
+            if name in yes_no and (sums[0][name] > 1).any():
+                table.sheet.note(
+                    f"{headers[name]!r} says yes or no, so a unit counts once however many of its rows say yes. To "
+                    f"count them all, give {option('yeses', 'count')}."
+                )
         findings = [_unit_finding(headers, count, len(arms)), *table.sheet.findings(TABLE)]
         segments = {name: tally.label(name) for name in wanted.segments}
-        units = Units(arms, sums[0], sums[1], segments, findings, simulated=is_simulated(path))
-        if gaps and not wanted.empty_is_zero:
-            units.warnings.append("Some cells are empty, as the findings list. If empty means zero, use --empty zero.")
-        return _with_absences(units, tally) if tally.has_before else units
+        ids = {place: name if UNIT in headers else f"row {name}" for place, name in tally.notable_ids(*sums).items()}
+        units = Units(arms, *sums, segments, findings, simulated=is_simulated(path), ids=ids, yes_no=yes_no)
+        return (_with_absences(units, tally) if tally.has_before else units).only(~tally.crossovers)
+
+
+def _unit_and_period(
+    table: Table, headers: dict[str, str], wanted: Wanted, arm: str, conventions: Conventions
+) -> tuple[str, str]:
+    """Expressions for each row's unit, and for whether it is from before the trial. Their columns join `headers`."""
+    if PERIOD not in wanted.headers and (period := find_period(table, _unused(table, headers))):
+        headers[PERIOD] = period
+    before = before_of(table, headers[PERIOD], conventions) if PERIOD in headers else None
+    if conventions.answer("rows"):
+        headers.pop(UNIT, None)
+    elif UNIT not in wanted.headers and (
+        found := randomised_column(table, arm, headers.get(UNIT), _unused(table, headers))
+    ):
+        headers[UNIT] = found
+    if before:
+        table.require(headers[PERIOD], before, "a period")
+    if UNIT in headers:
+        table.require(headers[UNIT], unit := sql.ids(table, headers[UNIT], parse_ids), "a unit's id")
+        return unit, before or "false"
+    if before:
+        raise InputError(
+            f"{table.sheet.path} has a period column and none for the unit, so before and after cannot be paired. "
+            "Name the column of shops or users with --unit."
+        )
+    return "row", "false"
+
+
+def _unused(table: Table, headers: Mapping[str, str]) -> list[str]:
+    return [header for header in table.names if header not in headers.values()]
+
+
+def _yes_no(table: Table, values: Mapping[str, str], wanted: Wanted) -> frozenset[str]:
+    """Columns of only 0 and 1, unless a plural such as `orders` says that they count something."""
+    return frozenset(
+        name
+        for name in wanted.required
+        if name not in wanted.in_ratios
+        and not re.search(r"(?<!s)s$|count|^(n|num|number)[_ ]", name.lower())
+        and not table.one(f"SELECT 1 FROM {table.select(value=values[name])} WHERE value NOT IN (0, 1) LIMIT 1")
+    )
 
 
 def _numbers(column: Column, is_count: bool) -> pd.Series:
@@ -113,40 +157,30 @@ def _numbers(column: Column, is_count: bool) -> pd.Series:
 def _headers(table: Table, wanted: Wanted) -> dict[str, str]:
     sheet = table.sheet
     headers: dict[str, str] = {}
-    for name in dict.fromkeys([ARM, UNIT, PERIOD, *wanted.required, *wanted.optional, *wanted.segments]):
+    for name in dict.fromkeys(
+        [ARM, UNIT, *[PERIOD] * (PERIOD in wanted.headers), *wanted.required, *wanted.optional, *wanted.segments]
+    ):
         words = [wanted.headers[name]] if name in wanted.headers else _SYNONYMS.get(name, [name])
-        taken = headers.values() if name in (UNIT, PERIOD) and name not in wanted.headers else ()
+        taken = headers.values() if name == UNIT and name not in wanted.headers else ()
         if found := [header for word in words if (header := find_column(sheet, word)) and header not in taken]:
             headers[name] = found[0]
         elif name in (ARM, *wanted.required, *wanted.segments) or wanted.headers.get(name):
             Matched(sheet, {}).require(words[0])
-    if PERIOD in headers and PERIOD not in wanted.headers and not _names_periods(sql.distinct(table, headers[PERIOD])):
-        sheet.note(
-            f"The column {headers.pop(PERIOD)!r} says neither before nor after, so every row counts as the trial."
-        )
-    if PERIOD in headers and UNIT not in headers:
-        raise InputError(
-            f"{sheet.path} has a period column and none for the unit, so before and after cannot be paired. "
-            "Name the column of shops or users with --unit."
-        )
     return headers
 
 
-def _names_periods(column: Column) -> bool:
-    return bool(parse_text(column).str.lower().isin(_IS_BEFORE).any())
-
-
-def _is_before(column: Column) -> pd.Series:
-    flags = parse_text(column).str.lower().map(_IS_BEFORE).astype("boolean")
-    column.refuse(flags.isna(), "is not a period. Write before or after.")
-    return flags
-
-
-def _note_empty_cells(table: Table, header: str, rows: str, as_zero: bool) -> None:
+def _settle_empty_cells(table: Table, header: str, rows: str, as_zero: bool | None) -> None:
     where = f"Empty cells in {header!r}"
     if as_zero:
         table.note(f"{where} were counted as zero.", rows)
         return
+    count, first = table.one(f"SELECT count(*), min(row) {rows} AND NOT before")
+    if as_zero is None and could_matter(count, table.rows):
+        raise InputError(
+            f"{table.sheet.path}: column {header!r} has {count:,} empty cells, such as in row {first:,}. If empty "
+            "means none, as for users who bought nothing, give --empty zero. If the values are missing, give --empty "
+            "unknown, which leaves their units out."
+        )
     table.note(f"{where}: their units were left out of the metrics that need it.", f"{rows} AND NOT before")
     table.note(f"{where} before the trial: their units' before period is unknown.", f"{rows} AND before")
 
