@@ -94,4 +94,4 @@ class Candidate(Protocol):
 def too_few(counts: Mapping[str, int], unit: str) -> str:
     small = next((arm for arm, count in counts.items() if count < 2), None)
     total = sum(counts.values())
-    return f"of {total:,} {unit}, the arm {small!r} would get {counts[small]}, and needs two" if small else ""
+    return f"the arm {small!r} needs two {unit}, and would get {counts[small]} of {total:,}" if small else ""

@@ -51,7 +51,7 @@ class ByCustomer:
         ]
         how = (
             "The checkout must show each customer their arm's menu. assignment.csv lists the known customers; place "
-            f"new ones by the hash of their id, with the salt {plan.salt}. If it cannot, use --by period or --by shop."
+            f"new ones by the hash of their id, with the salt {plan.salt}. If it cannot, choose another --by."
         )
         return Draw(
             plan, pd.DataFrame({"customer_id": ids, "arm": plan.arms_of(ids), **days}), pd.DataFrame(spells), (how,)

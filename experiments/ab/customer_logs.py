@@ -19,6 +19,7 @@ from liftworks.tables.trials.shop_log import GUEST, day_numbers
 from liftworks.tables.trials.units import Units
 
 SLICES, LEAST_SLICES = 400, 40  # in all, and in an arm
+MOST_MISSPELT = 0.01  # of the assigned customers
 
 
 def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str]) -> Units:
@@ -27,6 +28,7 @@ def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str])
     span = pd.DataFrame({"start": [rows["start"].min()], "end": [rows["end"].max()]})
     trial.require_days(assignment, span["start"], span["end"])
     first, start, end = trial.windows(span)[["first", "start", "end"]].iloc[0]
+    _check_spellings(assignment, log.customer_ids)
     if trial.plan:
         arms, widths, places = _slices(trial.plan, log.customer_ids)
         _check_assignment(trial.plan, assignment)
@@ -51,7 +53,7 @@ def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str])
     shop_ids = pd.Index(trial.plan.menus) if trial.plan else log.shop_ids
     units, during = trial.by_segment(segments, shop_ids, units_at), within(shop_ids, start, end)
     spent = pd.concat(trial.placed(during)).groupby(["place", "customer"], as_index=False)["basket"].sum()
-    if spent.empty:
+    if spent.empty and not (units.progress and units.progress.day < 7 and not units.progress.ended):
         raise InputError(
             f"No customer of {assignment.path} has a row in the log during the trial. Check the dates, and that the "
             "log has their ids as customer_id."
@@ -94,4 +96,15 @@ def _check_assignment(plan: MenuPlan, assignment: Assignment) -> None:
         raise InputError(
             f"{assignment.path} has {len(moved):,} customers, such as {moved[0]!r}, in another arm than their ids hash "
             "to. A spreadsheet may have changed the ids. Use the file as `ab design` wrote it."
+        )
+
+
+def _check_spellings(assignment: Assignment, logged: pd.Index) -> None:
+    """An id that has lost its zeros hashes to any arm."""
+    missing, new = assignment.rows.index.difference(logged), logged.difference(assignment.rows.index)
+    changed = missing[missing.str.lower().str.lstrip("0").isin(new.str.lower().str.lstrip("0"))]
+    if len(changed) > MOST_MISSPELT * len(assignment.rows):
+        raise InputError(
+            f"{len(changed):,} customers of {assignment.path}, such as {changed[0]!r}, are in the log only with other "
+            "capitals or leading zeros, as after a spreadsheet has saved it. Export the ids as text."
         )

@@ -11,7 +11,7 @@ from liftworks.menus.request import DEFAULT_MARGIN
 
 Action = Literal["roll out", "go on", "stop", "retrain", "check"]
 
-LONGEST_FOLLOW_UP = 4  # times this trial
+LARGEST_FOLLOW_UP, LONGEST_WEEKS = 8, 26  # the former in times this trial
 _ERRORS_IN_INTERVAL = 3.92
 
 
@@ -34,6 +34,9 @@ def decide(evaluation: Evaluation) -> Decision:
     if evaluation.faults:
         return Decision("check", "Do not decide yet: check the data", evaluation.faults)
     primaries = [result for result in evaluation.overall if result.metric.name == evaluation.primary]
+    if primaries[0].metric.neutral:
+        why = f"{evaluation.primary} is neither better nor worse. Add sales to the data, or name another --primary."
+        return Decision("check", "Do not decide yet: no metric can", [why])
     primaries.sort(key=lambda result: -_gain(result) if math.isfinite(_gain(result)) else math.inf)
     decisions = [replace(_Arm(evaluation, primary).decision(), arm=primary.arm) for primary in primaries]
     # While the trial runs, stopping a harmful arm cannot wait for a good one.
@@ -68,7 +71,7 @@ class _Arm:
             verb = "raises" if harmed.metric.lower_is_better else "lowers"
             return Decision("stop", f"Stop {self.name}: it {verb} {harmed.metric.name}", self.facts, harm=True)
         if evaluation.learning and not evaluation.running:
-            how = "End the trial, and run `liftworks campaigns recommend` on this data."
+            how = "End the trial. On this data, run: liftworks campaigns retrain DATA --out menus"
             return Decision("retrain", "Recommend again: the model can now learn from this trial", [how, *self.facts])
         if primary.verdict == BETTER and not evaluation.learning:
             return self._after_a_gain()
@@ -106,12 +109,15 @@ class _Arm:
             return Decision("go on", f"Go on for {left} more day{'s' * (left != 1)}", self.facts, days=left)
         error = (estimate.difference_high - estimate.difference_low) / _ERRORS_IN_INTERVAL
         times = max((DETECTABLE_ERRORS * error / (estimate.difference or math.nan)) ** 2, 1)
-        if not times <= LONGEST_FOLLOW_UP * (DETECTABLE_ERRORS / 2) ** 2:
+        if not times <= LARGEST_FOLLOW_UP:
             return self._keep_the_control()
         why = "That would show an effect of this size. Judge the new trial alone: extending this one favours luck."
         if progress is None:
-            return Decision("go on", f"Go on with a new trial, {math.ceil(times)} times as large", [*self.facts, why])
-        weeks = math.ceil(times * progress.day / 7)
+            return Decision(
+                "go on", f"Go on with a new trial, {max(math.ceil(times), 2)} times as large", [*self.facts, why]
+            )
+        if (weeks := math.ceil(times * progress.day / 7)) > LONGEST_WEEKS:
+            return self._keep_the_control()
         return Decision("go on", f"Go on with a new trial of {weeks} weeks", [*self.facts, why], days=7 * weeks)
 
     def _keep_the_control(self) -> Decision:

@@ -31,9 +31,10 @@ class Design:
 
     def summary(self) -> list[str]:
         arms = ", ".join(f"{arm} {count:,}" for arm, count in self.counts.items())
+        control = f" The control is {self.plan.control}." * (self.plan.control != "control")
         return [
             *["This trial is of SIMULATED data."] * self.simulated,
-            f"From {self.plan.start} to {self.plan.end}, in {self.unit}: {arms}. The control is {self.plan.control}.",
+            f"From {self.plan.start} to {self.plan.end}, in {self.unit}: {arms}.{control}",
             *self._power(),
             *self.remarks,
             *(f"Warning: {warning}" for warning in self.warnings),

@@ -14,13 +14,14 @@ from tea_tasting.experiment import ExperimentResult
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, Estimate, compare
-from liftworks.experiments.ab.influence import deciding_unit
+from liftworks.experiments.ab.influence import deciding_units
 from liftworks.experiments.ab.metrics import BASKET_SHIFT, GUARD, Metric, total
 from liftworks.experiments.ab.paired import compare_pairs
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.sample_ratio import ALARM, SampleRatio
 from liftworks.experiments.ab.sequential import ConfidenceSequence
 from liftworks.experiments.ab.split import Split
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.trials.units import Progress, Units
 
@@ -137,7 +138,7 @@ def evaluate_units(
                     judge.result(metric, arm, segment, some, base, _Members.of(metric, some, members[arm], randomised))
                 )
 
-    doubts = {result.doubt.partition(" decides ")[0]: result.doubt for result in reversed(results) if result.doubt}
+    doubts = {result.doubt.partition(" the result ")[0]: result.doubt for result in reversed(results) if result.doubt}
     warnings = [*faults, *reversed(doubts.values())]
     if not randomised:
         warnings.append(
@@ -218,11 +219,15 @@ class _Judge(NamedTuple):
         test = partial(test, alpha=self.sequence.alpha if self.sequence else ALPHA)
         estimate, doubt = test(base, sample), ""
         if not (segment or metric.neutral):
-            if outlier := deciding_unit(base, sample, estimate, test, units.paired):
-                place = int(members[outlier.treated].places[outlier.place])
-                name = f"The unit {units.ids[place]!r}" if place in units.ids else "One unit"
-                without = outlier.without.in_words
-                doubt = f"{name} decides the result for {metric.name}: without it, that is {without}. Check its rows."
+            if outliers := deciding_units(base, sample, estimate, test, units.paired):
+                names = [units.ids.get(int(members[arm].places[place]), "?") for arm, place in outliers.places]
+                who, them = (
+                    (f"unit {names[0]!r} decides", "it")
+                    if len(names) == 1
+                    else (f"units {some_of(names)} decide", "them")
+                )
+                without = f"without {them}, that is {outliers.without.in_words}"
+                doubt = f"The {who} the result for {metric.name}: {without}. Check the rows."
                 estimate = estimate.noting(doubt)
             elif self.randomised and units.before and self._differed_before(base, sample):
                 doubt = _UNEVEN

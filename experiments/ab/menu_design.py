@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 
 import numpy as np
@@ -77,25 +77,36 @@ def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: Op
         candidates["period"] = ByPeriod(history, changing, options.split, start, options.washout)
     elif options.by not in ("auto", "shop") or candidates["shop"].why_not(1):
         raise InputError("Every shop of the menus keeps the one that it has. Give others, or use --learn.")
-    by, comparison = _most_sensitive(candidates, options, sizes, changing)
 
-    chosen = candidates[by]
-    lift, own = options.lift, sizes[chosen.shop_ids]
-    if lift is None and lifts is not None and own.sum() > 0 and not options.learning:
-        lift = float((lifts[own.index] * own).sum() / own.sum())
-    offered = {shop: offered[shop] for shop in sorted(chosen.shop_ids)}
+    def plan_by(by: str, weeks: int) -> MenuPlan:
+        lift, own = options.lift, sizes[candidates[by].shop_ids].sort_index()
+        if lift is None and lifts is not None and own.sum() > 0 and not options.learning:
+            lift = float((lifts[own.index] * own).sum() / own.sum())
+        basis, theirs = (
+            asdict(plan_of(options.split, control, start, weeks, "gmv")),
+            {shop: offered[shop] for shop in own.index},
+        )
+        return MenuPlan(**basis, by=by, menus=theirs, learning=options.learning, expected_lift=lift)
 
-    def plan_for(weeks: int) -> MenuPlan:
-        basis = asdict(plan_of(options.split, control, start, weeks, "gmv"))
-        return MenuPlan(**basis, by=by, menus=offered, learning=options.learning, expected_lift=lift)
-
-    weeks = options.weeks or _length(chosen, lift, Outlook.of(history, plan_for(1)), options)
-    draw = chosen.draw(plan_for(weeks), rng)
-    adopted = {shop: menu for shop, menu in options.adopted.items() if shop in offered}
+    if (weeks := options.weeks) is None:
+        likely = plan_by(_most_sensitive(candidates, options, sizes, changing)[0], 1)
+        weeks = _length(candidates[likely.by], likely.expected_lift, Outlook.of(history, likely), options)
+    by, comparison = _most_sensitive(candidates, replace(options, weeks=weeks), sizes, changing)
+    chosen, plan = candidates[by], plan_by(by, weeks)
+    draw = chosen.draw(plan, rng)
+    adopted = {shop: menu for shop, menu in options.adopted.items() if shop in plan.menus}
     tables = {"assignment": draw.assignment, **campaign_tables(dataset, draw.plan, draw.spells, adopted)}
     remarks = [*Outlook.of(history, draw.plan).in_words(weeks, chosen.counted(weeks)), *comparison, *draw.remarks]
     warnings += _warnings(dataset, draw.plan, adopted)
-    return Design(draw.plan, chosen.unit, tables, chosen.sensitivity(weeks, lift), warnings, dataset.simulated, remarks)
+    return Design(
+        draw.plan,
+        chosen.unit,
+        tables,
+        chosen.sensitivity(weeks, plan.expected_lift),
+        warnings,
+        dataset.simulated,
+        remarks,
+    )
 
 
 def _taking_part(menus: pd.DataFrame, dataset: Dataset, history: History) -> tuple[pd.DataFrame, list[str]]:
@@ -143,7 +154,10 @@ def _most_sensitive(
     weeks, found, said = options.weeks or USUAL_WEEKS[-1], {}, []
     if options.by != "auto":
         if reason := candidates[options.by].why_not(options.weeks or LONGEST_WEEKS):
-            raise InputError(f"There can be no trial by {options.by}: {reason}. Leave out --by to compare the designs.")
+            shorter = " A shorter --washout would count some stocking up as gain." * ("washout" in reason)
+            raise InputError(
+                f"There can be no trial by {options.by}: {reason}. Leave out --by to compare the designs.{shorter}"
+            )
         return options.by, []
     for by, candidate in candidates.items():
         if reason := candidate.why_not(weeks):

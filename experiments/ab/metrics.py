@@ -115,12 +115,10 @@ PRESETS = {
 }
 PRIMARY = {"shops": "gmv", "ads": "ctr"}
 _UNWANTED = re.compile(
-    r"(?<![a-z])(cpa|cpc|cac|nthr|(discount|coupon|voucher|rebate|cost|refund|complaint|error|bounce)s?|rabatt"
-    r"|churn(ed)?|unsubscribe[sd]?|cancel(l?ed|lations?|s)?|refunded|latency)(?![a-z])"
+    r"(?<![a-z])(cpa|cpc|cac|nthr|(discount|coupon|voucher|rebate|cost|refund|complaint|error|bounce)s?|rabatt|returns|non.?target"
+    r"|churn(ed)?|unsubscribe(r?s|d)?|bounced|cancel(l?ed|lations?|s)?|refunded|latency)(?![a-z])"
 )
-_NET_OF = re.compile(
-    r"(?<![a-z])(after|net|less|excl|without|before|per|no|non)(?![a-z])"
-)  # as in sales_after_discount
+_NET_OF = re.compile(r"(?<![a-z])(after|net.of|less|excl|without|before|no)(?![a-z])")  # as in sales_after_discount
 
 
 def columns_of(metrics: Collection[Metric]) -> list[str]:
@@ -142,7 +140,11 @@ def parse_metric(text: str) -> Metric:
 
 def _is_unwanted(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return bool((found := _UNWANTED.search(words)) and not _NET_OF.search(words[: found.start()]))
+    return bool(
+        (found := _UNWANTED.search(words))
+        and not _NET_OF.search(head := words[: found.start()])
+        and not re.search(r"[a-z].per.$", head)
+    )
 
 
 def fitted(metric: Metric, units: Units) -> Metric:

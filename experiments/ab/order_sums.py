@@ -65,7 +65,11 @@ class TrialLog:
         return sums
 
     def units(self, arms: pd.Series, after: pd.DataFrame, before: pd.DataFrame | None, rows: Assignment) -> Units:
-        unknown = after["profit"].hasnans or (before is not None and before["profit"].hasnans)
+        unknown = (
+            bool(np.isnan(self._margins).all())
+            or after["profit"].hasnans
+            or (before is not None and before["profit"].hasnans)
+        )
         names = after.columns.drop(["recorded_discounts", *["visits"] * self.log.orders_only, *["profit"] * unknown])
         return Units(
             pd.Categorical(arms),

@@ -53,8 +53,8 @@ class Sample:
     def without_before(self) -> "Sample":
         return Sample(self.numer, self.denom)
 
-    def without(self, place: int) -> "Sample":
-        return Sample(**{name: np.delete(values, place) for name, values in self.columns.items()})
+    def without(self, places: list[int]) -> "Sample":
+        return Sample(**{name: np.delete(values, places) for name, values in self.columns.items()})
 
     def only_before(self) -> "Sample":
         assert self.numer_before is not None

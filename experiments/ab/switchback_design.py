@@ -23,7 +23,8 @@ from liftworks.experiments.ab.split import Split
 from liftworks.experiments.ab.switchback_logs import scales_of, weekday_weights
 from liftworks.tables.trials.assignments import COUNTED_FROM
 
-LEAST_PAIRS = 6  # over all shops
+LEAST_PAIRS, LEAST_SHORT_PAIRS = 4, 6  # over all shops: of the usual periods, and of shortened ones
+LEAST_COUNTED = 0.1  # of the orders
 USUAL_WASHOUT = 3  # days, where the log cannot tell
 LATE_RETURNS = 0.1  # the share of orders whose customer may come back only after the washout
 
@@ -40,13 +41,14 @@ class ByPeriod:
     def __init__(self, history: History, shop_ids: pd.Index, split: Split, start: date, washout: int | None) -> None:
         self.shop_ids, self._history, self._split, self._given = shop_ids, history.at(shop_ids), split, washout
         self._start = np.datetime64(start)
-        self._pairs = math.ceil(LEAST_PAIRS / len(shop_ids))
 
     def why_not(self, weeks: int) -> str:
         if len(self._split) != 2 or not math.isclose(*self._split.values()):
             return "a switchback has two equal arms"
         if self._rhythm(weeks):
-            return ""
+            return "the washouts would cover nearly all trade; start on another weekday" * (
+                self.counted(weeks) < LEAST_COUNTED
+            )
         washout = self._washout or USUAL_WASHOUT
         needed = next(length for length in range(weeks, 9999) if self._rhythm(length))
         why = "customers take long to come back, so " * (self._given is None and washout > USUAL_WASHOUT)
@@ -57,7 +59,9 @@ class ByPeriod:
 
     def counted(self, weeks: int) -> float:
         period, washout, pairs = self._rhythm(weeks) or (1, 1, 0)
-        return 2 * pairs * (period - washout) / (7 * weeks)
+        days, weekdays = np.arange(2 * pairs * period), weekday_weights(self._history.orders)
+        counted = weekdays[(self._start.astype(int) + days[days % period >= washout]) % 7]
+        return float(counted.sum() / weekdays.sum() / weeks)
 
     def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Draw:
         start = self._start
@@ -79,7 +83,7 @@ class ByPeriod:
         plan = replace(plan, end=rows["end"].max(), turn_days=2 * period)
         remarks = [
             f"Menus switch as assignment.csv lists, in periods of {period} days. "
-            f"The first {washout} of each are not counted."
+            f"Each counts from its day {washout + 1}."
         ]
         if self._washout is None:
             remarks.append(
@@ -101,8 +105,11 @@ class ByPeriod:
     def _rhythm(self, weeks: int) -> Rhythm | None:
         """Whole weeks, so that weekdays cancel. A short trial has shorter periods, unless they would mislead."""
         washout = USUAL_WASHOUT if self._washout is None else self._washout
-        period = min(7 * max(math.ceil(2 * washout / 7), 1), 7 * weeks // (2 * self._pairs))
-        washout = min(washout, period - 1) if self._washout is None else washout
+        usual, shops = 7 * max(math.ceil(2 * washout / 7), 1), len(self.shop_ids)
+        if (period := usual) > 7 * weeks // (2 * math.ceil(LEAST_PAIRS / shops)):
+            period = min(usual, 7 * weeks // (2 * math.ceil(LEAST_SHORT_PAIRS / shops)))
+            if self._washout is None:
+                washout = (period := min(period, USUAL_WASHOUT)) - 1
         fits = period >= max(2 * washout * (self._washout is not None), 2)
         return Rhythm(period, washout, 7 * weeks // (2 * period)) if fits else None
 

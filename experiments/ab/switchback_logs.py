@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.experiments.ab.candidates import ORDERS_DUE
 from liftworks.experiments.ab.order_sums import BEFORE_DAYS, DAY, Placer, TrialLog
 from liftworks.tables import Finding
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.spellings import index_as_logged
 from liftworks.tables.trials.assignments import COUNTED_FROM, Assignment
 from liftworks.tables.trials.shop_log import day_numbers
@@ -30,9 +32,6 @@ def switchback_units(trial: TrialLog, assignment: Assignment, segments: list[str
     weekdays = weekday_weights(earlier if earlier["day"].nunique() >= 14 else log.visits)
     rows["scale"] = scales_of(weekdays, day_numbers(rows[COUNTED_FROM]), day_numbers(rows["end"]))
     ended = (progress := trial.progress(assignment)) is None or progress.ended
-    usable = rows["scale"].notna() & (rows[COUNTED_FROM] >= log.first_day) & (ended | (rows["end"] <= log.last_day))
-    if (periods := rows[usable.groupby(rows.index // 2).transform("all")]).empty:
-        periods = rows[:2].assign(scale=0.0)  # too few for any estimate, and the report can still say how long is left
 
     def placer(some: pd.DataFrame) -> Placer:
         shops = log.shop_ids.get_indexer(some["shop_id"]).astype(np.int64) << 32
@@ -46,23 +45,37 @@ def switchback_units(trial: TrialLog, assignment: Assignment, segments: list[str
 
         return places
 
+    def in_pairs(halves: pd.Series) -> pd.Series:
+        return halves.groupby(rows.index // 2).transform("all")
+
+    orders, complete = trial.sums(placer(rows), len(rows))["orders"], in_pairs(ended | (rows["end"] <= log.last_day))
+    due = orders.where(complete).groupby(rows["shop_id"]).transform("mean") / rows["scale"]
+    closed = ((orders == 0) & (due >= ORDERS_DUE)) | ~rows["shop_id"].isin(log.shop_ids)
+    usable = in_pairs(rows["scale"].notna() & (rows[COUNTED_FROM] >= log.first_day) & ~closed)
+    if (periods := rows[complete & usable]).empty:
+        periods = rows[:2].assign(scale=0.0)  # too few for any estimate, and the report can still say how long is left
+
     def units_at(shop_ids: pd.Index) -> Units:
         some = periods[periods["shop_id"].isin(shop_ids)]
         after = trial.sums(placer(some), len(some)).mul(some["scale"].to_numpy(), axis="index")
         return replace(trial.units(some["arm"], after, None, assignment), paired=True)
 
-    if not periods["shop_id"].isin(log.shop_ids).any():
+    if not rows["shop_id"].isin(log.shop_ids).any():
         raise InputError(
             f"No shop of {assignment.path}, such as {written[0]!r}, is in the log, whose shops are like "
             f"{log.shop_ids.min()!r}. Check the ids."
         )
     units = trial.by_segment(segments, pd.Index(periods["shop_id"].unique()), units_at)
     washout = (rows[COUNTED_FROM] - rows["start"]).dt.days.max()
-    counted = f"Each period counts without its first {washout} days, and is scaled for its weekdays."
+    counted = f"Each period counts from its day {washout + 1}, and is scaled for its weekdays."
+    lost = rows.loc[complete & ~usable, "shop_id"]
+    left_out = (
+        f"Pairs of periods with no trade in one half were left out, at {some_of(lost.unique())}: {len(lost) // 2:,}."
+    )
     return replace(
         units,
         findings=[*units.findings, Finding("trial", counted, 1)],
-        warnings=lookalikes,
+        warnings=[*lookalikes, *[left_out] * bool(len(lost))],
         faults=trial.not_as_planned(placer(periods), periods["arm"].to_numpy()),
         ids=dict(enumerate(periods["shop_id"] + periods["start"].dt.strftime(" from %Y-%m-%d"))),
         noun="period",
@@ -82,7 +95,7 @@ def scales_of(weekdays: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> np
     """What brings each period's sums to those of an ordinary period. NaN for one with next to no trade."""
     running = np.append(0, weekdays.cumsum())
     before, through = (days // 7 * running[7] + running[days % 7] for days in (firsts, lasts + 1))
-    trade = (through - before) / np.mean(through - before)
+    trade = (through - before) / (np.mean(through - before) or 1)
     return 1 / np.where(trade < LEAST_TRADE, np.nan, trade)
 
 

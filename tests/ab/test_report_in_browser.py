@@ -30,6 +30,7 @@ def test_on_a_phone_the_first_screen_says_what_to_do_and_no_label_of_the_chart_c
         assert "Day 5 of 14" in tab.inner_text("#decision")
         assert tab.evaluate("decision.getBoundingClientRect().bottom") < 640
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+        assert tab.evaluate("[...document.querySelectorAll('.wide')].every(box => box.scrollWidth <= box.clientWidth)")
         assert "The margin on baskets, less discounts." in tab.inner_text("#figures")
         assert "discount_cost" in tab.inner_text("#mechanical")
         boxes = [text.bounding_box() for text in tab.locator("svg.intervals text").all()]

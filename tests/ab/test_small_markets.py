@@ -24,7 +24,7 @@ from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset, write_dataset
 
 SHOP, START, MENU = "shop-001", date(2025, 3, 3), ((5000, 800),)
-MARKET = Market(1, 8, seed=2, sellers="idle", orders_only=True, visits_per_week=1500)
+MARKET = Market(1, 8, seed=2, sellers="idle", orders_only=True, visits_per_week=4000)
 MENUS = pd.DataFrame({"shop_id": [SHOP], "rank": 1, "menu": [MENU], "changes": True, "lift": 0.05})
 MENUS = MENUS.set_index(["shop_id", "rank"])
 
@@ -76,7 +76,7 @@ def is_treated(customer):
 def test_a_lone_shop_gets_the_most_sensitive_design_that_its_log_allows(history):
     with_ids, without = (design_menus(each, MENUS, START, Options()) for each in (history, without_ids(history)))
     assert (with_ids.plan.by, without.plan.by) == ("customer", "period")
-    assert "by shop, none (of 1 shops" in (words := " ".join(without.summary()))
+    assert "by shop, none (the arm 'control' needs two shops" in (words := " ".join(without.summary()))
     assert "by customer, none (the log has no customer ids)" in words
     assert "It will not detect the predicted lift of +5.0%" in words
     windfall = 8 * (history.visits["basket"] >= 5000).sum() / 8 / 2
@@ -133,7 +133,7 @@ def test_a_washout_is_as_long_as_regulars_take_to_come_back(history):
         customer_id=(visits.index % 200).astype(str), discount_paid=0, order_id=None
     )  # every ten days
     regulars = replace(history, visits=visits.astype(history.visits.dtypes))
-    with pytest.raises(InputError, match="washout of 10 days it would take 35 weeks"):
+    with pytest.raises(InputError, match="washout of 10 days it would take 24 weeks"):
         design_menus(regulars, MENUS, START, Options(weeks=8, by="period"))
     first = design_menus(regulars, MENUS, START, Options(by="period")).tables["assignment"].iloc[0]
     assert first["counted_from"] == "2025-03-13"
@@ -225,3 +225,22 @@ def test_a_stored_design_and_prepared_folder_of_version_2_open():
     assert dataset.campaign_arms[["threshold", "hash_range"]].to_numpy().tolist() == [
         [5000, "menus-2025-03-03-0:0.5:1.0"]
     ]
+
+
+def test_a_closed_period_is_left_out_with_its_pair(by_period, tmp_path):
+    visits, closed = by_period[1]["visits"], pd.read_csv(by_period[0])["counted_from"][4]
+    evaluation = evaluated(by_period, tmp_path, visits=visits[visits["date"] != closed])
+    assert row_of(evaluation, "gmv")["units"] == 6
+    assert "no trade in one half were left out, at 'shop-001': 1" in said(evaluation)
+
+
+def test_washouts_that_would_cover_all_trade_are_refused(history):
+    mondays = without_ids(replace(history, visits=history.visits[history.visits["date"].dt.day_of_week < 2]))
+    with pytest.raises(InputError, match="start on another weekday"):
+        design_menus(mondays, MENUS, START, Options(weeks=12))
+
+
+def test_ids_that_a_spreadsheet_has_changed_are_refused(by_customer, tmp_path):
+    visits = by_customer[1]["visits"]
+    with pytest.raises(InputError, match="other capitals or leading zeros"):
+        evaluated(by_customer, tmp_path, visits=visits.assign(customer_id=visits["customer_id"].str.upper()))

@@ -82,7 +82,9 @@ def test_periods_are_known_by_other_names(tmp_path, header, before, after):
     same(evaluated(renamed, tmp_path, **SPEND), evaluated(frame, tmp_path, **SPEND))
 
 
-@pytest.mark.parametrize(("header", "before", "after"), [("period", "2026-01", "2026-02"), ("is_post", 0, 1)])
+@pytest.mark.parametrize(
+    ("header", "before", "after"), [("period", "2026-01", "2026-02"), ("is_post", 0, 1), ("wave", "T0", "T1")]
+)
 def test_periods_that_do_not_say_which_came_first_are_asked_about(tmp_path, header, before, after):
     frame = two_periods(20, 20)
     renamed = frame.replace({"before": before, "after": after}).rename(columns={"period": header})
@@ -152,3 +154,70 @@ def test_clicks_exported_twice_are_asked_about(tmp_path):
     log = slow_and_quick_converters().assign(date=lambda rows: rows["date"] + pd.Timedelta(seconds=3725))
     with pytest.raises(InputError, match="repeats=drop"):
         evaluate_trial(saved(pd.concat([log, log[:500]]), tmp_path / "log.csv"), "old")
+
+
+@pytest.mark.parametrize("header", ["event_time", "ts", "occurred_at"])
+def test_the_date_of_events_is_found_under_other_headers(tmp_path, header):
+    log = slow_and_quick_converters().query("date <= '2026-03-15'")
+    same(
+        *(
+            evaluate_trial(saved(each, tmp_path / "log.csv"), "old")
+            for each in (log, log.rename(columns={"date": header}))
+        )
+    )
+
+
+def test_outcomes_that_repeat_under_new_row_numbers_are_asked_about(tmp_path):
+    twice = pd.concat([users(), users()[-60:]]).assign(row_no=range(460))
+    with pytest.raises(InputError, match="repeat an earlier one in their unit and outcomes"):
+        evaluated(twice, tmp_path, **SPEND)
+    same(evaluated(twice, tmp_path, answers=["repeats=drop"], **SPEND), evaluated(users(), tmp_path, **SPEND))
+
+
+def test_a_units_own_trait_is_no_period(tmp_path):
+    frame = users().assign(stage=["lead", "active"] * 200)
+    same(
+        evaluated(frame.assign(billing_period=frame["stage"]), tmp_path, **SPEND), evaluated(users(), tmp_path, **SPEND)
+    )
+
+
+def test_the_shapes_of_a_before_period_give_one_result(tmp_path):
+    frame, options = two_periods(20, 20), {"randomised": False, **SPEND}
+    before, after, expected = frame[:40], frame[40:], evaluated(frame, tmp_path, **options)
+    weeks = [before.assign(spend=before["spend"] + shift, week=f"w{shift}") for shift in (-1, 0, 1)]
+    for shape in (
+        [*weeks, after],
+        [before.assign(arm="old"), after],
+        [before, after.assign(period="test"), before.assign(period="post")],
+    ):
+        same(evaluated(pd.concat(shape), tmp_path, **options), expected)
+
+
+def test_outliers_do_not_hide_each_other(tmp_path):
+    frame = users(lift=0.1)
+    evaluation = evaluated(
+        frame.assign(spend=frame["spend"].mask(frame.index.isin([3, 5, 300]), 5000)), tmp_path, **SPEND
+    )
+    rest = evaluated(frame.drop([3, 5, 300]), tmp_path, **SPEND).results[0].estimate
+    assert f"without them, that is {rest.in_words}" in str(decide(evaluation))
+
+
+@pytest.mark.parametrize(
+    ("frame", "metric", "message"),
+    [
+        (users().assign(spend=lambda f: f["spend"].where(f["spend"] > 50, -999)), "spend", "stand for no value"),
+        (users().assign(order_id=range(400)), "spend", "those who bought nothing seem to be missing"),
+        (daily(users())[3:].rename(columns={"spend": "avg_basket"}), "avg_basket", "is an average"),
+        (users().assign(city=lambda f: f["arm"] + " town"), "spend", "each value of 'city' keeps to one arm"),
+        (
+            daily(users())
+            .rename(columns={"user_id": "email"})
+            .assign(arm=lambda f: f["arm"].mask(f.index % 20 == 0, "new")),
+            "spend",
+            "100 of 400 units are in more than one arm",
+        ),
+    ],
+)
+def test_a_table_that_would_mislead_is_refused(tmp_path, frame, metric, message):
+    with pytest.raises(InputError, match=message):
+        evaluated(frame, tmp_path, metrics=[metric])

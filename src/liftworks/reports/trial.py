@@ -106,7 +106,9 @@ def looks_of(evaluation: Evaluation) -> str:
 
 def units_of(evaluation: Evaluation) -> str:
     arms = ", ".join(f"{arm} {count:,}" for arm, count in evaluation.counts.items())
-    return f"{evaluation.noun.capitalize()}s: {arms}. The control is {evaluation.control}."
+    return f"{evaluation.noun.capitalize()}s: {arms}." + f" The control is {evaluation.control}." * (
+        evaluation.control != "control"
+    )
 
 
 def amounts_of(evaluation: Evaluation) -> str:
@@ -154,18 +156,21 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
         permuted=any(result.estimate.test == "permutation" for result in evaluation.results),
         ratio_p=_p(evaluation.sample_ratio.p_value) if evaluation.sample_ratio else "",
         primary=evaluation.primary,
-        **_plot(lines),
+        **_plot(overall),
     )
 
 
 def interval_plot(evaluation: Evaluation) -> str:
     """The lifts of all units with their intervals, as a standalone SVG."""
-    lines = [line for line in lines_of(evaluation, evaluation.overall) if not line.result.metric.mechanical]
-    return render("trial_plot.svg", lines=lines, primary=evaluation.primary, **_plot(lines))
+    return render("trial_plot.svg", primary=evaluation.primary, **_plot(lines_of(evaluation, evaluation.overall)))
 
 
 def _plot(lines: Sequence[Line]) -> dict[str, object]:
-    """Each line's bar as (low, lift, high) along the axis, or None. A lift with no interval is a dot."""
+    """Each line's bar as (low, lift, high) along the axis, or None. A lift with no interval is a dot.
+
+    Metrics that are neither better nor worse are left out: they move so far that they would flatten the others.
+    """
+    lines = [line for line in lines if not line.result.metric.neutral]
     spans = []
     for estimate in (line.result.estimate for line in lines):
         ends = (estimate.lift_low, estimate.lift, estimate.lift_high)
@@ -175,7 +180,7 @@ def _plot(lines: Sequence[Line]) -> dict[str, object]:
     axis = replace(Axis.over(-reach / 10, reach / 10, *known), most_intervals=TICKS + 1)
     ticks = {axis.at(tick): f"{tick / 100:+g}%".replace("-", figures.MINUS) if tick else "0" for tick in axis.ticks}
     bars = [[axis.at(end) for end in span] if math.isfinite(span[1]) else None for span in spans]
-    return {"bars": bars, "ticks": ticks, "zero": axis.at(0)}
+    return {"plotted": lines, "bars": bars, "ticks": ticks, "zero": axis.at(0)}
 
 
 def _figure(value: float, is_share: bool, signed: bool = False) -> str:

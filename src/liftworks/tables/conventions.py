@@ -29,6 +29,7 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
     "before": (),
     "rows": ("units",),
     "crossovers": ("drop",),
+    "buyers": ("only",),
     "yeses": ("once", "count"),
 }
 

@@ -1,5 +1,6 @@
 """A log of served ads, one row an event, summed to the counts of each unit. docs/trials.md gives the format."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -20,6 +21,7 @@ from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.conversions import MATURED, WINDOW_DAYS, Attribution, attribute
+from liftworks.tables.trials.periods import find_date
 from liftworks.tables.trials.repeats import settle_repeats
 from liftworks.tables.trials.trial_table import ARM_HEADERS
 from liftworks.tables.trials.units import ARM, MOST_LABELS, Progress, Tally, Units, labels_of
@@ -121,6 +123,9 @@ class _Log:
     def __init__(self, table: Table, headers: Mapping[str, str], options: EventOptions, needs_arms: bool) -> None:
         require_rows(table.sheet)
         columns = match_columns(table.sheet, EVENTS, headers)
+        if "date" not in columns and "date" not in headers and (dating := find_date(columns.spare)):
+            table.sheet.note(f"The column {dating!r} was read as 'date'.")
+            columns = replace(columns, headers={**columns.headers, "date": dating})
         columns.require("id", "event", *[ARM] * needs_arms)
         self._table, self._headers, self.days, self.scale = table, columns.headers, 0, 0.0
         self.progress: Progress | None = None
@@ -136,6 +141,13 @@ class _Log:
         table.refuse(self._headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
         before, attribution = "false", None
         clicked, converted = (f"{kind} = {_KINDS[name]}" for name in ("click", "conversion"))
+        self._settle_repeats(columns.spare, f"{clicked} OR {converted}", f"{kind} = {_KINDS['display']}")
+        if (
+            "date" not in columns
+            and pd.notna(start := assigned["start"].min())
+            and pd.notna(end := assigned["end"].max())
+        ):
+            self.progress = Progress(max((min(pd.Timestamp.today(), end) - start).days + 1, 1), (end - start).days + 1)
         if "date" in columns and (day := self._days(assigned, f"{clicked} OR {converted}")):
             (log_end,) = table.one(f"SELECT max(day) FROM {table.select(day=day)}")
             if attribution := attribute(table, user, day, clicked, converted, options.window):
@@ -178,17 +190,23 @@ class _Log:
         return ids
 
     def _days(self, assigned: pd.DataFrame, acted: str) -> str:
-        """Empty if the log has no dates, and the assignment needs none. Repeated rows are settled here."""
+        """Empty if the log has no dates, and the assignment needs none."""
         table, header = self._table, self._headers["date"]
         day, dated = sql.days(table, header), assigned[["start", "end"]].notna().any(axis=None)
         if not dated and table.sheet.cells[header].isna().all():
             return ""
         undated = f"FROM {table.select(day=day, needed='true' if dated else acted)} WHERE needed AND day IS NULL"
         table.refuse(header, undated, "stands where a date is needed. Fill it in, or delete the row.")
-        # A user may well click twice in a day, but not twice in a second.
-        if table.sheet.cells[header].astype("str").str.contains(r"\d:\d\d:(?!00)\d\d").any():
-            settle_repeats(table, self._headers["id"], acted, table.sheet.conventions or Conventions(), detailed=True)
         return day
+
+    def _settle_repeats(self, spare: list[str], acted: str, seen: str) -> None:
+        """A user may well click twice in a day, and see two ads in a minute, but not with one event's id."""
+        table, times = self._table, self._table.sheet.cells.get(self._headers.get("date"), pd.Series()).astype("str")
+        to_the_second = times.str.contains(r"\d:\d\d:(?!00)\d\d|^\d{10}").any()
+        exact = to_the_second or any(re.fullmatch("(event|message|insert)(uu)?id", header_key(each)) for each in spare)
+        if exact or times.str.contains(r"\d:(?!00)\d\d").any():
+            counted = f"{acted} OR {seen}" if exact else acted
+            settle_repeats(table, self._headers["id"], counted, table.sheet.conventions or Conventions(), detailed=True)
 
     def _by_date(self, day: str, assigned: pd.DataFrame, log_end: date) -> tuple[str, date]:
         """Drop the events after the trial's end. Gives the condition for those before its start, and its last day."""

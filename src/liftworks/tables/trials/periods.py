@@ -1,4 +1,4 @@
-"""Which rows of a table of outcomes are from before the trial."""
+"""Which rows of a table of outcomes are from before the trial, and which column dates them."""
 
 import re
 from collections.abc import Collection
@@ -13,60 +13,89 @@ from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.sheets.table import Table
+from liftworks.tables.trials.unit_column import MOST_COLUMNS
 
-_HEADER = re.compile(r".*(period|phase|prepost|beforeafter).*|stage|timeframe|window|(is)?(pre|post|before|after)")
-_STAGE = "(test|trial|experiment|treatment|campaign|launch|intervention)"
-_BEFORE = re.compile(rf"(before|pre|prior|baseline|historical|vorher|avant|antes){_STAGE}?(period|phase)?")
-_AFTER = re.compile(rf"((after|post|during|in|nachher|apres|despues){_STAGE}?|{_STAGE})(period|phase)?")
+ROWS_SAMPLED = 500_000
+
+_STAGE = "(test|trial|exp|experiment|treatment|campaign|launch|intervention)"
+_BEFORE = re.compile(rf"(before|pre|prior|baseline|historical|vor(her)?|avant|antes){_STAGE}?(period|phase)?")
+_DURING = re.compile(rf"((during|in){_STAGE}?|{_STAGE}|live)(period|phase)?")
+_AFTER = re.compile(rf"(after|post|followup|nach(her)?|apres|despues){_STAGE}?(period|phase)?")
+# Headers, each with the most values at which such a column may well part before from after.
+_HEADERS = {
+    r"(time)?period|phase": float("inf"),
+    rf".*(period|phase|prepost|beforeafter|stage).*|timeframe|window|(is)?(pre|post|before|after){_STAGE}?": 3,
+    r"t|time(point)?|wave|round|week|month|quarter|year|zeitraum|periode|periodo": 2,
+}
+_DATE = re.compile(r".*(date|time|timestamp)(utc|ms|local|micros)?|day|ts|dt|.*ed(at|on)")
+_NOT_OF_THE_ROW = re.compile(r"birth|signup|regist|join|first|export|load|updat|insert|expir")
 _NONE = "none"
 
 
-def find_period(table: Table, unused: Collection[str]) -> str | None:
-    """The column that is called a period, or else one whose values say before and after."""
-    for header in unused:
-        if _HEADER.fullmatch(header_key(header)) and 1 < _distinct(table, header) <= _most_values(header):
+def find_date(headers: Collection[str]) -> str | None:
+    keys = {header: header_key(header) for header in headers}
+    return next(
+        (header for header, key in keys.items() if _DATE.fullmatch(key) and not _NOT_OF_THE_ROW.search(key)), None
+    )
+
+
+def find_period(table: Table, unused: Collection[str], unit: str | None) -> str | None:
+    """A column with a word for before, or else one whose header says that it may part before from after."""
+    doubtful = None
+    for header in list(unused)[:MOST_COLUMNS]:
+        name = table.names[header]
+        (count,) = table.one(f"SELECT approx_count_distinct({name}) FROM cells")
+        most = next((most for pattern, most in _HEADERS.items() if re.fullmatch(pattern, header_key(header))), 0)
+        says_before = count <= 60 and any(map(_is_before, _names(table, header)))
+        if says_before and (most or _varies(table, name, unit)):
             return header
-    for header in unused:
-        first = table.sheet.cells[header].dropna()
-        likely = len(first) and _meaning(str(first.iloc[0])) is not None and _distinct(table, header) <= 8
-        if likely and {True} <= {*map(_meaning, parse_text(sql.distinct(table, header)).dropna())} <= {True, False}:
-            return header
-    return next((header for header in unused if header_key(header) == "period"), None)
+        if not doubtful and 1 < count <= most and (_varies(table, name, unit) if unit else most > 3):
+            doubtful = header
+    return doubtful
 
 
 def before_of(table: Table, header: str, conventions: Conventions) -> str | None:
     """An expression that is true of the rows from before the trial. None if the column does not divide them."""
-    names = parse_text(sql.distinct(table, header)).dropna().unique().tolist()
-    given = conventions.all_of("before")
+    names, given = _names(table, header), conventions.all_of("before")
     if unknown := [name for name in given if name not in (*names, _NONE)]:
         raise InputError(f"--answer names the period {unknown[0]!r}, and column {header!r} has {some_of(names)}.")
-    meanings = {name: name in given if given else _meaning(name) for name in names}
-    if len(names) > 1 and not any(meanings.values()) and not given:
+    earlier = [name for name in names if (name in given if given else _is_before(name))]
+    if len(names) > 1 and not earlier and not given:
         raise InputError(
             f"{table.sheet.path}: column {header!r} has the periods {some_of(names)}, and does not say which came "
             f"before the trial. Name each that did, as {option('before', min(names))}, or give "
             f"{option('before', _NONE)} if all rows are from the trial."
         )
-    return sql.parsed(table, header, partial(_flags, meanings=meanings), "BOOL") if any(meanings.values()) else None
+    if not earlier:
+        return None
+    during, after = ([name for name in names if each.fullmatch(header_key(name))] for each in (_DURING, _AFTER))
+    if during and after:
+        late = sql.parsed(table, header, lambda column: parse_text(column).isin(after), "BOOL")
+        table.note("Rows from after the trial were left out.", rows := f"FROM {table.select(late=late)} WHERE late")
+        table.delete(f"SELECT row {rows}")
+    known = names if given else [*earlier, *during, *after]
+    return sql.parsed(table, header, partial(_flags, earlier=earlier, known=known), "BOOL")
 
 
-def _most_values(header: str) -> float:
-    """Other columns, such as a trial_period_days, only mention one."""
-    return float("inf") if header_key(header) in ("period", "phase", "timeperiod") else 3
+def _names(table: Table, header: str) -> list[str]:
+    return parse_text(sql.distinct(table, header)).dropna().unique().tolist()
 
 
-def _distinct(table: Table, header: str) -> int:
-    return table.one(f"SELECT approx_count_distinct({table.names[header]}) FROM cells")[0]
+def _is_before(name: str) -> bool:
+    return bool(_BEFORE.fullmatch(header_key(name)))
 
 
-def _meaning(name: str) -> bool | None:
-    key = header_key(name)
-    return True if _BEFORE.fullmatch(key) else False if _AFTER.fullmatch(key) else None
+def _varies(table: Table, name: str, unit: str | None) -> bool:
+    """Within units, as a period does and a unit's own trait does not."""
+    if unit is None:
+        return True
+    sampled = f"hash({table.names[unit]}) % {1 + table.rows // ROWS_SAMPLED} = 0"
+    each = f"SELECT min({name}) <> max({name}) AS varies FROM cells WHERE {sampled} GROUP BY {table.names[unit]}"
+    return (table.one(f"SELECT avg(varies::INT) FROM ({each})")[0] or 0) > 0.1
 
 
-def _flags(column: Column, meanings: dict[str, bool | None]) -> pd.Series:
-    flags = parse_text(column).map(meanings).astype("boolean")
-    column.refuse(
-        flags.isna(), "is not a period. Write before or after, or name the earlier ones with --answer before=."
-    )
-    return flags
+def _flags(column: Column, earlier: list[str], known: list[str]) -> pd.Series:
+    names = parse_text(column)
+    remedy = f"Write before or after, or name each earlier one, as {option('before', earlier[0])}."
+    column.refuse(~names.isin(known), f"is not a period. {remedy}")
+    return names.isin(earlier)

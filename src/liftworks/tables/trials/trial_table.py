@@ -1,6 +1,5 @@
 """A table of a trial's outcomes: an arm and some numbers on each row, and any number of rows for a unit."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,10 +19,11 @@ from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, find_column, header_key
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
-from liftworks.tables.trials.periods import before_of, find_period
-from liftworks.tables.trials.repeats import could_matter, settle_repeats
+from liftworks.tables.trials.outcomes import check_sums, refuse_placeholders, yes_no_columns
+from liftworks.tables.trials.periods import before_of, find_date, find_period
+from liftworks.tables.trials.repeats import could_matter
 from liftworks.tables.trials.unit_column import UNIT_HEADERS, randomised_column
-from liftworks.tables.trials.units import ARM, Tally, Units, labels_of
+from liftworks.tables.trials.units import ARM, Progress, Tally, Units, labels_of
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
 ARM_HEADERS = (ARM, "variant", "group")
@@ -73,10 +73,20 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
         }
         unit, before = _unit_and_period(table, headers, wanted, labels[ARM][0], conventions)
 
-        yes_no = _yes_no(table, values, wanted) if conventions.answer("yeses") != "count" else frozenset()
-        if UNIT in headers and (summed := [value for name, value in values.items() if name not in yes_no]):
-            counted, detailed = " OR ".join(f"{value} <> 0" for value in summed), bool(_unused(table, headers))
-            count -= settle_repeats(table, headers[UNIT], counted, conventions, detailed=detailed)
+        means = {name: values[name] for name in wanted.required if name not in wanted.in_ratios}
+        yes_no = yes_no_columns(table, means) if conventions.answer("yeses") != "count" else frozenset()
+        refuse_placeholders(table, {headers[name]: value for name, value in means.items()})
+        if UNIT in headers and (summed := {headers[name]: values[name] for name in names if name not in yes_no}):
+            keys, averaged = (
+                [headers[name] for name in (UNIT, PERIOD) if name in headers],
+                [headers[name] for name in means],
+            )
+            count -= check_sums(table, keys, summed, averaged, _unused(table, headers), conventions)
+        # Some exports put every unit in the control before the trial.
+        if table.one(
+            f"SELECT count(DISTINCT arm) = 1 FROM {table.select(arm=labels[ARM][0], before=before)} WHERE before"
+        )[0]:
+            labels[ARM] = f"if({before}, NULL, {labels[ARM][0]})", labels[ARM][1]
 
         empty = "0" if wanted.empty_is_zero else "'nan'"
         columns = {f"v{at}": f"coalesce({value}, {empty})" for at, value in enumerate(values.values())}
@@ -97,23 +107,23 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
         segments = {name: tally.label(name) for name in wanted.segments}
         ids = {place: name if UNIT in headers else f"row {name}" for place, name in tally.notable_ids(*sums).items()}
         units = Units(arms, *sums, segments, findings, simulated=is_simulated(path), ids=ids, yes_no=yes_no)
-        return (_with_absences(units, tally) if tally.has_before else units).only(~tally.crossovers)
+        units = replace(units, progress=_progress(table, headers, before))
+        return (_with_before(units, tally) if tally.has_before else units).only(~arms.isna())
 
 
 def _unit_and_period(
     table: Table, headers: dict[str, str], wanted: Wanted, arm: str, conventions: Conventions
 ) -> tuple[str, str]:
     """Expressions for each row's unit, and for whether it is from before the trial. Their columns join `headers`."""
-    if PERIOD not in wanted.headers and (period := find_period(table, _unused(table, headers))):
-        headers[PERIOD] = period
-    before = before_of(table, headers[PERIOD], conventions) if PERIOD in headers else None
     if conventions.answer("rows"):
         headers.pop(UNIT, None)
     elif UNIT not in wanted.headers and (
         found := randomised_column(table, arm, headers.get(UNIT), _unused(table, headers))
     ):
         headers[UNIT] = found
-    if before:
+    if PERIOD not in wanted.headers and (period := find_period(table, _unused(table, headers), headers.get(UNIT))):
+        headers[PERIOD] = period
+    if before := before_of(table, headers[PERIOD], conventions) if PERIOD in headers else None:
         table.require(headers[PERIOD], before, "a period")
     if UNIT in headers:
         table.require(headers[UNIT], unit := sql.ids(table, headers[UNIT], parse_ids), "a unit's id")
@@ -126,19 +136,18 @@ def _unit_and_period(
     return "row", "false"
 
 
+def _progress(table: Table, headers: Mapping[str, str], before: str) -> Progress | None:
+    """A date is only a hint here, so one that cannot be read is no reason to stop."""
+    if header := find_date(_unused(table, headers)):
+        with suppress(InputError):
+            days = table.select(day=sql.days(table, header), before=before)
+            first, last = table.one(f"SELECT min(day), max(day) FROM {days} WHERE NOT before")
+            return first and Progress.if_fresh(first, last)
+    return None
+
+
 def _unused(table: Table, headers: Mapping[str, str]) -> list[str]:
     return [header for header in table.names if header not in headers.values()]
-
-
-def _yes_no(table: Table, values: Mapping[str, str], wanted: Wanted) -> frozenset[str]:
-    """Columns of only 0 and 1, unless a plural such as `orders` says that they count something."""
-    return frozenset(
-        name
-        for name in wanted.required
-        if name not in wanted.in_ratios
-        and not re.search(r"(?<!s)s$|count|^(n|num|number)[_ ]", name.lower())
-        and not table.one(f"SELECT 1 FROM {table.select(value=values[name])} WHERE value NOT IN (0, 1) LIMIT 1")
-    )
 
 
 def _numbers(column: Column, is_count: bool) -> pd.Series:
@@ -191,7 +200,7 @@ def _unit_finding(headers: Mapping[str, str], rows: int, units: int) -> Finding:
     return Finding(TABLE, "Each row was taken as one unit. If rows share a shop or a user, name it with --unit.", 1)
 
 
-def _with_absences(units: Units, tally: Tally) -> Units:
+def _with_before(units: Units, tally: Tally) -> Units:
     """No rows in the trial are no sales. No rows before it may be a gap in the export, and are not taken for zero."""
     no_after, no_before = ~tally.present(before=False), ~tally.present(before=True)
     if no_after.all():
@@ -203,6 +212,10 @@ def _with_absences(units: Units, tally: Tally) -> Units:
         if absent.any():
             message = f"Units such as {tally.ids(absent).min()!r} have no rows {fates[period]}."
             units.findings.append(Finding(TABLE, message, int(absent.sum())))
-    if not no_before.any():
+    # Where every unit has four rows before and two after, they are weeks or the like, and the periods differ in length.
+    rows = [tally.rows(before=each)[~absent] for each, absent in [(False, no_after), (True, no_before)]]
+    scale = rows[0][0] / rows[1][0] if all(each.min() == each.max() for each in rows) else 1
+    if scale == 1 and not no_before.any():
         return units
-    return replace(units, before={name: np.where(no_before, np.nan, sums) for name, sums in units.before.items()})
+    before = {name: np.where(no_before, np.nan, sums * np.float64(scale)) for name, sums in units.before.items()}
+    return replace(units, before=before)

@@ -27,8 +27,9 @@ LEAST_LOYAL = 0.8  # of a column's values; the rest are units that crossed over
 
 _PERSON_OR_SHOP = re.compile(
     r".*(mail|phone|user|customer|client|visitor|member|account|household|subscriber|cookie|kunde|person|buyer"
-    r"|shop|store|seller|merchant|restaurant)(id|no|number|nummer|name|key|hash|address|pseudoid)?|u?uid|deviceid"
+    r"|shop|store|seller|merchant|restaurant|branch|outlet)(id|no|number|nummer|name|key|hash|address|pseudoid)?|u?uid|deviceid"
 )
+_PLACE = re.compile(r"(city|town|region|market|site|location|country|state|geo|zone|area)(id|name|code)?")
 
 
 def randomised_column(table: Table, arm: str, found: str | None, unused: Sequence[str]) -> str | None:
@@ -64,8 +65,10 @@ def _groups_units(table: Table, arm: str, header: str, unit: str | None) -> bool
     values = _values(table, arm, header, unit)
     shared = values[values["units"] > 1]
     loyal = shared[shared["loyal"]]
-    # With one value in an arm, the column is only another name for the arms.
-    if len(loyal) < LEAST_LOYAL * len(shared) or (loyal["arm"].value_counts() > 1).sum() < 2:
+    is_who = _is_who(header) and unit is None
+    # With one value in an arm, a column is only another name for the arms, unless it names a place or a shop.
+    least = 1 if _is_who(header) or _PLACE.fullmatch(header_key(header)) else 2
+    if len(loyal) < LEAST_LOYAL * len(shared) * (not is_who) or (loyal["arm"].value_counts() >= least).sum() < 2:
         return False
     shares = values.groupby("arm")["units"].sum().to_numpy() / values["units"].sum()
     by_chance = np.mean(np.sum(shares ** shared["units"].to_numpy(float)[:, None], axis=1))

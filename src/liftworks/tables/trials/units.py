@@ -97,7 +97,8 @@ class Units:
 def crossovers_refused(source: object, count: int, among: int, example: str) -> InputError:
     return InputError(
         f"{source}: {count:,} of {among:,} units are in more than one arm, such as {example}. Leave them out with "
-        f"{option('crossovers', 'drop')}, correct their rows, or name the column that was randomised with --unit."
+        f"{option('crossovers', 'drop')}, correct their rows, or name what was randomised with --unit or "
+        f"{option('rows', 'units')}."
     )
 
 
@@ -155,7 +156,11 @@ class Tally:
         """Which units have rows in the period."""
         if not self.has_before:
             return np.full(self.size, not before)
-        return np.bincount(self._units[self._before == before], minlength=self.size) > 0
+        return self.rows(before=before) > 0
+
+    def rows(self, *, before: bool) -> np.ndarray:
+        """How many each unit has in the period. Only for a relation with a before period."""
+        return np.bincount(self._units[self._before == before], minlength=self.size)
 
     def sums(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """After and before. Call it once: the rows are let go of a column at a time."""
