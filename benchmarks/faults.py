@@ -22,7 +22,7 @@ import psutil
 from liftworks.experiments.ab.simulated import write_trial
 from liftworks.experiments.ads import AdMarket
 from liftworks.experiments.market import Market
-from liftworks.registry import tracking, versions
+from liftworks.registry import store, versions
 
 SIZE = "200m"
 
@@ -150,7 +150,7 @@ class Disk:
         if not (self.root / "home/mlflow/mlflow.db").exists():
             return {}
         found = {}
-        for each in tracking.client().search_model_versions():
+        for each in store.client().search_model_versions():
             found[name := f"{each.name} version {each.version}"] = False
             with suppress(Exception):
                 found[name] = bool(mlflow.pyfunc.load_model(each.source, suppress_warnings=True))

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from prefect import get_client, runtime
-from pydantic_core import to_jsonable_python
-
-from liftworks import addresses, settings
+from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.registry.names import check_name
+from liftworks.tasks.telling import from_the_ui
+
+SAMPLE_FOLDER = "simulated-sample"
 
 
 def whole_number(option: str, value: int, least: int, most: int) -> None:
@@ -25,22 +25,15 @@ def output_path(out: str) -> Path:
     if not out.strip():
         raise InputError("--out is empty. Say where the results go.")
     # An ordinary worker runs a deployment in a temporary folder, which would take the results with it.
-    base = settings.home() / "results" if runtime.deployment.id else Path.cwd()
+    base = settings.home() / "results" if from_the_ui() else Path.cwd()
     return base / Path(out).expanduser()
 
 
-def without_secrets(data: str) -> str:
-    """Prefect has stored the run's parameters by now, so a password among them is overwritten."""
-    if addresses.hidden(data) == data.strip() or not addresses.is_url(data):
-        return data
-    stored = {
-        name: addresses.hidden(data) if value == data else value for name, value in runtime.flow_run.parameters.items()
-    }
-    with get_client(sync_client=True) as client:
-        client.update_flow_run(runtime.flow_run.id, parameters=to_jsonable_python(stored))
-    if runtime.deployment.id:
-        raise InputError(
-            "The URL holds a password, which Prefect would keep. Take it out, of the deployment too, and set "
-            f"{addresses.PASSWORD} where `liftworks up` runs."
-        )
-    return addresses.held(data)
+def output_folder(out: str, sample: bool) -> Path:
+    """A run on the simulated sample keeps out of the way of real results."""
+    return output_path(out) / (SAMPLE_FOLDER * sample)
+
+
+def output_file(out: str, sample: bool) -> Path:
+    file = output_path(out)
+    return file.parent / (SAMPLE_FOLDER * sample) / file.name

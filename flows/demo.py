@@ -14,25 +14,30 @@ from liftworks.flows import parameters as p
 from liftworks.flows.ab.demo import try_the_menus
 from liftworks.flows.audience.demo import demo_audience
 from liftworks.flows.ctr.demo import demo_clicks
+from liftworks.flows.entry import tidied
 from liftworks.flows.recommend import recommend
 from liftworks.tasks.telling import Outcome, say
 
 SHOPS, WEEKS, USERS = 24, 16, 16_000
+MARKET = "simulated-market"
 
 Parts = dict[str, Outcome]  # by title
 
 
 @flow(name="demo")
+@tidied
 def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
     folder = checks.output_path(out)
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKET).is_dir():  # what is there is no demo's
+        folder /= checks.SAMPLE_FOLDER
     checks.model_and_seed("", seed)
     from liftworks.models.dmcnet.recommendation import one_thread
     from liftworks.tasks.sellers import shows_real_menus
     from liftworks.tasks.simulation import judge_menus, simulate
 
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
-    data = simulate(market, folder / "simulated-market")
+    data = simulate(market, folder / MARKET)
     with one_thread():  # so few shops gain nothing from more, and the advertising takes another core
         menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
         menus.lines.append(judge_menus(market, folder / "menus.csv"))

@@ -6,12 +6,14 @@ from liftworks.addresses import is_url
 from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
 
 @flow(name="prepare")
+@tidied
 def prepare(
     data: p.Data = "",
     out: p.OutFolder = "prepared",
@@ -24,8 +26,7 @@ def prepare(
     remember: p.Remember = False,
 ) -> Outcome:
     """Check the input tables, and write them as Parquet with a list of what was found."""
-    data = checks.without_secrets(data)
-    folder = checks.output_path(out)
+    folder = checks.output_folder(out, sample=not data)
     if remember and (is_url(data) or not data):
         raise InputError("--remember needs a local file or folder. Give the answers as parameters instead.")
     from liftworks.tasks.data import describe, export_data, keep_answers, prepare_data

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, create_model
 from liftworks.addresses import is_url
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.flows.train import model_of
 from liftworks.menus.request import Request
 from liftworks.tables import Conventions
@@ -19,6 +20,7 @@ from liftworks.tasks.workspace import workspace
 
 
 @flow(name="recommend")
+@tidied
 def recommend(
     data: p.Data = "",
     out: p.OutFolder = "menus",
@@ -48,11 +50,10 @@ def recommend(
     answers: p.Answers = None,
 ) -> Outcome:
     """Give every shop its three best menus, as menus.csv and report.html."""
-    data = checks.without_secrets(data)
-    request, folder = request_of(locals()), checks.output_path(out)
+    request, folder = request_of(locals()), checks.output_folder(out, sample=not data)
     checks.model_and_seed(model, seed)
     from liftworks.registry import dmcnet
-    from liftworks.tasks import menus, sellers
+    from liftworks.tasks import menus, naming, sellers
     from liftworks.tasks.data import prepare_data
 
     champion = dmcnet.champion(model) if model else None
@@ -61,6 +62,8 @@ def recommend(
         prepared = prepare_data(data, columns or [], scratch, conventions)
         prepared = sellers.take_in_adoptions(prepared)
         request, rules = menus.check_request(prepared, request, current, locks, folder)
+        if champion:
+            naming.check_market(champion, prepared.open())
         if publish:
             sellers.check_publishable(prepared, champion)
         version = champion or model_of(prepared, seed)
@@ -69,8 +72,12 @@ def recommend(
         outcome = menus.write_plan(
             plan, prepared, version, shared_model, folder, _reading(data, columns or [], conventions)
         )
-        shown = sellers.publish(plan, prepared, version, shared_model) if publish else sellers.still_shown()
-        return replace(outcome, lines=[*outcome.lines, *shown])
+        try:
+            shown = sellers.publish(plan, prepared, version, shared_model) if publish else sellers.still_shown()
+            outcome = replace(outcome, lines=[*outcome.lines, *shown])
+        finally:
+            menus.show_plan(plan, outcome, version, prepared.open().simulated or version.simulated)
+        return outcome
 
 
 def request_of(parameters: dict[str, Any]) -> Request:

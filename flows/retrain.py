@@ -1,23 +1,28 @@
 """The flow behind `liftworks campaigns retrain` and the weekly schedule."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from prefect import flow
 
+from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.entry import ended, is_scheduled, tidied
 from liftworks.flows.recommend import MenuOptions, recommend, request_of
 from liftworks.tables import Conventions
-from liftworks.tasks.telling import Outcome, paragraphs, publish, say
+from liftworks.tasks.telling import Outcome, labelled, paragraphs, publish
 from liftworks.tasks.workspace import workspace
 
 if TYPE_CHECKING:
+    from liftworks.registry.versions import ModelVersion
     from liftworks.tasks.data import Prepared
 
 DEFAULT_OPTIONS = MenuOptions()
 
 
 @flow(name="retrain")
+@tidied
 def retrain(
     data: p.Data = "",
     model: p.NewModel = "",
@@ -33,51 +38,50 @@ def retrain(
     answers: p.Answers = None,
 ) -> Outcome:
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
-    data = checks.without_secrets(data)
+    if not data and is_scheduled():
+        return ended(
+            "Waiting", "Set this deployment's data, under Edit: the log, where it is exported afresh each week."
+        )
     options: dict[str, Any] = dict(menus)
-    request_of(options)
-    folder = checks.output_path(out) if out else None
+    request, folder = request_of(options), checks.output_folder(out, sample=not data) if out else None
+    if options["publish"] and not out:
+        raise InputError("--publish needs --out, since without it no menus are made.")
     checks.model_and_seed(model, seed)
     checks.whole_number("holdout-days", holdout_days, 1, 365)
     from liftworks.registry import versions
+    from liftworks.tasks import naming, retraining, sellers
     from liftworks.tasks.data import describe, prepare_data
-    from liftworks.tasks.sellers import take_in_adoptions
+    from liftworks.tasks.menus import check_request
 
     with workspace() as scratch:
-        prepared = take_in_adoptions(
-            prepare_data(data, columns or [], scratch, Conventions(dates, decimal, time_zone, encoding, answers))
-        )
-        name = model or prepared.model_name("dmcnet")
-        adoptions = () if folder else prepared.adoptions  # else the recommendation tells of them
-        lines = [describe(prepared.open()), *adoptions, *_challenge(prepared, name, holdout_days, seed)]
-    publish("retraining", f"Retraining {name}", paragraphs(lines))
-    if folder is None:
-        return Outcome(lines, [], name, versions.champion(name).number)
-    weekly = recommend(
-        data,
-        str(folder),
-        name,
-        seed=seed,
-        columns=columns,
-        dates=dates,
-        decimal=decimal,
-        time_zone=time_zone,
-        encoding=encoding,
-        answers=answers,
-        **options,
-    )
-    return Outcome(lines + weekly.lines, weekly.files, name, weekly.version)
+        conventions = Conventions(dates, decimal, time_zone, encoding, answers)
+        prepared = sellers.take_in_adoptions(prepare_data(data, columns or [], scratch, conventions))
+        if folder:
+            check_request(prepared, request, options["current"], options["locks"], folder)
+        if options["publish"]:
+            sellers.check_publishable(prepared, None)
+        name = model or naming.name_for(prepared, "dmcnet")
+        champion = retraining.champion_to_beat(prepared, name)
+        skipped = champion and retraining.reason_to_skip(prepared, champion)
+        lines = [describe(prepared.open()), *(() if folder else prepared.adoptions)]  # else the recommendation tells
+        lines += [f"Skipped. {skipped}"] if skipped else _challenge(prepared, name, champion, holdout_days, seed)
+    outcome = Outcome(lines, [], name, versions.champion(name).number)
+    try:
+        if folder:
+            weekly = recommend(data, out, name, seed=seed, columns=columns, **vars(conventions), **options)
+            outcome = replace(weekly, lines=lines + weekly.lines)
+    finally:
+        title = labelled(f"Retraining {name}", prepared.open().simulated)
+        publish("retraining", title, outcome.links, paragraphs(dict.fromkeys(str(outcome).splitlines())))
+    return ended("Skipped", skipped, outcome) if skipped else outcome
 
 
-def _challenge(prepared: "Prepared", name: str, holdout_days: int, seed: int) -> list[str]:
-    from liftworks.registry import dmcnet, versions
+def _challenge(
+    prepared: "Prepared", name: str, champion: "ModelVersion | None", holdout_days: int, seed: int
+) -> list[str]:
+    from liftworks.registry import versions
     from liftworks.tasks import retraining
     from liftworks.tasks.data import data_until
-
-    champion = dmcnet.champion_if_any(name)
-    if champion and (reason := retraining.reason_to_skip(prepared, champion)):
-        say(reason)
-        return [f"Skipped. {reason}"]
     from liftworks.tasks.training import default_config, train_model
 
     # The menus that ran were promised by the model that recommended them, which need not be this name's champion.

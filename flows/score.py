@@ -6,6 +6,7 @@ from liftworks.addresses import located
 from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.flows.train import model_of
 from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome
@@ -13,6 +14,7 @@ from liftworks.tasks.workspace import workspace
 
 
 @flow(name="score")
+@tidied
 def score(
     offers: p.Offers = "",
     model: p.ScoringModel = "",
@@ -25,8 +27,7 @@ def score(
     answers: p.Answers = None,
 ) -> Outcome:
     """Give each offer the chance that it is triggered."""
-    offers = checks.without_secrets(offers)
-    file = checks.output_path(out)
+    file = checks.output_file(out, sample=not offers)
     if offers and not model:
         raise InputError("--model is empty. Name the registered model that should score these offers.")
     from liftworks.registry import dmcnet
@@ -39,7 +40,6 @@ def score(
         else:
             sample = prepare_data("", [], scratch)
             table, version = sample_offers(sample), dmcnet.champion(model) if model else model_of(sample, seed=0)
-        lines = score_offers(
+        return score_offers(
             table, version, file, columns or [], Conventions(dates, decimal, time_zone, encoding, answers)
         )
-        return Outcome(lines, [file], version.name, version.number)

@@ -6,6 +6,7 @@ from prefect import flow
 
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.tables import Conventions
 from liftworks.tasks.telling import Outcome, say
 from liftworks.tasks.workspace import workspace
@@ -18,6 +19,7 @@ MOST_TRIALS = 1000
 
 
 @flow(name="train")
+@tidied
 def train(
     data: p.Data = "",
     model: p.NewModel = "",
@@ -31,11 +33,11 @@ def train(
     answers: p.Answers = None,
 ) -> Outcome:
     """Train DMCNet, compare it with boosted trees, and register it as its name's champion."""
-    data = checks.without_secrets(data)
     return _train(data, model, variant, 0, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers))
 
 
 @flow(name="tune")
+@tidied
 def tune(
     data: p.Data = "",
     model: p.NewModel = "",
@@ -50,7 +52,6 @@ def tune(
     answers: p.Answers = None,
 ) -> Outcome:
     """Search DMCNet's hyperparameters with Optuna, then train the winner and register it as its name's champion."""
-    data = checks.without_secrets(data)
     checks.whole_number("trials", trials, 1, MOST_TRIALS)
     return _train(
         data, model, variant, trials, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers)
@@ -59,17 +60,19 @@ def tune(
 
 def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
     """A model trained on exactly this data, so that neither a stale one nor another data set's answers by accident."""
-    from liftworks.registry import dmcnet, versions
+    from liftworks.registry import versions
+    from liftworks.tasks import naming
 
-    if found := dmcnet.trained_on(prepared.open().fingerprint):
-        if versions.champion_if_any(found.name) is None:  # its run was killed between registering and promoting it
-            versions.promote(found)
+    if found := naming.model_of_this_data(prepared.open(), seed):
+        if found.tags["fingerprint"] != prepared.open().fingerprint:
+            say(f"The model of this data was rolled back, so {found.name} version {found.number} answers.")
         return found
     from liftworks.tasks.training import default_config, train_model
 
-    say("No model was trained on exactly this data, so one is trained now.")
+    say("No model was trained on exactly this data and seed, so one is trained now.")
     # Under a name of its own: a champion that users chose is replaced only by train, or through the gate.
-    trained = train_model(prepared, prepared.model_name("auto"), default_config(prepared, seed=seed))
+    config = default_config(prepared, seed=seed)
+    trained = train_model(prepared, naming.name_for(prepared, "auto"), config)
     versions.promote(trained.version)
     for line in trained.lines:
         say(line)
@@ -93,11 +96,13 @@ def _train(
         prepared = take_in_adoptions(prepare_data(data, columns or [], scratch, conventions))
         from liftworks.registry import dmcnet, versions
 
-        name, lines = model or prepared.model_name("dmcnet"), [describe(prepared.open()), *prepared.adoptions]
-        dmcnet.champion_if_any(name)
-        from liftworks.tasks import training
+        if model:
+            dmcnet.champion_if_any(model)
+            versions.check_successor(model, prepared.open().simulated)
+        from liftworks.tasks import naming, training
 
         config = training.default_config(prepared, variant, seed)
+        name, lines = model or naming.name_for(prepared, "dmcnet"), [describe(prepared.open()), *prepared.adoptions]
         if trials:
             from liftworks.tasks import tuning
 

@@ -43,16 +43,19 @@ def _load_pyfunc(path: str) -> Screener:
 
 def check_free(name: str) -> None:
     """Refuse a name whose champion is something else, such as a model."""
-    if (reigning := versions.champion_if_any(name)) and not _is_audience(reigning):
+    if (reigning := versions.champion_if_any(name)) and not is_audience(reigning):
         raise InputError(f"{name!r} names a model in the registry. Choose another --name for the audience.")
 
 
 def register(name: str, folder: Path, report: Mapping[str, Any]) -> ModelVersion:
     """Make the filters of a match the next version of `name`, and its champion."""
     check_free(name)
+    versions.check_successor(name, report["simulated"])
     described = {key: report[key] for key in _SETTINGS} | report["parties"]
-    with start_run(EXPERIMENT, name, params=described) as run, tempfile.TemporaryDirectory() as public:
+    title = f"{name}: matched by {report['protocol']}{' (simulated)' * report['simulated']}"
+    with start_run(EXPERIMENT, title, params=described) as run, tempfile.TemporaryDirectory() as public:
         run.log_metrics({key: report[key] for key in _MEASURES})
+        run.log_json(report, "report.json")
         for file in PUBLIC_FILES:
             shutil.copy(folder / file, public)
         Audience.load(public, folder / KEY_FILE)  # another match may be writing to the same folder
@@ -73,7 +76,7 @@ def register(name: str, folder: Path, report: Mapping[str, Any]) -> ModelVersion
 
 
 def load(version: ModelVersion) -> Audience:
-    if not _is_audience(version):
+    if not is_audience(version):
         raise InputError(f"{version.name!r} is a model, and not an audience. Give the name that a match printed.")
     folder = versions.fetch(version)
     return Audience.load(folder, key_file(folder))
@@ -85,5 +88,5 @@ def key_file(folder: Path) -> Path:
     return settings.home() / "audience-keys" / f"{digest.hex()[:32]}.key"
 
 
-def _is_audience(version: ModelVersion) -> bool:
+def is_audience(version: ModelVersion) -> bool:
     return _HOLDS.items() <= version.tags.items()

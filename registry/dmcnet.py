@@ -1,7 +1,9 @@
 """DMCNet in the registry: how it is stored, found again, and served as an MLflow pyfunc."""
 
+import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,7 @@ from liftworks.errors import InputError
 from liftworks.registry import versions
 from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
-from liftworks.tables import offers_in
+from liftworks.tables import Dataset, offers_in
 
 if TYPE_CHECKING:  # torch takes seconds to import, and a name is checked before it
     from liftworks.models.dmcnet.model import DMCNet
@@ -48,7 +50,13 @@ def register(name: str, run: Run, model: "DMCNet", tags: Mapping[str, object]) -
             loader_module=__name__,
             example=pd.DataFrame([dict.fromkeys(text, "") | dict.fromkeys(numbers, 0.0)]),
             output=pd.DataFrame({"probability": [0.0]}),
-            tags={"fingerprint": card.fingerprint, "variant": card.config.variant, **about, **tags},
+            tags={
+                "fingerprint": card.fingerprint,
+                "variant": card.config.variant,
+                "seed": card.config.seed,
+                **about,
+                **tags,
+            },
             optional=["customer_id", *encoder.words, *encoder.quantiles],
         )
 
@@ -66,11 +74,25 @@ def champion(name: str) -> ModelVersion:
     return champion_if_any(name) or versions.champion(name)  # which says what there is instead
 
 
-def trained_on(fingerprint: str) -> ModelVersion | None:
-    """The newest model of exactly this data, and of today's design. Any other answers only by name."""
+def trained_on(dataset: Dataset, seed: int) -> Iterator[ModelVersion]:
+    """The models of exactly this data and seed, and of today's design, newest first. Others answer only by name."""
     from liftworks.models.dmcnet.model import FORMAT_VERSION
 
-    return versions.find({"fingerprint": fingerprint, "variant": "intent", FORMAT: str(FORMAT_VERSION)})
+    data = {"fingerprint": dataset.fingerprint, "simulated": dataset.simulated}
+    return versions.find_all(data | {"variant": "intent", "seed": seed, FORMAT: FORMAT_VERSION})
+
+
+def recent_visits(version: ModelVersion) -> pd.DataFrame:
+    """The last weeks of its log, which it keeps to know returning customers. Empty if its files are gone."""
+    with suppress(InputError):
+        return pd.read_parquet(versions.fetch(version) / "visits.parquet")
+    return pd.DataFrame()
+
+
+def shop_ids(version: ModelVersion) -> list[str]:
+    with suppress(InputError):
+        return json.loads((versions.fetch(version) / "features.json").read_bytes())["vocabularies"]["shop"]
+    return []
 
 
 def load(version: ModelVersion) -> "DMCNet":

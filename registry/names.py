@@ -15,3 +15,8 @@ def check_name(name: str) -> str:
             "dots between them, such as 'grocery-2026'."
         )
     return name
+
+
+def usual_name(prefix: str, file_name: str) -> str:
+    words = re.findall(r"[a-z0-9]+", file_name.lower().partition(".")[0])
+    return "-".join([prefix, *words])[:60].rstrip("-")

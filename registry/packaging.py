@@ -15,7 +15,8 @@ from mlflow.utils.uri import is_local_uri
 from requests import Response
 
 from liftworks import settings
-from liftworks.registry.tracking import Run, client, is_server, tracking_uri
+from liftworks.registry.store import client, is_server, tracking_uri
+from liftworks.registry.tracking import Run
 from liftworks.scratch import scratch_in
 
 _PLAIN_FILES = (".json", ".safetensors", ".parquet", ".csv", ".txt")
@@ -38,7 +39,9 @@ def store(
             loader_module=loader_module,
             data_path=shutil.copytree(folder, Path(scratch, "files")),
             signature=ModelSignature(_schema(example, optional), _schema(output, ())),
-            pip_requirements=[f"{package}=={metadata.version(package)}" for package in ("liftworks", "mlflow")],
+            # Not liftworks: that name on PyPI is not ours, and MLflow would install whatever has it.
+            pip_requirements=[f"mlflow=={metadata.version('mlflow')}"],
+            metadata={"needs": f"liftworks {metadata.version('liftworks')} or later, and --env-manager local"},
         )
         client().log_artifacts(run.id, str(Path(scratch, place)), place)
     return f"{client().get_run(run.id).info.artifact_uri}/{place}"

@@ -1,37 +1,28 @@
-"""Runs in MLflow, and the store that holds them: MLFLOW_TRACKING_URI if set, else SQLite under the home."""
+"""Runs in MLflow."""
 
-import logging
 import math
-import os
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import quote
 
-from filelock import FileLock
-from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
-from sqlalchemy import URL
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from liftworks import disk, settings
 from liftworks.errors import InputError
 from liftworks.leases import Lease, lapsed
+from liftworks.registry.store import TRAININGS_VIEW, client, experiment_id, ui_url
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from starlette.types import ASGIApp
 
-# MLflow logs a traceback before it raises the error, and a full disk needs only the one line that the command prints.
-logging.getLogger("mlflow.store.db.utils").addFilter(
-    lambda record: not (record.exc_info and record.exc_info[1] and disk.fault_in(record.exc_info[1]))
-)
-
+_writable: set[str] = set()
 _writer = ThreadPoolExecutor(1, thread_name_prefix="mlflow")
 
 
@@ -72,6 +63,9 @@ class Run:
     def log_file(self, path: Path) -> None:
         self._client.log_artifact(self.id, str(path))
 
+    def log_json(self, content: Mapping[str, object], name: str) -> None:
+        self._client.log_dict(self.id, dict(content), name)
+
     def stop_early(self) -> None:
         """Have the run end as KILLED however its block ends, as a pruned trial should."""
         self.stopped_early = True
@@ -92,10 +86,11 @@ def start_run(
     """
     labels = {key: str(value) for key, value in tags.items()} | ({"mlflow.parentRunId": parent} if parent else {})
     _close_lost_runs()
-    run = Run(client().create_run(_experiment_id(experiment), run_name=name, tags=labels).info.run_id)
+    run = Run(client().create_run(check_writable(experiment), run_name=name, tags=labels).info.run_id)
     lease = None
     try:
         lease = Lease(_leases(), run.id)
+        _write(client().update_run, run.id, name=f"{name} #{run.id[:6]}")  # until a version's number tells it apart
         run.log_params(params)
         yield run
     except BaseException as error:
@@ -109,6 +104,25 @@ def start_run(
     finally:
         if lease:
             lease.lapse()
+
+
+def check_writable(experiment: str) -> str:
+    """The experiment's id, once a file has been stored in its place: a model would find out only after its training."""
+    number = experiment_id(experiment)
+    if (place := client().get_experiment(number).artifact_location) not in _writable:
+        try:
+            with TemporaryDirectory() as folder:
+                (file := Path(folder, "writable.txt")).touch()
+                get_artifact_repository(place, client().tracking_uri).log_artifact(str(file))
+        except ImportError as error:
+            raise InputError(f"MLflow needs {error.name} for files in {place}. For S3, install the s3 extra.") from None
+        except Exception as error:  # each kind of storage has errors of its own
+            if disk.fault_in(error):
+                raise
+            cause = settings.without_password(str(error))[:400]
+            raise InputError(f"MLflow cannot store files in {place}. Check it, and its credentials: {cause}") from None
+        _writable.add(place)
+    return number
 
 
 def _close_lost_runs() -> None:
@@ -125,106 +139,17 @@ def _leases() -> Path:
     return settings.create_home("mlflow") / "running"
 
 
-def run_url(run_id: str) -> str | None:
-    """A run's page in the MLflow UI: on the tracking server if there is one, else on a running `liftworks up`."""
-    base = tracking_uri()
-    if not is_server(base):
-        up = settings.running_up()
-        if up is None or not is_server(up.mlflow) or base != _sqlite_uri(_database()):
-            return None
-        base = up.mlflow
-    experiment = client().get_run(run_id).info.experiment_id
-    # Without the query, the UI opens in its GenAI mode.
-    return f"{settings.without_password(base)}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning"
+def run_url(run_id: str, *, later: bool = False) -> str | None:
+    """A run's page in the MLflow UI, if one is known. `later` is for links that are read only while it runs."""
+    if (base := ui_url(later=later)) is None:
+        return None
+    return f"{base}/#/experiments/{client().get_run(run_id).info.experiment_id}/runs/{run_id}{TRAININGS_VIEW}"
 
 
-def tracking_uri() -> str:
-    """Where runs and models are kept. MLflow's own tools find them when MLFLOW_TRACKING_URI is set to this."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_database())
-
-
-def is_server(uri: str) -> bool:
-    return uri.startswith(("http://", "https://"))
-
-
-def client() -> MlflowClient:
-    """A client of the store, which is created on first use. Raises InputError if the store cannot be reached."""
-    return _connect(tracking_uri())
-
-
-def server_app() -> "ASGIApp":
-    """MLflow's UI and API on the home's store, in this process: `mlflow server` would add several more."""
-    from mlflow.server import constants
-
-    _create(_database())
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = _sqlite_uri(_database())
-    os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = _sqlite_uri(_database())
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = _artifact_root()
-    from mlflow.server import fastapi_app, handlers
-
-    handlers.initialize_backend_stores(_sqlite_uri(_database()), _sqlite_uri(_database()), _artifact_root())
-    return fastapi_app.app
-
-
-@cache
-def _connect(uri: str) -> MlflowClient:
-    if uri == _sqlite_uri(_database()):
-        _create(_database())
-    try:
-        connection = MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
-        connection.search_experiments(max_results=1)
-    except MlflowException as error:
-        shown = settings.without_password(uri)
-        cause = settings.without_password(error.message).partition("\n")[0][:400]
-        raise InputError(
-            f"Cannot use the MLflow store at {shown}. Check MLFLOW_TRACKING_URI and its credentials, or unset "
-            f"it to keep runs under the home. MLflow says: {cause}"
-        ) from None
-    return connection
-
-
-def _create(database: Path) -> None:
-    """Build a new database aside and under a lock, so that neither a second process nor a kill leaves half of it."""
-    if database.exists():
-        return
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    settings.create_home("mlflow")
-    with FileLock(database.with_suffix(".lock")):
-        if database.exists():
-            return
-        draft = database.parent / "draft" / database.name
-        shutil.rmtree(draft.parent, ignore_errors=True)
-        SqlAlchemyStore(_sqlite_uri(draft), _artifact_root()).engine.dispose()
-        draft.replace(database)
-        shutil.rmtree(draft.parent)
-
-
-def _experiment_id(name: str) -> str:
-    if (experiment := client().get_experiment_by_name(name)) is None:
-        # A database, unlike a server, has no place of its own for artifacts, and would use the working directory.
-        is_database = urlsplit(tracking_uri()).scheme.startswith(("sqlite", "postgresql", "mysql", "mssql"))
-        try:
-            return client().create_experiment(
-                name,
-                artifact_location=_artifact_root() if is_database else None,
-                tags={"mlflow.experimentKind": "custom_model_development"},
-            )
-        except MlflowException:
-            if (experiment := client().get_experiment_by_name(name)) is None:  # else another process was first
-                raise
-    if experiment.lifecycle_stage == "deleted":  # deleting in the UI only hides it, and its name stays taken
-        client().restore_experiment(experiment.experiment_id)
-    return experiment.experiment_id
-
-
-def _database() -> Path:
-    return settings.home() / "mlflow" / "mlflow.db"
-
-
-def _artifact_root() -> str:
-    return (settings.home() / "mlflow" / "artifacts").as_uri()
-
-
-def _sqlite_uri(database: Path) -> str:
-    return URL.create("sqlite", database=str(database)).render_as_string()
+def file_url(run_id: str, name: str) -> str | None:
+    """Where a browser gets one of a run's files: a page to read, and anything else as a download."""
+    base, up = ui_url(later=True), settings.last_up()
+    if name.endswith(".html") and (base != up.mlflow or base == up.store):  # only our own server shows it as it is
+        page = run_url(run_id, later=True)
+        return page and page.replace("?", f"/artifacts/{quote(name)}?")
+    return base and f"{base}/get-artifact?run_uuid={run_id}&path={quote(name)}"

@@ -8,6 +8,7 @@ point leaves the registry as it was.
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,17 +16,20 @@ import pandas as pd
 from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
 
+from liftworks import kept
 from liftworks.errors import InputError
 from liftworks.files import check_format
 from liftworks.registry import packaging
 from liftworks.registry.names import check_name
-from liftworks.registry.tracking import Run, client
+from liftworks.registry.store import client
+from liftworks.registry.tracking import Run
 
 ALIAS = "champion"
 FORMAT = 1
 
 _FORMAT_TAG = "liftworks.registry_format"
 _EARLIER_TAG = "liftworks.earlier_champions"
+_ROLLED_BACK_TAG = "rolled_back"
 _REMEMBERED = 200
 _PLAIN_TEXT = re.compile(r"[\w.-]+")
 
@@ -36,6 +40,10 @@ class ModelVersion:
     number: int
     run_id: str
     tags: Mapping[str, str] = field(compare=False)
+
+    @property
+    def simulated(self) -> bool:
+        return self.tags.get("simulated") == "True"
 
 
 def register(
@@ -65,16 +73,28 @@ def register(
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     labels = {key: str(value) for key, value in tags.items()} | {_FORMAT_TAG: str(FORMAT)}
-    return _version(client().create_model_version(name, source, run.id, labels))
+    created = client().create_model_version(name, source, run.id, labels)
+    _label(created, reigns=False)
+    kept.note((name, int(created.version)), f"{name} version {created.version}, which is not the champion")
+    return _version(created)
+
+
+def check_successor(name: str, simulated: bool) -> None:
+    """Before any training. It is checked again as the alias moves."""
+    if simulated and (reigning := champion_if_any(name)) and not reigning.simulated:
+        raise InputError(
+            f"This data is SIMULATED, and the champion of {name} was made from real data. Choose another name."
+        )
 
 
 def promote(version: ModelVersion) -> None:
     """Make `version` the champion of its name, and remember whom it replaces."""
+    check_successor(version.name, version.simulated)
     reigning = _reigning(version.name)
     if reigning is None:
-        _crown(version.name, version.number, earlier=[])
+        _crown(version, [], None)
     elif int(reigning.version) != version.number:
-        _crown(version.name, version.number, earlier=[*_earlier(reigning), int(reigning.version)])
+        _crown(version, [*_earlier(reigning), int(reigning.version)], reigning)
 
 
 def champion(name: str) -> ModelVersion:
@@ -93,7 +113,10 @@ def tag(version: ModelVersion, tags: Mapping[str, str]) -> None:
 
 
 def rollback(name: str) -> ModelVersion:
-    """Give the title back to the previous champion that still exists. Each call goes one further back."""
+    """Give the title back to the previous champion that still exists. Each call goes one further back.
+
+    A real model never gives way to a simulated one.
+    """
     reigning = _champion(name)
     existing = {int(found.version): found for found in _search({}, name)}
     earlier = _earlier(reigning)
@@ -101,16 +124,35 @@ def rollback(name: str) -> ModelVersion:
         number = earlier.pop()
         if number in existing and number != int(reigning.version):
             previous = _version(existing[number])
-            _crown(name, number, earlier)
-            return previous
+            if _version(reigning).simulated or not previous.simulated:
+                tag(_version(reigning), {_ROLLED_BACK_TAG: "True"})
+                _crown(previous, earlier, reigning)
+                return previous
     raise InputError(f"Model {name!r} has no earlier champion to go back to. Version {reigning.version} stays.")
+
+
+def was_rolled_back(version: ModelVersion) -> bool:
+    return _ROLLED_BACK_TAG in version.tags
 
 
 def find(tags: Mapping[str, object], name: str | None = None) -> ModelVersion | None:
     """The newest version that has all of `tags`, of the model `name` or of any."""
+    return next(find_all(tags, name), None)
+
+
+def find_all(tags: Mapping[str, object], name: str | None = None) -> Iterator[ModelVersion]:
     wanted = {key: str(value) for key, value in tags.items()}
-    found = next(_search(wanted, name if name is None else check_name(name)), None)
-    return None if found is None else _version(found)
+    return map(_version, _search(wanted, name if name is None else check_name(name)))
+
+
+def label_all() -> None:
+    """Bring every run's name and tags into line with the aliases, which a user may have moved in MLflow."""
+    champions: dict[str, entities.ModelVersion | None] = {}
+    for found in _search({}, None):
+        if found.name not in champions:
+            champions[found.name] = _reigning(found.name)
+        reigning = champions[found.name]
+        _label(found, reigns=reigning is not None and int(reigning.version) == int(found.version))
 
 
 def fetch(version: ModelVersion) -> Path:
@@ -156,9 +198,25 @@ def _champion(name: str) -> entities.ModelVersion:
     raise InputError(f"There is no champion for the model {name!r}. {remedy}")
 
 
-def _crown(name: str, number: int, earlier: list[int]) -> None:
-    client().set_model_version_tag(name, str(number), _EARLIER_TAG, json.dumps(earlier[-_REMEMBERED:]))
-    client().set_registered_model_alias(name, ALIAS, str(number))
+def _crown(version: ModelVersion, earlier: list[int], before: entities.ModelVersion | None) -> None:
+    name, number = version.name, str(version.number)
+    client().set_model_version_tag(name, number, _EARLIER_TAG, json.dumps(earlier[-_REMEMBERED:]))
+    client().set_registered_model_alias(name, ALIAS, number)
+    kept.note((name, version.number), f"{name} version {number}, which is now the champion")
+    if before:
+        _label(before, reigns=False)
+    _label(client().get_model_version(name, number), reigns=True)
+
+
+def _label(found: entities.ModelVersion, reigns: bool) -> None:
+    """MLflow's Compare shows runs' names and tags, but nothing of the registry."""
+    with suppress(MlflowException):  # the run may have been deleted
+        run = client().get_run(found.run_id or "")
+        what = re.sub(r"^[^:]*: | #\w{6}$", "", run.info.run_name)
+        title = f"{found.name} v{found.version}{' (champion)' * reigns}: {what}"
+        if title != run.info.run_name:
+            Run(run.info.run_id).set_tags({ALIAS: "yes" if reigns else "no", "version": found.version})
+            client().update_run(run.info.run_id, name=title)
 
 
 def _earlier(found: entities.ModelVersion) -> list[int]:

@@ -12,7 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from liftworks.jobs.audiences import match_files
 from liftworks.jobs.match import REPORT_FILE
 from liftworks.privacy.screening import Audience, Rule
-from liftworks.tasks import parties, telling
+from liftworks.tasks import parties, results, telling
 
 SIMULATED_NOTE = "These results are SIMULATED."
 
@@ -21,14 +21,16 @@ SIMULATED_NOTE = "These results are SIMULATED."
 def screen_users(folder: Path, users: Path, out: Path, rule: Rule | Literal["auto"]) -> telling.Outcome:
     audience = Audience.load(folder)
     applied = audience.rule(None if rule == "auto" else rule)
-    counts = audience.screen_file(users, out, applied)
+    with results.keeping(f"Verdicts on {users.name}", out, simulated := _is_simulated(folder), personal=True) as keep:
+        counts = audience.screen_file(users, out, applied)
+        links = keep([out])
     passed = sum(count for verdict, count in counts.items() if verdict.passed)
     reasons = ", ".join(f"{count:,} {verdict.reason}" for verdict, count in counts.most_common())
-    lines = [SIMULATED_NOTE] if (simulated := _is_simulated(folder)) else []
+    lines = [SIMULATED_NOTE] if simulated else []
     lines.append(f"By the rule {applied}, {passed:,} of {counts.total():,} rows passed: {reasons or 'none was read'}.")
     if audience.expired:
         lines.append(f"The filters expired on {audience.expires:%Y-%m-%d}, and pass nobody. Run the match again.")
-    telling.publish("screening", telling.labelled("Screened users", simulated), telling.paragraphs(lines))
+    telling.publish("screening", telling.labelled("Screened users", simulated), links, telling.paragraphs(lines))
     return telling.Outcome(lines, [out])
 
 

@@ -8,15 +8,20 @@ from pathlib import Path
 from prefect import runtime, task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks import kept
+from liftworks.errors import InputError
 from liftworks.experiments.ads import AdMarket
 from liftworks.jobs import ctr_jobs
 from liftworks.jobs.ctr_jobs import Parties
+from liftworks.jobs.local import name_of
 from liftworks.models.feddnn.config import Config
-from liftworks.privacy.roles import PUBLISHER
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.registry import markets
+from liftworks.registry.names import usual_name
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
 from liftworks.reports import leakage
-from liftworks.tasks import telling
+from liftworks.tasks import results, telling
 from liftworks.tasks.audience import SIMULATED_NOTE
 from liftworks.tasks.parties import listener
 
@@ -38,6 +43,22 @@ def parties_of(publisher: str, advertiser: str, peer: str, scratch: Path) -> Par
     return Parties(files.publisher, files.advertiser)
 
 
+def default_name(parties: Parties, new: bool) -> str:
+    """After the publisher's table. Another market's, or another advertiser's, of that name gets a name of its own."""
+
+    def belongs(champion: ModelVersion, same_place: bool | None) -> bool:
+        same_peer = champion.tags.get("peer") == (parties.peer or name_of(ADVERTISER))
+        return same_place is not False and same_peer and champion.simulated == parties.simulated
+
+    parties.fingerprint()  # so that a mistyped path takes no name
+    usual = usual_name("feddnn", Path(parties.publisher).name)
+    if new:
+        return markets.name_for(usual, parties.origin(), belongs)
+    if name := markets.existing_name(usual, parties.origin(), belongs):
+        return name
+    raise InputError("No model was named after these tables. Give --model, or train one first.")
+
+
 @task(name="Train FedDNN", cache_policy=NO_CACHE)
 def train_model(
     parties: Parties,
@@ -49,11 +70,13 @@ def train_model(
 ) -> Trained:
     """Train, audit and register the next version of `name`. Promoting it is the flow's decision."""
     tags = {**(tags or {}), "prefect.flow_run": str(runtime.flow_run.id)}
+    kept.note(name, f"the checkpoints of {name}, if it had come so far, from which the same command resumes")
     trained = ctr_jobs.train(
         parties, name, config, until=until, tags=tags, parent=parent, listener=listener("Training")
     )
+    kept.note(name, f"{name} version {trained.version.number}")
     figures, version = trained.figures, trained.version
-    simulated, traffic = version.tags["simulated"] == "True", trained.sides[PUBLISHER].traffic
+    simulated, traffic = version.simulated, trained.sides[PUBLISHER].traffic
     how = "with NO encryption" if config.encryption == "none" else f"under {config.encryption}"
     lines = [
         *[SIMULATED_NOTE] * simulated,
@@ -67,26 +90,33 @@ def train_model(
     leakage.run_plot(trained.curve, figures["auc_publisher_alone"], simulated).savefig(
         image := io.BytesIO(), format="png"
     )
-    url = run_url(version.run_id)
     telling.publish(
         "ctr-training",
         telling.labelled(f"{name} version {version.number}", simulated),
         telling.paragraphs(lines),
-        telling.link("Open the run in MLflow", url),
+        telling.link("Open the run in MLflow", run_url(version.run_id, later=True)),
         telling.picture("AUC against leakage", image.getvalue(), "image/png"),
     )
-    return Trained(version, [*lines, f"MLflow run: {url or version.run_id}"], trained.curve, figures["log_loss"])
+    return Trained(
+        version,
+        [*lines, f"MLflow run: {run_url(version.run_id) or version.run_id}"],
+        trained.curve,
+        figures["log_loss"],
+    )
 
 
 @task(name="Predict clicks", cache_policy=NO_CACHE)
 def predict_rows(
     parties: Parties, version: ModelVersion, out: Path, max_leakage: float | None = None
 ) -> telling.Outcome:
-    counts = ctr_jobs.predict(parties, version, out, max_leakage=max_leakage, listener=listener("Predicting"))
+    used = f"{version.name} version {version.number}"
+    with results.keeping(f"Clicks by {used}", out, parties.simulated or version.simulated, personal=True) as keep:
+        counts = ctr_jobs.predict(parties, version, out, max_leakage=max_leakage, listener=listener("Predicting"))
+        links = keep([out])
     rows, federated = counts["rows"], counts["federated"]
     lines = [
         *[SIMULATED_NOTE] * counts["simulated"],
-        f"Scored {rows:,} rows with {version.name} version {version.number}: {federated:,} federated, and "
+        f"Scored {rows:,} rows with {used}: {federated:,} federated, and "
         f"{rows - federated:,} by the publisher alone. The mean chance of a click is {counts['mean_ctr']:.2%}.",
     ]
     if not counts["federates"]:
@@ -94,6 +124,6 @@ def predict_rows(
     elif not federated:
         lines.append("There are no shared ids. If some were expected, check that both tables hold the same kind of id.")
     telling.publish(
-        "ctr-prediction", telling.labelled("Predicted clicks", counts["simulated"]), telling.paragraphs(lines)
+        "ctr-prediction", telling.labelled("Predicted clicks", counts["simulated"]), links, telling.paragraphs(lines)
     )
     return telling.Outcome(lines, [out], version.name, version.number)

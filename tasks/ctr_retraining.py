@@ -1,5 +1,6 @@
 """Tasks of a click model's scheduled retraining: is there anything new, and is the challenger better?"""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,9 @@ from prefect.cache_policies import NO_CACHE
 from liftworks.errors import InputError
 from liftworks.jobs import ctr_jobs
 from liftworks.jobs.ctr_jobs import Parties
-from liftworks.registry import gate
+from liftworks.registry import feddnn, gate
 from liftworks.registry.versions import ModelVersion
-from liftworks.tables.clicks import read_days
+from liftworks.tables.clicks import read_days, read_impressions
 from liftworks.tasks import promotion
 from liftworks.tasks.parties import listener
 from liftworks.tasks.workspace import workspace
@@ -22,6 +23,25 @@ class News:
     fingerprint: str
     reason_to_skip: str = ""
     last_day_to_train: str = ""
+
+
+@task(name="Check the champion's market", cache_policy=NO_CACHE)
+def check_market(parties: Parties, champion: ModelVersion) -> None:
+    """Tables from another place must agree with the champion's on the days that both cover."""
+    place = parties.origin().place
+    if champion.tags.get("origin", place) == place or not champion.tags["last_day"]:
+        return
+    config, known = feddnn.config_of(champion), json.loads(champion.tags["last_days"])
+    with workspace() as scratch:
+        reading = config.ids, config.region, config.label, config.positive_only
+        found = read_impressions(parties.publishers_file(), scratch, *reading).last_days(champion.tags["last_day"])
+    agree = [known[day] == found[day] for day in sorted(known.keys() & found.keys())[1:-1]]  # the ends may be cut
+    if sum(agree) < len(agree) / 2:
+        raise InputError(
+            f"{champion.name} version {champion.number} is of another market: it was trained on "
+            f"{champion.tags['origin']}, with other impressions on the same days. Choose this market's --model. If "
+            "the export has changed, train anew."
+        )
 
 
 @task(name="Look for new days", cache_policy=NO_CACHE)
@@ -55,5 +75,5 @@ def judge(parties: Parties, champion: ModelVersion, challenger: ModelVersion, ne
         f"On the {len(new):,} rows after {after}: {verdict.reason}",
         promotion.promote_or_keep(champion, challenger, verdict, news.fingerprint),
     ]
-    promotion.publish("ctr-promotion", challenger, lines, challenger.tags["simulated"] == "True")
+    promotion.publish("ctr-promotion", challenger, lines, challenger.simulated)
     return lines

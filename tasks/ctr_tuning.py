@@ -7,7 +7,7 @@ from liftworks.experiments import click_tuning
 from liftworks.experiments.study import TrialResult
 from liftworks.jobs.ctr_jobs import Parties
 from liftworks.models.feddnn.config import Config
-from liftworks.registry import feddnn
+from liftworks.registry import feddnn, versions
 from liftworks.registry.tracking import start_run
 from liftworks.tasks import telling
 from liftworks.tasks.ctr import Trained, train_model
@@ -17,6 +17,7 @@ from liftworks.tasks.studies import claimed_journal
 def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Trained:
     """Bring the study of this model, data and settings up to `trials` trials, and return the best one's model."""
     feddnn.champion_if_any(name)
+    versions.check_successor(name, parties.simulated)
     config, title = defaults.model_copy(update={"repeats": trials}), f"{name}: tuning"
     with (
         claimed_journal(name, parties.fingerprint(), defaults) as journal,
@@ -43,7 +44,7 @@ def tune_model(parties: Parties, name: str, defaults: Config, trials: int) -> Tr
     lines = [f"Trial {best.number} was the best of {len(results)} (trial 0 has the default settings)."]
     if trials > 1:
         lines.append("Leakage adds up over trials, which the gradient noise allows for. Below is the best trial's own.")
-    title = telling.labelled(title, version.tags["simulated"] == "True")
+    title = telling.labelled(title, version.simulated)
     link, rows = telling.link("Open the study in MLflow", run.url), map(_row, results.values())
     telling.publish("ctr-tuning", title, telling.paragraphs(lines), link, telling.table(rows))
     return Trained(version, [*lines, *best.outcome["lines"]], best.curve, best.loss)

@@ -1,6 +1,5 @@
 """Tasks that read and check the user's data."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,9 +12,10 @@ from liftworks.addresses import located, name_of
 from liftworks.experiments.market import Market
 from liftworks.tables import Conventions, Dataset, Finding, Menu, read_dataset, write_dataset
 from liftworks.tables.answer_file import remember
+from liftworks.tables.layout import SIMULATED
 from liftworks.tables.market.prepared import FINDINGS, FINDINGS_BY_ROW
 from liftworks.tables.sheets.headers import parse_mapping
-from liftworks.tasks import telling
+from liftworks.tasks import results, telling
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data
 
@@ -25,16 +25,16 @@ class Prepared:
     """Checked tables in shared storage."""
 
     folder: Path
-    source: str  # the name of the file or folder that they came from
+    origin: Path | str  # the file, folder or URL that they came from
     adopted: Mapping[str, Menu] = field(default_factory=dict, hash=False)  # sellers' choices since the log's last day
     adoptions: tuple[str, ...] = ()  # what became of sellers' adoptions, a line each
 
+    @property
+    def source(self) -> str:
+        return name_of(self.origin)
+
     def open(self) -> Dataset:
         return _opened(self.folder)
-
-    def model_name(self, prefix: str) -> str:
-        words = re.findall(r"[a-z0-9]+", self.source.lower().partition(".")[0])
-        return "-".join([prefix, *words])[:60].rstrip("-")
 
 
 @task(name="Check the data", cache_policy=NO_CACHE)
@@ -54,13 +54,18 @@ def prepare_data(data: str, columns: list[str], workspace: Path, conventions: Co
         telling.say(line)
     for found in dataset.findings:
         telling.say(f"Found in {found.table}{f' ({_rows_of(found)})' if found.rows else ''}: {found.message}")
-    return Prepared(workspace / "data", name_of(source))
+    return Prepared(workspace / "data", source if data else "simulated-sample")
 
 
 @task(name="Write the checked tables", cache_policy=NO_CACHE)
 def export_data(prepared: Prepared, out: Path) -> list[Path]:
-    write_dataset(prepared.open(), out, by_row=True)
-    return [*(out / f"{table}.parquet" for table in prepared.open().tables), out / FINDINGS, out / FINDINGS_BY_ROW]
+    dataset, title = prepared.open(), f"Checked tables of {prepared.source}"
+    files = [*(out / f"{table}.parquet" for table in dataset.tables), out / FINDINGS, out / FINDINGS_BY_ROW]
+    with results.keeping(title, out, dataset.simulated, personal=True) as keep:
+        write_dataset(dataset, out, by_row=True)
+        links = keep([*files, *[out / SIMULATED] * dataset.simulated])
+    telling.publish("prepared", telling.labelled(title, dataset.simulated), telling.text(f"Wrote {out}"), links)
+    return files
 
 
 @task(name="Keep the answers", cache_policy=NO_CACHE)
@@ -72,7 +77,7 @@ def keep_answers(data: str, columns: list[str], conventions: Conventions) -> Pat
 def data_until(prepared: Prepared, day: str) -> Prepared:
     folder = prepared.folder.with_name(f"data-until-{day}")
     write_dataset(prepared.open().until(day), folder)
-    return Prepared(folder, prepared.source)
+    return Prepared(folder, prepared.origin)
 
 
 def describe(dataset: Dataset) -> str:

@@ -8,7 +8,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.jobs.audiences import Report, match_tables
-from liftworks.jobs.contracts import holdings
+from liftworks.jobs.contracts import Contract, holdings
 from liftworks.jobs.contracts.finding import runnable
 from liftworks.jobs.contracts.telling import explanation
 from liftworks.jobs.ctr import PREDICTIONS_FILE
@@ -20,6 +20,7 @@ from liftworks.jobs.party import Party
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, versions
+from liftworks.registry.markets import Origin
 from liftworks.tasks import audience as audiences
 from liftworks.tasks import ctr, matching, parties, telling
 from liftworks.tasks.telling import Outcome
@@ -35,12 +36,7 @@ def run_steps(party: Party, reference: str, folder: Path, audience: str = "") ->
         telling.say(f"Step {number} of {contract}: {step.kind}.")
         suffix = f"-{number}" if sum(each.kind == step.kind for each in steps) > 1 else ""
         if step.kind == "match":
-            name, out = (
-                (audience or f"audience-{contract.terms.name}").rstrip("-") + suffix,
-                folder / f"audience{suffix}",
-            )
-            matching.check_registry(name)
-            outcomes.append(matching.register_audience(name, out, _match(party, contract.id, step, out)))
+            outcomes.append(_audience(party, contract, step, folder / f"audience{suffix}", audience, suffix))
         elif step.kind == "train":
             outcomes.append(_train(contract.id, step))
         elif step.kind == "predict":
@@ -63,6 +59,16 @@ def simulated_parties(scratch: Path) -> Iterator[tuple[Party, str]]:
     files = {PUBLISHER: {"users": users}, ADVERTISER: {"wanted": wanted, "unwanted": unwanted}}
     with local_parties(plan, files) as local:
         yield local.publisher, holdings.held(local.publisher)[0].id
+
+
+def _audience(party: Party, contract: Contract, step: Step, out: Path, name: str, suffix: str) -> Outcome:
+    """Two advertisers may each have called their program `match`."""
+    users = party.table(step.settings["users"]).path
+    matching.check_registry(name and name + suffix, users)
+    report, usual = _match(party, contract.id, step, out), f"audience-{contract.terms.name}".rstrip("-") + suffix
+    origin = Origin.of(" and ".join(step.parties))
+    name = name + suffix if name else matching.default_name(usual, origin, users, out, report)
+    return matching.register_audience(name, out, report)
 
 
 @task(name="Match the lists", cache_policy=NO_CACHE)

@@ -6,21 +6,64 @@ from typing import Any
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks import kept
+from liftworks.errors import InputError
 from liftworks.jobs.audiences import Report, match_files, match_tables
 from liftworks.jobs.id_lists import TITLES, Counts
 from liftworks.jobs.match import NON_TARGETING, REPORT_FILE, TARGETING
 from liftworks.jobs.party import Party
-from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES
-from liftworks.registry import audiences
-from liftworks.registry.tracking import run_url
-from liftworks.tasks import parties, telling
+from liftworks.privacy.likeness import likeness
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER
+from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES, Audience
+from liftworks.registry import audiences, markets, versions
+from liftworks.registry.markets import Origin
+from liftworks.registry.tracking import check_writable
+from liftworks.registry.versions import ModelVersion
+from liftworks.tables.layout import is_simulated
+from liftworks.tasks import parties, results, telling
 from liftworks.tasks.audience import SIMULATED_NOTE
+
+ALIKE, STILL_HERE = 0.8, 0.5
+
+
+def sources_of(publisher: str, targeting: str, non_targeting: str, peer: str) -> tuple[Path, Origin]:
+    """The file of the publisher's users, and where the lists come from. A list may be added without changing that."""
+    theirs = targeting or non_targeting
+    if peer:
+        users = Party.open().table(publisher).path
+        return users, Origin.of(f"{Party.open().card.name}/{publisher}", f"{peer}/{theirs}")
+    users = Path(publisher).expanduser()
+    return users, Origin.of(Path(theirs).expanduser(), users)
 
 
 @task(name="Check the registry", cache_policy=NO_CACHE)
-def check_registry(name: str) -> None:
+def check_registry(name: str, users: Path) -> None:
     """Before the match, so that none is run whose result cannot be stored."""
-    audiences.check_free(name)
+    if name:
+        audiences.check_free(name)
+        versions.check_successor(name, is_simulated(users))
+    check_writable(audiences.EXPERIMENT)
+
+
+def default_name(usual: str, origin: Origin, users: Path, folder: Path, report: Report) -> str:
+    """Lists from another place continue an audience only if they match nearly the same users."""
+
+    def belongs(champion: ModelVersion, same_place: bool | None) -> bool:
+        if not audiences.is_audience(champion) or champion.simulated != report["simulated"]:
+            return False
+        if same_place or any(champion.tags.get(role) != report["parties"][role] for role in (PUBLISHER, ADVERTISER)):
+            return bool(same_place)
+        try:
+            alike, still_here = likeness(audiences.load(champion), Audience.load(folder), users)
+        except InputError:  # its key is in another home, or it is of another kind of id
+            return False
+        # Where an audience's place was not recorded, its advertiser is taken to be this one.
+        return alike >= ALIKE or (same_place is None and still_here >= STILL_HERE)
+
+    name = markets.name_for(usual, origin, belongs)
+    if name != usual:
+        telling.say(f"{usual} is another market's or another advertiser's, so this audience is {name}.")
+    return name
 
 
 @task(name="Match the lists", cache_policy=NO_CACHE)
@@ -37,6 +80,8 @@ def match_lists(
 
 @task(name="Register the filters", cache_policy=NO_CACHE)
 def register_audience(name: str, folder: Path, report: Report) -> telling.Outcome:
+    files = [folder / file for file in (REPORT_FILE, *PUBLIC_FILES, KEY_FILE)]
+    kept.note(folder, f"the filters in {folder}")
     version = audiences.register(name, folder, report)
     lines = [
         *_summary(report),
@@ -52,9 +97,8 @@ def register_audience(name: str, folder: Path, report: Report) -> telling.Outcom
         telling.labelled("The matched audience", report["simulated"]),
         telling.paragraphs(lines),
         telling.table(rows),
-        telling.link("Open the run in MLflow", run_url(version.run_id)),
+        results.links(version.run_id, [REPORT_FILE]),
     )
-    files = [folder / file for file in (REPORT_FILE, *PUBLIC_FILES, KEY_FILE)]
     return telling.Outcome(lines, files, name, version.number)
 
 

@@ -27,7 +27,8 @@ from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_
 from liftworks.reports.totals import Totals
 from liftworks.tables import Finding, read_menus, read_shop_ids, write_csv
 from liftworks.tables.cells.labels import some_of
-from liftworks.tasks import telling
+from liftworks.tables.market.ranked_menus import check_not_simulated
+from liftworks.tasks import results, telling
 from liftworks.tasks.data import Prepared
 from liftworks.tasks.runners import on_all_cores, run_all
 
@@ -44,8 +45,11 @@ def check_request(prepared: Prepared, request: Request, current: str, locks: str
         locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
     )
     rules = request.rules_for(prepared.open())
+    if current:
+        check_not_simulated(Path(current).expanduser(), prepared.open())
     with staged(out):
         pass
+    results.check_store()
     telling.say(
         f"Discounts go in steps of {money(rules.step)}. Thresholds go in steps of {money(rules.threshold_step)}, "
         f"and are at least {money(rules.min_gap)} apart."
@@ -93,21 +97,26 @@ def write_plan(
         trial_command=_trial_command(plan, reading, dataset.last_day.date(), out),
         findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
     )
-    with staged(out) as scratch:
-        write_csv(plan.table(), scratch / "menus.csv")
-        (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
-
+    files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
+    with results.keeping(title, out, provenance.simulated, model=provenance.model) as keep:
+        with staged(out) as scratch:
+            write_csv(plan.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
+            (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
+        links = keep(files)
     lines = [*_summary(plan, provenance), *filter(None, [holes]), *prepared.adoptions]
-    outcome = telling.Outcome(lines, [out / "menus.csv", out / "report.html"], version.name, version.number)
+    return telling.Outcome(lines, files, version.name, version.number, links=links)
+
+
+def show_plan(plan: Plan, outcome: telling.Outcome, version: ModelVersion, simulated: bool) -> None:
     telling.publish(
         "menus",
-        telling.labelled("Recommended menus", provenance.simulated),
+        telling.labelled("Recommended menus", simulated),
+        outcome.links,
         telling.paragraphs(str(outcome).splitlines()),
-        telling.link("Open the model's run in MLflow", run_url(version.run_id)),
+        telling.link("Open the model's run in MLflow", run_url(version.run_id, later=True)),
         telling.picture("Spend against return", budget_chart(plan).encode(), "image/svg+xml") if plan.curve else "",
         telling.table(_largest_gains(plan)),
     )
-    return outcome
 
 
 def _trial_command(plan: Plan, reading: list[str], last_day: date, out: Path) -> str:

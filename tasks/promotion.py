@@ -29,10 +29,10 @@ def promote_or_keep(champion: ModelVersion, challenger: ModelVersion, verdict: V
         line = f"Version {champion.number} stays the champion of {champion.name}."
     if promoted or not verdict.promote:  # only now, so that a run killed before its verdict is not taken for done
         versions.tag(challenger, {_JUDGED_ON: fingerprint})
-    run.set_tags({"promoted": promoted, "champion": champion.number})
+    run.set_tags({"promoted": promoted, "compared_with": f"version {champion.number}"})
     return line
 
 
 def publish(key: str, challenger: ModelVersion, lines: list[str], simulated: bool) -> None:
-    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id))
+    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id, later=True))
     telling.publish(key, telling.labelled("Challenger against champion", simulated), telling.paragraphs(lines), link)

@@ -13,8 +13,18 @@ from liftworks.registry import dmcnet, gate, versions
 from liftworks.registry.tracking import Run
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables import Dataset
-from liftworks.tasks import promotion, telling
+from liftworks.tasks import naming, promotion, telling
 from liftworks.tasks.data import Prepared
+
+
+def champion_to_beat(prepared: Prepared, name: str) -> ModelVersion | None:
+    """None if there is none, or only a simulated one, which real data replaces without a contest."""
+    dataset, champion = prepared.open(), dmcnet.champion_if_any(name)
+    versions.check_successor(name, dataset.simulated)
+    if champion is None or champion.simulated != dataset.simulated:
+        return None
+    naming.check_market(champion, dataset, retraining=True)
+    return champion
 
 
 @task(name="Look for new days", cache_policy=NO_CACHE)
@@ -108,13 +118,10 @@ def _promise_kept(version: ModelVersion, dataset: Dataset, since: pd.Timestamp) 
 def last_recommender(prepared: Prepared) -> ModelVersion | None:
     """The model that `recommend` last trained for itself on earlier days of this log, if there is one."""
     dataset = prepared.open()
-    found = dmcnet.champion_if_any(prepared.model_name("auto"))
-    if not found or dataset.visits is None or found.tags["log"] == "offers":
+    found = naming.champion_for(prepared, "auto")
+    if not found or dataset.visits is None:
         return None
-    if not dataset.first_day <= pd.Timestamp(found.tags["last_day"]) < dataset.last_day:
-        return None
-    known = dmcnet.load(found).encoder.vocabularies["shop"]  # files of one name may be of two markets
-    return found if dataset.visits["shop_id"].isin(known).mean() > 0.5 else None
+    return found if dataset.first_day <= pd.Timestamp(found.tags["last_day"]) < dataset.last_day else None
 
 
 @task(name="Judge the challenger", cache_policy=NO_CACHE)

@@ -12,7 +12,7 @@ from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables import Conventions, read_offers, write_csv
 from liftworks.tables.sheets.headers import parse_mapping
-from liftworks.tasks import telling
+from liftworks.tasks import results, telling
 from liftworks.tasks.data import Prepared
 
 ROWS_SHOWN = 20
@@ -25,15 +25,18 @@ def score_offers(
     out: Path,
     columns: list[str] | None = None,
     conventions: Conventions | None = None,
-) -> list[str]:
+) -> telling.Outcome:
     rows, checked = read_offers(offers, parse_mapping(columns), conventions)
     model = dmcnet.load(version)
     rows["probability"] = model.score(checked).round(8)
-    with staged(out.parent) as scratch:
-        write_csv(rows, scratch / out.name)
+    used = f"{version.name} version {version.number}"
+    with results.keeping(f"Scores by {used}", out, model.card.simulated, model=used) as keep:
+        with staged(out.parent) as scratch:
+            write_csv(rows, scratch / out.name)
+        links = keep([out])
 
     lines = [
-        f"Scored {len(rows):,} offers with {version.name} version {version.number}, which saw the days to "
+        f"Scored {len(rows):,} offers with {used}, which saw the days to "
         f"{model.card.last_day}. The mean chance of a trigger is {rows['probability'].mean():.3f}."
     ]
     if model.card.simulated:
@@ -42,11 +45,13 @@ def score_offers(
         lines.append(f"{model.card.evidence.why_assumed}, so these chances rest on an assumed response.")
     first = checked[["shop_id", "customer_id"]].join(checked[["threshold", "discount"]] / 100).join(rows["probability"])
     blocks = (
-        telling.link("Open the model's run in MLflow", run_url(version.run_id)),
+        telling.link("Open the model's run in MLflow", run_url(version.run_id, later=True)),
         telling.table(first[:ROWS_SHOWN].to_dict("records")),
     )
-    telling.publish("scores", "Scores", telling.paragraphs(lines), *blocks)
-    return lines
+    telling.publish(
+        "scores", telling.labelled("Scores", model.card.simulated), links, telling.paragraphs(lines), *blocks
+    )
+    return telling.Outcome(lines, [out], version.name, version.number)
 
 
 @task(name="Make sample offers", cache_policy=NO_CACHE)

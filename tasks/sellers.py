@@ -5,6 +5,7 @@ from pathlib import Path
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks import kept
 from liftworks.menus.plan import Plan
 from liftworks.online import publications
 from liftworks.online.database import Store
@@ -24,7 +25,7 @@ def _take_in_adoptions(prepared: Prepared) -> Prepared:
     adopted = with_adoptions(Store(), dataset)
     if adopted.dataset is not dataset:
         write_dataset(adopted.dataset, folder := folder.with_name("data-with-adoptions"))
-    return Prepared(folder, prepared.source, adopted.current, tuple(adopted.lines))
+    return Prepared(folder, prepared.origin, adopted.current, tuple(adopted.lines))
 
 
 def adoptions_left_out(prepared: Prepared) -> list[str]:
@@ -54,6 +55,7 @@ def publish(plan: Plan, prepared: Prepared, version: ModelVersion, model: Path) 
         model_name=f"{version.name} version {version.number}",
         simulated=_is_simulated(prepared, version),
     )
+    kept.note("publication", "the published menus, which sellers now see")
     lines = [f"Published: the sellers of {len(plan.advice):,} shops now see these menus."]
     if before:
         lines.append(f"They replace {publications.describe(before)}.")
@@ -72,4 +74,4 @@ def still_shown() -> list[str]:
 
 
 def _is_simulated(prepared: Prepared, version: ModelVersion | None) -> bool:
-    return prepared.open().simulated or (version is not None and version.tags["simulated"] == "True")
+    return prepared.open().simulated or (version is not None and version.simulated)

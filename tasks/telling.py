@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prefect import get_run_logger
+from prefect import get_run_logger, runtime
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.context import FlowRunContext
 
 SECONDS_BETWEEN_UPDATES = 3
 
@@ -24,9 +25,29 @@ class Outcome:
     files: list[Path] = field(default_factory=list)
     model: str | None = None
     version: int | None = None
+    links: str = field(default="", kw_only=True)  # to the kept copies of its files, in Markdown
 
     def __str__(self) -> str:
         return "\n".join([*self.lines, *(f"Wrote {file}" for file in self.files)])
+
+
+def from_the_ui() -> bool:
+    """Whether this is a deployment's run, or part of one."""
+    return bool(FlowRunContext.get() and runtime.deployment.id)
+
+
+def in_the_forms_words(line: str) -> str:
+    """In the UI, `--max-rate` is max_rate. A command that the line gives stays a command."""
+    if "--" not in line or not (context := FlowRunContext.get()) or not context.flow or not from_the_ui():
+        return line
+    form = context.flow.parameters
+    fields = {*form.properties, *(name for each in form.definitions.values() for name in each.get("properties", {}))}
+
+    def field_of(found: re.Match[str]) -> str:
+        name = (found[1] or "").replace("-", "_")
+        return next((f"`{each}`" for each in (name, f"{name}s") if name and each in fields), found[0])
+
+    return re.sub(r"`[^`]*`|\bliftworks \w+ .*|(?<![\w/-])--([a-z][a-z-]*)", field_of, line)
 
 
 def say(line: str) -> None:
@@ -63,7 +84,7 @@ def text(value: object) -> str:
 
 
 def paragraphs(lines: Iterable[str]) -> str:
-    return "\n\n".join(map(text, lines))
+    return "\n\n".join(text(in_the_forms_words(line)) for line in lines)
 
 
 def table(rows: Iterable[Mapping[str, object]]) -> str:

@@ -14,7 +14,7 @@ from liftworks.models.dmcnet.logs import kind_of
 from liftworks.models.dmcnet.training import Split, finish, fit
 from liftworks.models.dmcnet.validation import Predictions, compare_with_trees
 from liftworks.registry import dmcnet
-from liftworks.registry.tracking import Run, start_run
+from liftworks.registry.tracking import Run, run_url, start_run
 from liftworks.registry.versions import ModelVersion
 from liftworks.reports.plots import calibration_plot
 from liftworks.tasks import telling
@@ -80,7 +80,8 @@ def train_model(prepared: Prepared, name: str, config: Config, tags: Mapping[str
         f"{who}: AUC {of['auc']:.3f}, calibration error {of['calibration_error']:.3f}." for who, of in scores.items()
     ]
     rows = [{"On the validation days": who} | {key: f"{x:.4f}" for key, x in scores[who].items()} for who in scores]
-    blocks = telling.text(lines[0]), telling.link("Open the run in MLflow", run.url), telling.table(rows), plot
+    link = telling.link("Open the run in MLflow", run_url(run.id, later=True))
+    blocks = telling.text(lines[0]), link, telling.table(rows), plot
     telling.publish("training", title, *blocks)
     return Trained(version, [*lines, f"MLflow run: {run.url or run.id}"])
 

@@ -13,7 +13,7 @@ from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.menu_design import Options, design_menus
 from liftworks.experiments.ab.traffic_design import design_traffic
 from liftworks.menus.request import Request
-from liftworks.tasks import telling, trial_adoptions
+from liftworks.tasks import results, telling, trial_adoptions
 from liftworks.tasks.data import Prepared
 
 if TYPE_CHECKING:
@@ -47,7 +47,9 @@ def split_traffic(data: Path | str, start: date, options: dict[str, Any]) -> Des
 
 @task(name="Write the design", cache_policy=NO_CACHE)
 def write_design(design: Design, out: Path, more: list[str]) -> telling.Outcome:
-    outcome = telling.Outcome([*design.summary(), *more], design.write(out))
+    with results.keeping("A trial's design", out, design.simulated, personal=design.unit == "users") as keep:
+        links = keep(files := design.write(out))
+    outcome = telling.Outcome([*design.summary(), *more], files, links=links)
     title = telling.labelled("The trial's design", design.simulated)
-    telling.publish("trial-design", title, telling.paragraphs(str(outcome).splitlines()))
+    telling.publish("trial-design", title, links, telling.paragraphs(str(outcome).splitlines()))
     return outcome

@@ -15,7 +15,7 @@ from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.registry.tracking import start_run
 from liftworks.reports import trial as words
 from liftworks.reports.trial_files import write_evaluation
-from liftworks.tasks import telling, trial_adoptions
+from liftworks.tasks import results, telling, trial_adoptions
 
 EXPERIMENT = "trials"
 _MECHANICAL = "Set by the menu, even if no customer responds"
@@ -41,11 +41,11 @@ def compare_arms(data: Path | str, options: dict[str, Any]) -> Evaluation:
 def report(evaluation: Evaluation, source: str, params: dict[str, object], out: Path) -> Decided:
     decision = words.decision_of(evaluation)
     tags = {"simulated": evaluation.simulated, "decision": decision.action}
-    with start_run(EXPERIMENT, source, params=params, tags=tags) as run:
+    title = telling.labelled(source, evaluation.simulated)
+    with results.turn_at(out), start_run(EXPERIMENT, title, params=params, tags=tags) as run:
         files = write_evaluation(evaluation, out, source)
         run.log_metrics(_metrics(evaluation))
-        for file in files:
-            run.log_file(file)
+        links = results.store(run, files)
     everything = words.lines_of(evaluation, evaluation.results)
     overall, segments = everything[: len(evaluation.overall)], everything[len(evaluation.overall) :]
     lines, mechanical = ([line for line in overall if line.result.metric.mechanical == each] for each in (False, True))
@@ -61,6 +61,7 @@ def report(evaluation: Evaluation, source: str, params: dict[str, object], out: 
         "trial",
         telling.labelled(f"Trial results for {source}", evaluation.simulated),
         telling.paragraphs([*opening, *warnings]),
+        links,
         telling.picture(
             "Relative changes and their intervals", words.interval_plot(evaluation).encode(), "image/svg+xml"
         ),
@@ -69,11 +70,10 @@ def report(evaluation: Evaluation, source: str, params: dict[str, object], out: 
         _table(_MECHANICAL, mechanical, adjusted),
         _table("Segments", segments, adjusted),
         telling.paragraphs(map(words.finding_text, evaluation.findings)),
-        telling.link("Open the run in MLflow", run.url),
     )
     listed = [f"Relative changes in {adjusted} values, with their intervals:", *(f"  {line}" for line in lines)]
     listed += [f"{_MECHANICAL}:"] * bool(mechanical) + [f"  {line}" for line in mechanical]
-    return Decided([*opening, *listed, *warnings], files, decision=decision)
+    return Decided([*opening, *listed, *warnings], files, links=links, decision=decision)
 
 
 def _table(title: str, lines: Sequence[words.Line], adjusted: str) -> str:

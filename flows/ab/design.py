@@ -13,6 +13,7 @@ from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
 from liftworks.flows.ab.checks import input_path, unused
+from liftworks.flows.entry import tidied
 from liftworks.menus.request import Request
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks.telling import Outcome
@@ -22,6 +23,7 @@ USUAL_WEEKS, MOST_WEEKS = 4, 104
 
 
 @flow(name="design")
+@tidied
 def design(
     data: ab.History = "",
     menus: ab.Menus = "",
@@ -47,8 +49,7 @@ def design(
     max_rate: p.MaxRate = 0.3,
 ) -> Outcome:
     """Assign shops, customers, periods or users to arms, and say what the trial can detect."""
-    data = checks.without_secrets(data)
-    folder, first_day = checks.output_path(out), _day(start)
+    folder, first_day = checks.output_folder(out, sample=not data), _day(start)
     checks.whole_number("weeks", USUAL_WEEKS if weeks is None else weeks, 1, MOST_WEEKS)
     checks.whole_number("washout", washout or 0, 0, 7 * MOST_WEEKS)
     request = Request(objective="gmv", budget=budget, max_rate=max_rate)
@@ -73,8 +74,8 @@ def design(
     from liftworks.experiments.ab import simulated
     from liftworks.experiments.ab.menu_design import Options
     from liftworks.tables import Conventions
-    from liftworks.tables.market.ranked_menus import read_ranked_menus
-    from liftworks.tasks import trial_design
+    from liftworks.tables.market.ranked_menus import check_not_simulated, read_ranked_menus
+    from liftworks.tasks import results, trial_design
     from liftworks.tasks.data import prepare_data
 
     conventions = Conventions(dates, decimal, time_zone, encoding, answers)
@@ -88,17 +89,19 @@ def design(
         source, table = (located(data), None) if data else simulated.write_history(scratch)
         _spare_the_history(source, folder)
         prepared, more = prepare_data(str(source), columns or [], scratch, conventions), list[str]()
+        results.check_store()
         if learn:
+            _spare_an_earlier_design(folder if data else unused(folder))
             from liftworks.flows.train import model_of
             from liftworks.tasks.sellers import take_in_adoptions
 
             amended = take_in_adoptions(prepared)
             ranked, *more = trial_design.choose_lessons(amended, model_of(amended, seed), settings, request, budget)
         else:
-            ranked = read_ranked_menus(input_path(menus) or table or Path())
+            ranked = read_ranked_menus(file := input_path(menus) or table or Path())
+            check_not_simulated(file, prepared.open())
         designed = trial_design.design_trial(prepared, ranked, first_day, settings)
-    # The sample keeps out of the way of the user's own designs, and of its own earlier ones.
-    return trial_design.write_design(designed, folder if data else unused(folder / "simulated-sample"), more)
+    return trial_design.write_design(designed, folder if data else unused(folder), more)
 
 
 def _day(start: str) -> date | None:
@@ -114,3 +117,11 @@ def _day(start: str) -> date | None:
 def _spare_the_history(data: Path | str, folder: Path) -> None:
     if folder.resolve() == Path(data).resolve():
         raise InputError(f"The trial's campaigns.csv would replace the history in {data}. Choose another --out.")
+
+
+def _spare_an_earlier_design(folder: Path) -> None:
+    """Before any training. Every file is checked as the design is written."""
+    from liftworks.experiments.ab.plan import FILE
+
+    if (folder / FILE).exists():
+        raise InputError(f"{folder} holds a design already, whose trial may be running. Choose another --out.")

@@ -12,6 +12,7 @@ from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
 from liftworks.flows.ab.checks import input_path
+from liftworks.flows.entry import tidied
 from liftworks.menus.request import Request
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks.telling import Outcome
@@ -19,6 +20,7 @@ from liftworks.tasks.workspace import workspace
 
 
 @flow(name="evaluate")
+@tidied
 def evaluate(
     data: ab.Results = "",
     control: ab.Control = "",
@@ -46,9 +48,8 @@ def evaluate(
     conversion_window: ab.ConversionWindow = 30,
 ) -> Outcome:
     """Say what to do about a trial, and what it did to each metric, as results.csv, report.html and summary.json."""
-    data = checks.without_secrets(data)
     params = {name: value for name, value in locals().items() if value}
-    folder = checks.output_path(out)
+    folder = checks.output_folder(out, sample=not data)
     checks.whole_number("conversion-window", conversion_window, 0, 365)
     progress = _progress(day)
     options: dict[str, Any] = {

@@ -5,30 +5,29 @@ from pathlib import Path
 
 from prefect import flow
 from prefect.events import emit_event
-from prefect.states import Completed, State
+from prefect.states import State
 
 from liftworks.errors import InputError, NotBegunError
-from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
 from liftworks.flows.ab.evaluate import evaluate
-from liftworks.tasks.telling import say
+from liftworks.flows.entry import ended, tidied
 
 HARM_EVENT = "liftworks.trial.harm"
 
 
 @flow(name="monitor")
+@tidied
 def monitor(
     data: ab.GrowingLog = "", trial: ab.TrialFolder = "", margin: ab.Margin = None, time_zone: p.TimeZone = ""
 ) -> State:
     """Evaluate a running trial, by tests that hold at any look. The run's state is named after the decision."""
-    data = checks.without_secrets(data)
-    if not (data.strip() and trial.strip()):
-        return _ended("Waiting", "Set this deployment's data and trial: the log, and the folder that a design wrote.")
+    if not (data and trial):
+        return ended("Waiting", "Set this deployment's data and trial: the log, and the folder that a design wrote.")
     from liftworks.experiments.ab.plan import FILE, TrialPlan
     from liftworks.tasks.trial_evaluation import Decided
 
-    if (plan := TrialPlan.load(folder := Path(trial.strip()).expanduser())) is None:
+    if (plan := TrialPlan.load(folder := Path(trial).expanduser())) is None:
         raise InputError(f"{folder.absolute()} has no {FILE}. Give the folder that `liftworks ab design` wrote.")
     try:
         outcome = evaluate(
@@ -37,14 +36,9 @@ def monitor(
     except NotBegunError:
         if (date.today() - date.fromisoformat(plan.start)).days > 1:  # then the export has stalled
             raise
-        return _ended("Waiting", f"The trial starts on {plan.start}, and the log has none of its days yet.")
+        return ended("Waiting", f"The trial starts on {plan.start}, and the log has none of its days yet.")
     assert isinstance(outcome, Decided)
     if outcome.decision.harm:
         resource = {"prefect.resource.id": f"liftworks.trial.{plan.start}", "prefect.resource.name": str(folder)}
         emit_event(HARM_EVENT, resource, payload={"decision": str(outcome.decision)})
-    return _ended("Harm" if outcome.decision.harm else outcome.decision.action.capitalize(), str(outcome.decision))
-
-
-def _ended(name: str, message: str) -> State:
-    say(message)
-    return Completed(name=name, message=message)
+    return ended("Harm" if outcome.decision.harm else outcome.decision.action.capitalize(), str(outcome.decision))

@@ -8,6 +8,7 @@ from prefect import flow
 from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows.audience import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.flows.parameters import OutFolder
 from liftworks.jobs.audiences import checked
 from liftworks.registry.names import check_name
@@ -16,6 +17,7 @@ from liftworks.tasks.workspace import workspace
 
 
 @flow(name="audience-match")
+@tidied
 def match(
     publisher: p.Publisher = "",
     targeting: p.Targeting = "",
@@ -33,7 +35,7 @@ def match(
     megabits: p.Megabits = 1000,
 ) -> Outcome:
     """Find the publisher's users on an advertiser's lists, privately, and keep them as filters."""
-    folder = checks.output_path(out)
+    folder = checks.output_folder(out, sample=not publisher)
     choices = {"protocol": protocol, "ids": ids, "region": region, "min_size": min_size}
     choices |= {"false_positive_rate": false_positive_rate, "expiry_days": expiry_days, "megabits": megabits}
     checked({"users": "any", "targeting": "any", **choices})
@@ -41,14 +43,17 @@ def match(
         raise InputError("--publisher is empty. Give the publisher's list of users.")
     if matcher and not peer:
         raise InputError("--matcher needs --peer. With both sides' files, --protocol matcher starts a matcher here.")
-    name = check_name(name or _named_after(peer, (targeting or non_targeting) if publisher else "simulated"))
+    usual = check_name(name or _named_after(peer, (targeting or non_targeting) if publisher else "simulated"))
     from liftworks.tasks import audience, matching
 
-    matching.check_registry(name)
     with workspace() as scratch:
         lists = (publisher, targeting, non_targeting) if publisher else audience.sample_lists(scratch)
+        users, origin = matching.sources_of(*lists, peer)
+        matching.check_registry(name, users)
         report = matching.match_lists(*lists, [each for each in (peer, matcher) if each], folder, choices)
-    return matching.register_audience(name, folder, report)
+        if publisher and not name:
+            name = matching.default_name(usual, origin, users, folder, report)
+    return matching.register_audience(name or usual, folder, report)
 
 
 def _named_after(peer: str, source: str) -> str:

@@ -1,8 +1,6 @@
 """Checks of the parameters that the click model's flows share."""
 
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from liftworks.errors import InputError
@@ -12,12 +10,16 @@ from liftworks.registry.names import check_name
 SAMPLE_MODEL = "feddnn-simulated-sample"
 
 
-def model_name(publisher: str, advertiser: str, peer: str, model: str) -> str:
-    """Also checks that the tables come together."""
+def model_name(publisher: str, advertiser: str, peer: str, model: str, *, new: bool = True) -> str:
+    """Also checks that the tables come together. Only with `new` may a default name be taken for these tables."""
     if not (publisher and advertiser) and (publisher or advertiser or peer):
         raise InputError(f"--{'advertiser' if publisher else 'publisher'} is empty. Give both parties' tables.")
-    words = re.findall(r"[a-z0-9]+", Path(publisher).name.lower().partition(".")[0])
-    return check_name(model or ("-".join(["feddnn", *words])[:60].rstrip("-") if publisher else SAMPLE_MODEL))
+    if model or not publisher:
+        return check_name(model or SAMPLE_MODEL)
+    from liftworks.jobs.ctr_jobs import Parties
+    from liftworks.tasks.ctr import default_name
+
+    return default_name(Parties(publisher, advertiser, peer), new)
 
 
 def config_of(parameters: Mapping[str, Any]) -> Config:

@@ -2,15 +2,17 @@
 
 from prefect import flow
 
-from liftworks.flows.checks import output_path
+from liftworks.flows.checks import output_file
 from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
 from liftworks.flows.ctr.train import train
+from liftworks.flows.entry import tidied
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
 
 @flow(name="ctr-predict")
+@tidied
 def predict(
     publisher: p.Publisher = "",
     advertiser: p.Advertiser = "",
@@ -20,7 +22,10 @@ def predict(
     max_leakage: p.MaxLeakageNow = None,
 ) -> Outcome:
     """Give each of the publisher's rows its chance of a click: with the advertiser for shared users, else alone."""
-    name, file = checks.model_name(publisher, advertiser, peer, model), output_path(out)
+    name, file = (
+        checks.model_name(publisher, advertiser, peer, model, new=False),
+        output_file(out, sample=not publisher),
+    )
     from liftworks.registry import feddnn
     from liftworks.tasks import ctr
 

@@ -8,8 +8,9 @@ from liftworks.flows.checks import whole_number
 from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
 from liftworks.flows.ctr.train import train
+from liftworks.flows.entry import ended, is_scheduled, tidied
 from liftworks.flows.parameters import HoldoutDays
-from liftworks.tasks.telling import Outcome, paragraphs, publish, say
+from liftworks.tasks.telling import Outcome, labelled, paragraphs, publish, say
 from liftworks.tasks.workspace import workspace
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 @flow(name="ctr-retrain")
+@tidied
 def retrain(
     publisher: p.Publisher = "",
     advertiser: p.Advertiser = "",
@@ -26,21 +28,30 @@ def retrain(
     peer: p.Peer = "",
 ) -> Outcome:
     """Train a challenger with the champion's settings if there are new days, and promote it only if it does better."""
-    name = checks.model_name(publisher, advertiser, peer, model)
+    if not (publisher or advertiser) and is_scheduled():
+        return ended("Waiting", "Set this deployment's publisher and advertiser, under Edit: the two parties' tables.")
     whole_number("holdout-days", holdout_days, 1, 365)
-    from liftworks.registry import feddnn
+    name = checks.model_name(publisher, advertiser, peer, model)
+    from liftworks.registry import feddnn, versions
+    from liftworks.tasks import ctr_retraining
     from liftworks.tasks.ctr import parties_of
 
-    if (champion := feddnn.champion_if_any(name)) is None:
-        say(f"{name} has no champion, so the first is trained with the default settings.")
-        return train(publisher, advertiser, name, peer=peer)
     with workspace() as scratch:
-        lines = _challenge(parties_of(publisher, advertiser, peer, scratch), champion, holdout_days)
-    publish("ctr-retraining", f"Retraining {name}", paragraphs(lines))
-    return Outcome(lines, [], name, feddnn.champion(name).number)
+        parties, champion = parties_of(publisher, advertiser, peer, scratch), feddnn.champion_if_any(name)
+        versions.check_successor(name, parties.simulated)
+        if champion is None or champion.simulated != parties.simulated:
+            say(f"{name} has no champion to beat, so the first is trained with the default settings.")
+            return train(publisher, advertiser, name, peer=peer)
+        if publisher:
+            ctr_retraining.check_market(parties, champion)
+        skipped, lines = _challenge(parties, champion, holdout_days)
+        publish("ctr-retraining", labelled(f"Retraining {name}", parties.simulated), paragraphs(lines))
+    outcome = Outcome(lines, [], name, feddnn.champion(name).number)
+    return ended("Skipped", skipped, outcome) if skipped else outcome
 
 
-def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) -> list[str]:
+def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) -> tuple[str, list[str]]:
+    """Why it was skipped, or empty; and what to say."""
     from liftworks.models.feddnn.config import Config
     from liftworks.registry import feddnn, versions
     from liftworks.tasks import ctr, ctr_retraining
@@ -50,10 +61,10 @@ def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) 
             **feddnn.config_of(champion).model_dump(exclude={"repeats", "cut", "adapt_noise", "embedding_noise"})
         )
         versions.promote((successor := ctr.train_model(parties, champion.name, config)).version)
-        return [*successor.lines, f"It replaces version {champion.number}, which had no limit on what it leaks."]
+        return "", [*successor.lines, f"It replaces version {champion.number}, which had no limit on what it leaks."]
     news = ctr_retraining.look_for_new_days(parties, champion, holdout_days)
     if news.reason_to_skip:
-        return [f"Skipped. {news.reason_to_skip}"]
+        return news.reason_to_skip, [f"Skipped. {news.reason_to_skip}"]
     config, tags = feddnn.config_of(champion).model_copy(update={"repeats": 1}), {"role": "challenger"}
     challenger = ctr.train_model(parties, champion.name, config, until=news.last_day_to_train, tags=tags)
-    return [*challenger.lines, *ctr_retraining.judge(parties, champion, challenger.version, news)]
+    return "", [*challenger.lines, *ctr_retraining.judge(parties, champion, challenger.version, news)]

@@ -9,6 +9,7 @@ from liftworks.flows.audience.parameters import Ids, Region
 from liftworks.flows.checks import whole_number
 from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
+from liftworks.flows.entry import tidied
 from liftworks.tasks.telling import Outcome
 from liftworks.tasks.workspace import workspace
 
@@ -16,6 +17,7 @@ MOST_TRIALS = 100
 
 
 @flow(name="ctr-train")
+@tidied
 def train(
     publisher: p.Publisher = "",
     advertiser: p.Advertiser = "",
@@ -45,6 +47,7 @@ def train(
 
 
 @flow(name="ctr-tune")
+@tidied
 def tune(
     publisher: p.Publisher = "",
     advertiser: p.Advertiser = "",

@@ -12,6 +12,7 @@ from platformdirs import user_data_path
 from liftworks.errors import InputError
 
 UP_FORMAT = 1
+PREFECT_PORT, MLFLOW_PORT = 4200, 5000
 
 _DEFAULTS = {
     # No calls to the outside. MLflow ignores DO_NOT_TRACK=1.
@@ -42,6 +43,7 @@ class Addresses(NamedTuple):
 
     prefect_api: str
     mlflow: str
+    store: str = ""  # the MLFLOW_TRACKING_URI that it was given, without any password
 
 
 def home() -> Path:
@@ -101,15 +103,29 @@ def running_up() -> Addresses | None:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            text = file.read()
-        else:
-            return None  # a lock ends with its process, so this file is left over
+            return _addresses(file.read())
+    return None  # a lock ends with its process, so this file is left over
+
+
+def last_up() -> Addresses:
+    """The addresses that `liftworks up` has or last had on this home, or else its default ones."""
+    usual = Addresses(f"http://127.0.0.1:{PREFECT_PORT}/api", f"http://127.0.0.1:{MLFLOW_PORT}")
+    return (up_file().exists() and _addresses(up_file().read_text())) or usual
+
+
+def mlflow_to_follow() -> str:
+    """The MLflow server of a running `liftworks up` whose store is not the home's, or empty."""
+    up = running_up()
+    return up.mlflow if up and up.store else ""
+
+
+def _addresses(text: str) -> Addresses | None:
     if not text:
         return None
     record = json.loads(text)
     if record.get("format") != UP_FORMAT:
         raise InputError(f"The `liftworks up` on {home()} is of another release. Restart it.")
-    return Addresses(record["prefect_api"], record["mlflow"])
+    return Addresses(record["prefect_api"], record["mlflow"], record.get("store", ""))
 
 
 def without_password(address: str) -> str:

@@ -19,7 +19,7 @@ from liftworks.experiments.market import Market
 from liftworks.flows.ab.design import design
 from liftworks.flows.ab.evaluate import evaluate
 from liftworks.flows.ab.monitor import HARM_EVENT, monitor
-from liftworks.registry.tracking import client
+from liftworks.registry.store import client
 from liftworks.reports.trial_files import write_evaluation
 
 MARKUP = "<b>=new|x</b>"

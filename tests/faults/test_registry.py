@@ -8,7 +8,7 @@ from sqlalchemy import Engine, event
 
 from liftworks import disk, settings
 from liftworks.leases import Lease
-from liftworks.registry import tracking, versions
+from liftworks.registry import store, tracking, versions
 
 ROWS = pd.DataFrame({"amount": [1]})
 
@@ -52,13 +52,13 @@ def test_a_fault_at_any_write_leaves_the_champion_and_the_next_run_succeeds(tmp_
     assert writes > 5
     assert versions.champion("faults") == last
     assert versions.rollback("faults") == first
-    experiment = tracking.client().get_experiment_by_name("faults").experiment_id
-    assert not tracking.client().search_runs([experiment], "status = 'RUNNING'")
+    experiment = store.client().get_experiment_by_name("faults").experiment_id
+    assert not store.client().search_runs([experiment], "status = 'RUNNING'")
 
 
 def test_the_next_run_ends_a_lost_run_and_no_other():
     with tracking.start_run("lost", "alive") as alive:
-        lost = tracking.client().create_run(tracking.client().get_run(alive.id).info.experiment_id).info.run_id
+        lost = store.client().create_run(store.client().get_run(alive.id).info.experiment_id).info.run_id
         Lease(settings.home() / "mlflow" / "running", lost).lapse()
         with tracking.start_run("lost", "next"):
-            assert [tracking.client().get_run(run).info.status for run in (alive.id, lost)] == ["RUNNING", "KILLED"]
+            assert [store.client().get_run(run).info.status for run in (alive.id, lost)] == ["RUNNING", "KILLED"]

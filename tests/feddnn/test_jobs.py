@@ -15,7 +15,7 @@ from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.local import home_of
 from liftworks.jobs.supervision import Listener
 from liftworks.models.feddnn.config import Config
-from liftworks.registry import feddnn, tracking, versions
+from liftworks.registry import feddnn, store, versions
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -52,11 +52,11 @@ def test_a_killed_training_resumes_and_its_halves_predict(tiny_files, tmp_path):
     assert not list(home_of("advertiser").glob("checkpoints/*/*"))
 
     version = feddnn.champion("killed")
-    metrics = tracking.client().get_run(version.run_id).data.metrics
+    metrics = store.client().get_run(version.run_id).data.metrics
     assert {"auc", "auc_publisher_alone", "leakage_per_batch", "leakage_run_average"} <= metrics.keys()
     assert "features_rebuilt" not in metrics
-    assert "leakage.png" in [file.path for file in tracking.client().list_artifacts(version.run_id)]
-    theirs = MlflowClient(store := f"sqlite:///{home_of('advertiser')}/mlflow/mlflow.db", store)
+    assert "leakage.png" in [file.path for file in store.client().list_artifacts(version.run_id)]
+    theirs = MlflowClient(uri := f"sqlite:///{home_of('advertiser')}/mlflow/mlflow.db", uri)
     (partner,) = theirs.search_model_versions("name = 'killed'")
     assert (partner.tags["holds"], partner.tags["pair"]) == ("advertiser-half", version.tags["pair"])
     assert "features_rebuilt" in theirs.get_run(partner.run_id).data.metrics
@@ -69,7 +69,7 @@ def test_a_killed_training_resumes_and_its_halves_predict(tiny_files, tmp_path):
     assert scored[["id", "ad_id"]].equals(log[["id", "ad_id"]])
     alone = ~log["id"].isin(pd.read_csv(tiny_files.advertiser)["id"])
     assert scored["source"].tolist() == alone.map({True: "publisher", False: "federated"}).tolist()
-    source = tracking.client().get_model_version("killed", str(version.number)).source
+    source = store.client().get_model_version("killed", str(version.number)).source
     served = mlflow.pyfunc.load_model(source).predict(log[alone].drop(columns=["id", "date", "clicked"]))
     assert served["ctr"].tolist() == pytest.approx(scored["ctr"][alone].tolist(), rel=1e-4)
 

@@ -21,7 +21,7 @@ from liftworks.jobs.side import Side
 from liftworks.jobs.supervision import Finished
 from liftworks.models.feddnn.halves import load_either
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
-from liftworks.registry import feddnn, tracking, versions
+from liftworks.registry import feddnn, store, tracking, versions
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -89,7 +89,7 @@ def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
 
     partner = feddnn.advertisers_half("gated", feddnn.champion("gated").tags["pair"], PUBLISHER)
     assert feddnn.advertisers_half("gated", partner.tags["pair"], "another-publisher") is None
-    tracking.client().delete_model_version("gated", str(partner.number))
+    store.client().delete_model_version("gated", str(partner.number))
     with pytest.raises(InputError, match="halves of different runs cannot work together"):
         scores()
 
@@ -100,8 +100,8 @@ def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
 
 def test_tuning_keeps_its_best_trial_and_resumes(tiny_files):
     def trials():
-        experiment = tracking.client().get_experiment_by_name(feddnn.EXPERIMENT).experiment_id
-        runs = tracking.client().search_runs([experiment], "tags.model = 'tuned-clicks'")
+        experiment = store.client().get_experiment_by_name(feddnn.EXPERIMENT).experiment_id
+        runs = store.client().search_runs([experiment], "tags.model = 'tuned-clicks'")
         return {run.info.run_id: run.data for run in runs if "trial" in run.data.tags}
 
     tables = str(tiny_files.publisher), str(tiny_files.advertiser), "tuned-clicks"

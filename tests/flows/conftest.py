@@ -1,30 +1,11 @@
 """One `liftworks up` and one trained model, on a tiny simulated market, for all the tests of the flows."""
 
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack
 
 import pytest
-from flows.driving import Platform, campaigns, market
+from flows.driving import Platform, at_home, campaigns, market
 
-from liftworks.models.dmcnet.training import Split
 from liftworks.registry import versions
-
-
-@contextmanager
-def at_home(home):
-    """Commands in this process use `home`, and train briefly: how well a model learns is tested in tests/models."""
-    in_full = Split.config
-
-    def brief(*arguments):
-        config = in_full(*arguments)
-        return replace(config, epochs=6, finish_epochs=2, replicas=min(config.replicas, 2), replica_epochs=1)
-
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("PREFECT_API_URL", "PREFECT_HOME"):
-            patch.delenv(name, raising=False)
-        patch.setenv("LIFTWORKS_HOME", str(home))
-        patch.setattr(Split, "config", brief)
-        yield
 
 
 @pytest.fixture(scope="package")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import pytest
 
 from liftworks.cli import main
 from liftworks.experiments.market import Market
+from liftworks.models.dmcnet.training import Split
 
 LIFTWORKS = [sys.executable, "-m", "liftworks"]
 MARKET = {"shops": 6, "weeks": 8, "visits_per_week": 60}
@@ -36,6 +37,23 @@ def command(*arguments):
         except SystemExit as stop:
             code = stop.code
     return Ended(code, out.getvalue(), err.getvalue())
+
+
+@contextmanager
+def at_home(home):
+    """Commands in this process use `home`, and train briefly: how well a model learns is tested in tests/models."""
+    in_full = Split.config
+
+    def brief(*arguments):
+        config = in_full(*arguments)
+        return replace(config, epochs=6, finish_epochs=2, replicas=min(config.replicas, 2), replica_epochs=1)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("PREFECT_API_URL", "PREFECT_HOME"):
+            patch.delenv(name, raising=False)
+        patch.setenv("LIFTWORKS_HOME", str(home))
+        patch.setattr(Split, "config", brief)
+        yield
 
 
 def campaigns(*arguments):
@@ -96,11 +114,8 @@ class Platform:
             yield cls(home, *re.findall(r"http\S+", read_until(up.stdout, "Ready")))
 
     def api(self, method, route, body=None):
-        # Prefect answers 503 while SQLite is busy, and expects its clients to ask again.
-        options = {"json": body, "timeout": 60, "trust_env": False}
-        while (response := httpx.request(method, f"{self.prefect}/api{route}", **options)).status_code == 503:
-            time.sleep(0.1)
-        return response.raise_for_status().json() if response.content else None
+        response = httpx.request(method, f"{self.prefect}/api{route}", json=body, timeout=60, trust_env=False)
+        return response.json() if response.raise_for_status().content else None
 
     def deployment(self, name):
         return self.api("GET", f"/deployments/name/{name}")["id"]

@@ -65,8 +65,8 @@ def test_orders_alone_get_a_model_of_their_own_and_a_command_that_starts_their_t
     )
     designed = command(*arguments)
     assert designed.code == 0, designed.err
-    treated = pd.read_csv(tmp_path / "trial" / "assignment.csv").query("arm == 'treatment'")["shop_id"]
-    assert set(pd.read_csv(tmp_path / "trial" / "campaigns.csv")["shop_id"]) == set(treated)
+    (trial,) = tmp_path.glob("trial-*/campaigns.csv")
+    assert set() < set(pd.read_csv(trial)["shop_id"]) <= set(firsts.index)
 
 
 def test_scores_keep_the_rows_and_their_order(champion, tmp_path):

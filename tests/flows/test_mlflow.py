@@ -5,7 +5,7 @@ from flows.driving import campaigns
 from mlflow.pyfunc import scoring_server
 from starlette.testclient import TestClient
 
-from liftworks.registry import tracking, versions
+from liftworks.registry import store, versions
 from liftworks.tables import read_dataset
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -16,16 +16,16 @@ OFFERS = pd.DataFrame(
 
 
 def test_a_training_is_a_run_that_can_be_compared(data, champion):
-    run = tracking.client().get_run(champion.run_id)
+    run = store.client().get_run(champion.run_id)
     assert run.info.status == "FINISHED"
-    assert run.info.run_name.startswith("tiny: intent")
+    assert run.info.run_name.startswith("tiny v1 (champion): intent")
     assert run.info.run_name.endswith("(simulated)")
     assert run.data.params["data_fingerprint"] == read_dataset(data).fingerprint
     assert {"learning_rate", "seed", "width"} <= run.data.params.keys()
     assert min(run.data.metrics["auc"], run.data.metrics["baseline_auc"]) > 0.5
     for curve in ("train_loss", "validation_loss"):
-        assert len(tracking.client().get_metric_history(champion.run_id, curve)) > 1
-    assert "calibration.png" in [file.path for file in tracking.client().list_artifacts(champion.run_id)]
+        assert len(store.client().get_metric_history(champion.run_id, curve)) > 1
+    assert "calibration.png" in [file.path for file in store.client().list_artifacts(champion.run_id)]
 
 
 def test_the_champion_holds_no_pickle(champion):

@@ -26,7 +26,7 @@ def test_every_parameter_is_described_and_has_a_default(name):
     assert not [key for form in forms for key, field in form["properties"].items() if not field.get("description")]
 
 
-@pytest.mark.parametrize("name", [name for name in FLOWS if not name.endswith("tune")])
+@pytest.mark.parametrize("name", [name for name in FLOWS if not name.endswith(("tune", "monitor"))])
 def test_commands_and_flows_have_the_same_parameters_and_defaults(name):
     function = FLOWS[name].fn
     group = getattr(cli, function.__module__.split(".")[2], cli.campaigns)

@@ -39,7 +39,7 @@ def test_an_unset_variable_does_not_run_on_the_sample(tmp_path):
     assert command("campaigns", "recommend", "", "--out", tmp_path).code == 2
 
 
-def test_the_ui_refuses_in_the_words_of_the_command_line_before_any_work(platform, data, tmp_path):
+def test_the_ui_refuses_before_any_work_and_names_the_parameter_as_its_form_does(platform, data, tmp_path):
     run = platform.launch("recommend/recommend-menus", max_rate=1.5)
     arguments = "campaigns", "recommend", data, "--out", tmp_path, "--max-rate", "1.5"
     done = subprocess.run([*LIFTWORKS, *arguments], capture_output=True, text=True)
@@ -48,8 +48,28 @@ def test_the_ui_refuses_in_the_words_of_the_command_line_before_any_work(platfor
 
     state = platform.final_state(run)
     assert state["type"] == "FAILED"
-    assert state["message"].endswith(message)
+    assert state["message"].endswith(message.replace("--max-rate", "`max_rate`"))
     assert not [artifact for artifact in platform.artifacts(run) if artifact["key"]]
+
+
+def test_a_missing_path_is_shown_in_full(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert f"{tmp_path}/gone.csv does not" in command("campaigns", "prepare", ' "gone.csv" ', "--out", "out").err
+
+
+def test_simulated_menus_are_not_taken_for_a_real_markets(tmp_path):
+    (log := tmp_path / "log.csv").write_text(ORDERS)
+    (menus := tmp_path / "menus.csv").write_text("shop_id,threshold,discount,simulated\na,20,2,True\n")
+    assert "are SIMULATED" in command("campaigns", "recommend", log, "--out", tmp_path, "--current", menus).err
+
+
+def test_ctrl_c_says_what_was_kept(data, champion, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("liftworks.tasks.sellers.still_shown", interrupt)
+    ended = command("campaigns", "recommend", data, "--model", "tiny", "--tiers", 1, "--out", tmp_path)
+    assert (ended.code, f"These were kept:\n  {tmp_path}/menus.csv" in ended.err) == (130, True)
 
 
 def test_retraining_checks_its_menu_options_first(data):

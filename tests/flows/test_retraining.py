@@ -1,24 +1,34 @@
+import json
+import re
 import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
+import httpx
 import pandas as pd
 import pytest
 from flows.driving import LIFTWORKS, campaigns, command, eventually, market, process
 
 from liftworks.models.dmcnet.config import Config
 from liftworks.models.dmcnet.model import DMCNet
-from liftworks.registry import dmcnet, tracking, versions
+from liftworks.registry import dmcnet, store, tracking, versions
 
 pytestmark = pytest.mark.usefixtures("platform")
+
+
+def crowned(name, model):
+    with tracking.start_run("copies", name) as run:
+        versions.promote(dmcnet.register(name, run, model, {}))
+    return name
 
 
 def copy_of(champion, name, **settings):
     stored = dmcnet.load(champion)
     copy = replace(stored, card=replace(stored.card, config=replace(stored.card.config, **settings)))
-    versions.promote(dmcnet.register(name, tracking.Run(champion.run_id), copy, {}))
-    return name
+    return crowned(name, copy)
 
 
 @pytest.fixture
@@ -48,8 +58,8 @@ def with_larger_baskets(folder, weeks_ago):
 
 
 def is_training(model):
-    experiment = tracking.client().get_experiment_by_name(dmcnet.EXPERIMENT).experiment_id
-    return tracking.client().search_runs([experiment], f"tags.model = '{model}' AND metrics.train_loss > 0")
+    experiment = store.client().get_experiment_by_name(dmcnet.EXPERIMENT).experiment_id
+    return store.client().search_runs([experiment], f"tags.model = '{model}' AND metrics.train_loss > 0")
 
 
 def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path):
@@ -62,32 +72,86 @@ def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path)
 
 def test_a_champion_of_an_outdated_design_gives_way_and_passes_on_none_of_its_settings(champion, later_log):
     outdated = DMCNet.load(Path(__file__).parent.parent / "models" / "stored" / "intent-1")
-    outdated = replace(outdated, card=replace(outdated.card, last_day=champion.tags["last_day"]))
-    versions.promote(dmcnet.register("outdated", tracking.Run(champion.run_id), outdated, {}))
+    card = replace(outdated.card, last_day=champion.tags["last_day"])
+    crowned("outdated", replace(outdated, card=card, memory=dmcnet.load(champion).context))
     assert "Promoted outdated version 2" in campaigns("retrain", later_log, "--model", "outdated")
     card = dmcnet.load(versions.champion("outdated")).card
     assert not card.outdated
     assert card.config.learning_rate == Config().learning_rate != outdated.card.config.learning_rate
 
 
-@pytest.mark.slow
-def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, model, tmp_path):
-    deployment = platform.deployment("retrain/retrain-weekly")
-    parameters = {"data": str(with_larger_baskets(tmp_path, weeks_ago=range(4))), "model": model}
-    soon = {"interval": 24 * 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=12)).isoformat()}
-    platform.api("POST", f"/deployments/{deployment}/schedules", [{"schedule": soon, "parameters": parameters}])
+def scheduled_run(platform, name, **parameters):
+    deployment = platform.deployment(name)
+    soon = {"interval": 24 * 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=8)).isoformat()}
+    (schedule,) = platform.api(
+        "POST", f"/deployments/{deployment}/schedules", [{"schedule": soon, "parameters": parameters}]
+    )
     started = {"deployment_id": {"any_": [deployment]}, "state": {"type": {"not_any_": ["SCHEDULED", "CANCELLED"]}}}
-    (run,) = eventually(lambda: platform.api("POST", "/flow_runs/filter", {"flow_runs": started}))
-    assert run["auto_scheduled"]
-    assert platform.final_state(run["id"])["type"] == "COMPLETED"
+
+    def its_run():
+        runs = platform.api("POST", "/flow_runs/filter", {"flow_runs": started})
+        return next((run["id"] for run in runs if (run["created_by"] or {}).get("id") == schedule["id"]), None)
+
+    return its_run
+
+
+def test_a_schedule_promotes_a_better_challenger_and_rollback_undoes_it(platform, model, tmp_path):
+    data, menus = with_larger_baskets(tmp_path, weeks_ago=range(4)), {"tiers": 1}
+    run = eventually(scheduled_run(platform, "retrain/retrain-weekly", data=str(data), model=model, menus=menus))
+    assert platform.final_state(run)["name"] == "Completed"
 
     assert versions.champion(model).number == 2, platform.latest_artifact("promotion")
-    assert f"{model} version 2" in (platform.home / "results" / "weekly-menus" / "report.html").read_text()
-    assert "since version 2 was judged" in campaigns("retrain", tmp_path, "--model", model)
+    (report,) = re.findall(r"\[Open report.html\]\((.*?)\)", platform.latest_artifact("retraining"))
+    assert f"{model} version 2" in httpx.get(report, trust_env=False).text
+    assert (platform.home / "results" / "weekly-menus" / "menus.csv").exists()
 
     assert "Version 1 is the champion" in campaigns("rollback", "--model", model)
+    assert "since version 2 was judged" in campaigns("retrain", tmp_path, "--model", model)
     assert versions.champion(model).number == 1
     assert command("campaigns", "rollback", "--model", model).code == 2
+
+
+def test_schedules_without_an_input_wait_and_say_what_they_need(platform):
+    needs = {"retrain/retrain-weekly": "data", "ctr-retrain/retrain-feddnn-weekly": "publisher and advertiser"}
+    for run, wanted in [(scheduled_run(platform, name), wanted) for name, wanted in needs.items()]:
+        state = platform.final_state(eventually(run))
+        assert (state["name"], f"Set this deployment's {wanted}" in state["message"]) == ("Waiting", True)
+
+
+def test_an_automation_tells_of_a_skipped_and_of_a_failed_run(platform, data, model, tmp_path):
+    told = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"])
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        Thread(target=hook.serve_forever, daemon=True).start()
+        kind = platform.api("GET", "/block_types/slug/custom-webhook")["id"]
+        (schema,) = platform.api(
+            "POST", "/block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+        )
+        fields = {"name": "team", "url": f"http://127.0.0.1:{hook.server_port}", "json_data": {"message": "{{body}}"}}
+        block = {"name": "team", "data": fields, "block_type_id": kind, "block_schema_id": schema["id"]}
+        notify = {"type": "send-notification", "subject": "Retraining", "body": "{{ flow_run.state.message }}"}
+        notify["block_document_id"] = platform.api("POST", "/block_documents/", block)["id"]
+        events = ["prefect.flow-run.Skipped", "prefect.flow-run.Failed"]
+        trigger = {"type": "event", "posture": "Reactive", "expect": events, "for_each": ["prefect.resource.id"]}
+        automation = platform.api("POST", "/automations/", {"name": "weekly", "trigger": trigger, "actions": [notify]})
+        campaigns("retrain", data, "--model", model)
+        assert command("campaigns", "retrain", tmp_path / "gone.csv").code == 2
+        eventually(lambda: len(told) == 2)
+        platform.api("DELETE", f"/automations/{automation['id']}")
+        hook.shutdown()
+    assert all(any(cause in each for each in told) for cause in ("has not changed", "gone.csv does not exist"))
+
+
+@pytest.mark.parametrize("options", [["--objective", "profit"], ["--locks", "gone.csv"], ["--current", "gone.csv"]])
+def test_what_the_menus_would_refuse_is_refused_before_training(later_log, tmp_path, options):
+    ended = command("campaigns", "retrain", later_log / "visits.csv", "--model", "never", "--out", tmp_path, *options)
+    assert (ended.code, "Training" in ended.err, versions.find({}, "never")) == (2, False, None)
 
 
 def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform, model, tmp_path):
@@ -95,7 +159,9 @@ def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform,
     said = campaigns("retrain", tmp_path, "--model", model)
     assert "Version 1 stays the champion" in said
     assert versions.champion(model).number == 1
-    metrics = tracking.client().get_run(versions.find({}, model).run_id).data.metrics
+    rejected = store.client().get_run(versions.find({}, model).run_id).data
+    metrics = rejected.metrics
+    assert (rejected.tags["champion"], rejected.tags["compared_with"]) == ("no", "version 1")
     assert metrics["gate/challenger_loss"] > metrics["gate/champion_loss"]
 
     assert "Drift: median basket" in said

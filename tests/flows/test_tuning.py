@@ -5,7 +5,7 @@ from flows.driving import LIFTWORKS, campaigns, eventually, process
 
 from liftworks.experiments import tuning
 from liftworks.models.dmcnet.training import Split
-from liftworks.registry import dmcnet, tracking, versions
+from liftworks.registry import dmcnet, store, versions
 from liftworks.tables import read_dataset
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -27,12 +27,12 @@ def test_a_killed_study_resumes_and_its_winner_is_registered(platform, data):
     assert sorted(trials) == list(range(6))
     assert all(trials[number] == result for number, result in before.items())
 
-    client = tracking.client()
+    client = store.client()
     experiments = [client.get_experiment_by_name(dmcnet.EXPERIMENT).experiment_id]
     (study,) = client.search_runs(experiments, "tags.model = 'tuned' AND params.trials = '6' AND status = 'FINISHED'")
     nested = client.search_runs(experiments, f"tags.`mlflow.parentRunId` = '{study.info.run_id}'")
     assert len(nested) == 6
-    endings = {(run.data.tags["pruned"], run.info.status, run.info.run_name.endswith("pruned")) for run in nested}
+    endings = {(run.data.tags["pruned"], run.info.status, "pruned" in run.info.run_name) for run in nested}
     assert endings == {("False", "FINISHED", False), ("True", "KILLED", True)}
 
     best = min((trial for trial in trials.values() if not trial.pruned), key=lambda trial: trial.loss)

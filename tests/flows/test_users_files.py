@@ -30,7 +30,8 @@ def test_names_stay_text_and_come_back_unchanged(platform, data, champion, tmp_p
     for page in ((out / "report.html").read_text(), platform.latest_artifact("menus")):
         assert "<b>x" not in page
 
-    design = command("ab", "design", market, "--menus", out / "menus.csv", "--start", day, "--weeks", 2, "--out", out)
+    when = "--start", day, "--weeks", 2
+    design = command("ab", "design", market, "--menus", out / "menus.csv", "--by", "shop", *when, "--out", out)
     assert design.code == 0, design.err
     assert read_assignment(out / "assignment.csv").rows.index.tolist() == shops
 

@@ -19,7 +19,7 @@ from liftworks.experiments.study import Study
 from liftworks.models.feddnn import training
 from liftworks.models.feddnn.checkpoints import Checkpoints
 from liftworks.models.feddnn.observer import Observer
-from liftworks.registry import dmcnet, tracking, versions
+from liftworks.registry import dmcnet, store, versions
 
 STORED = Path(__file__).with_name("stored")
 MODELS = Path(__file__).parents[1] / "models" / "stored"
@@ -54,7 +54,7 @@ def test_a_training_resumes_from_checkpoints_of_format_2(tmp_path, monkeypatch):
 
 
 def test_a_registry_entry_of_format_1_answers_and_rolls_back(tmp_path):
-    entry, client = json.loads((STORED / "registry-1" / "entry.json").read_text()), tracking.client()
+    entry, client = json.loads((STORED / "registry-1" / "entry.json").read_text()), store.client()
     shutil.copy(STORED / "registry-1" / "MLmodel", tmp_path)
     shutil.copytree(MODELS / "assumed-1", tmp_path / "data" / "files")
     client.create_registered_model(name := entry["name"])

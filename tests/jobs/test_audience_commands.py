@@ -22,7 +22,7 @@ from liftworks.flows.audience.screen import screen
 from liftworks.jobs.match import Match, Preferences
 from liftworks.privacy import screening
 from liftworks.registry import audiences, versions
-from liftworks.registry.tracking import client
+from liftworks.registry.store import client
 from liftworks.tasks import matching
 
 

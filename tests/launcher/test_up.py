@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,14 +33,6 @@ from pathlib import Path
 from liftworks.launcher.up import up
 up(prefect_port=0, mlflow_port=0, web_port=0, deployments=Path({str(DEPLOYMENTS)!r}))
 """
-
-
-class Client(httpx.Client):
-    def request(self, *args, **kwargs):
-        # Prefect answers 503 while SQLite is busy, and expects its clients to ask again.
-        while (response := super().request(*args, **kwargs)).status_code == 503:
-            time.sleep(0.1)
-        return response
 
 
 @dataclass
@@ -85,7 +79,8 @@ def running(home, **more):
                 said += line
             auth = tuple(more["LIFTWORKS_AUTH"].split(":")) if "LIFTWORKS_AUTH" in more else None
             prefect, mlflow, web = (
-                Client(base_url=url, auth=auth, timeout=60, trust_env=False) for url in re.findall(r"http\S+", said)
+                httpx.Client(base_url=url, auth=auth, timeout=60, trust_env=False)
+                for url in re.findall(r"http\S+", said)
             )
             with prefect, mlflow, web:
                 yield Platform(process, prefect, mlflow, web, home / "results")
@@ -126,6 +121,38 @@ def test_all_three_are_served_but_not_to_other_sites(platform):
         assert server.get("/", headers={"Host": "elsewhere.invalid"}).status_code == 403
 
 
+def test_submissions_and_saves_never_fail_while_two_flows_run(platform):
+    deployment = f"/api/deployments/{platform.deployment('busy/manual')['id']}"
+
+    def submit(**body):
+        return platform.prefect.post(f"{deployment}/create_flow_run", json=body)
+
+    def act(number):
+        if number % 2:
+            return submit(state={"type": "SCHEDULED", "state_details": {"scheduled_time": "2099-01-01T00:00Z"}})
+        return platform.prefect.patch(deployment, json={"parameters": {"out": str(number)}})
+
+    runs = [submit(parameters={"out": name}).json()["id"] for name in ("one", "two")]
+    eventually(lambda: platform.result("one") and platform.result("two"))
+    with ThreadPoolExecutor(4) as pool:
+        assert Counter(answer.status_code for answer in pool.map(act, range(300))) == {201: 150, 204: 150}
+    assert [platform.state(run) for run in runs] == ["RUNNING"] * 2
+    for name in ("one", "two"):
+        (platform.results / name).unlink()
+
+
+def test_a_lost_run_is_closed_with_more_than_a_page_of_tasks(platform, home):
+    flow = platform.deployment("count/nightly")["flow_id"]
+    run = platform.prefect.post("/api/flow_runs/", json={"flow_id": flow, "state": {"type": "RUNNING"}}).json()["id"]
+    for number in range(205):
+        task = {"flow_run_id": run, "task_key": "t", "dynamic_key": str(number)}
+        platform.prefect.post("/api/task_runs/", json=task).raise_for_status()
+    (home / "running" / run).touch()
+    eventually(lambda: platform.state(run) == "CRASHED")
+    crashed = {"flow_run_id": {"any_": [run]}, "state": {"type": {"any_": ["CRASHED"]}}}
+    assert platform.prefect.post("/api/task_runs/count", json={"task_runs": crashed}).json() == 205
+
+
 def test_a_run_can_be_cancelled(platform):
     run, process = platform.linger("cancelled.txt")
     platform.prefect.post(f"/api/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}})
@@ -162,12 +189,14 @@ def test_a_second_up_is_refused(platform, home, monkeypatch):
         up(prefect_port=0, mlflow_port=0, deployments=DEPLOYMENTS)
 
 
-def test_a_dead_worker_on_given_servers_is_named(platform, tmp_path):
+def test_commands_follow_it_to_given_servers_and_a_dead_worker_is_named(platform, own_servers, tmp_path):
     given = {
         "PREFECT_API_URL": f"{platform.prefect.base_url}/api",
         "MLFLOW_TRACKING_URI": str(platform.mlflow.base_url),
     }
     with running(tmp_path, **given) as second:
+        with tracking.start_run("up", "followed") as run:
+            assert platform.mlflow.get(f"/api/2.0/mlflow/runs/get?run_id={run.id}").status_code == 200
         (worker,) = (each for each in second.family() if "launcher.worker" in " ".join(each.cmdline()))
         worker.kill()
         assert second.process.wait() == 1
@@ -198,6 +227,7 @@ def test_a_restart_keeps_changes_and_a_password_is_required(platform, home):
     platform.process.send_signal(signal.SIGINT)
     assert platform.process.wait() == 0
     assert all(map(gone, family))
+    assert f"are kept, under {home}" in platform.process.stdout.read()
 
     with running(home, LIFTWORKS_AUTH="ada:lovelace") as platform:
         assert platform.state(run) == "CRASHED"

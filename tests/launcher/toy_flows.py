@@ -26,3 +26,13 @@ def count(tasks: int = 1, out: str = ""):
 def linger(out: str):
     Path(out).write_text(str(os.getpid()))
     time.sleep(600)
+
+
+@flow
+def busy(out: str):
+    """Writes to Prefect's database until its file is deleted."""
+    Path(out).write_text("begun")
+    while Path(out).exists():
+        create_markdown_artifact(f"Still {double(1)}")
+        get_run_logger().info("Busy")
+        time.sleep(0.1)

@@ -10,3 +10,6 @@ deployments:
   - name: manual
     entrypoint: toy_flows.linger
     work_pool: {name: liftworks}
+  - name: manual
+    entrypoint: toy_flows.busy
+    work_pool: {name: liftworks}

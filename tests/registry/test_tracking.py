@@ -13,7 +13,8 @@ from sqlalchemy.orm import Session
 
 from liftworks import settings
 from liftworks.errors import InputError
-from liftworks.registry.tracking import client, start_run
+from liftworks.registry.store import client
+from liftworks.registry.tracking import start_run
 
 
 def test_a_run_keeps_what_it_is_given_under_the_home(tmp_path, monkeypatch, capfd):

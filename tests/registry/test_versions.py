@@ -13,7 +13,8 @@ import pytest
 
 from liftworks.errors import InputError
 from liftworks.registry.names import check_name
-from liftworks.registry.tracking import client, start_run, tracking_uri
+from liftworks.registry.store import client, tracking_uri
+from liftworks.registry.tracking import start_run
 from liftworks.registry.versions import champion, fetch, find, promote, register, rollback
 
 EXAMPLE = pd.DataFrame(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from liftworks import disk
+from liftworks import disk, settings
 from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
 from liftworks.cli.running import option, run_flow
 from liftworks.errors import InputError, PeerError
@@ -47,8 +47,8 @@ def demo(out: Annotated[str, option(p.OutFolder)] = "liftworks-demo", seed: Anno
 @app.command()
 def up(
     host: Annotated[str, typer.Option(help="Beyond loopback, LIFTWORKS_AUTH=user:password is needed.")] = "127.0.0.1",
-    prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 4200,
-    mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = 5000,
+    prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = settings.PREFECT_PORT,
+    mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = settings.MLFLOW_PORT,
     web_port: Annotated[int, typer.Option(help="0 takes any free port.")] = PORT,
 ) -> None:
     """Start Prefect, MLflow, the web app and the deployments, until Ctrl-C."""

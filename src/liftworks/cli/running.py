@@ -3,12 +3,14 @@
 import gc
 import inspect
 import logging
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 import typer
 
+from liftworks import kept
 from liftworks.addresses import held
 from liftworks.launcher import prefect_server
 
@@ -39,6 +41,19 @@ def options_of(other: Command) -> Callable[[Command], Command]:
 
 def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None = None) -> None:
     """Run `module:function` of `liftworks.flows`. `preload` is a slow module to import while the server starts."""
+    kept.take()
+    try:
+        _run(entrypoint, parameters, preload)
+    except KeyboardInterrupt:
+        if lines := kept.take():
+            print("Stopped. These were kept:", *lines, sep="\n  ", file=sys.stderr)
+        print(
+            f"{'All other' if lines else 'Stopped. Earlier'} results and champions are as they were.", file=sys.stderr
+        )
+        raise
+
+
+def _run(entrypoint: str, parameters: Mapping[str, Any], preload: str | None) -> None:
     module, _, name = entrypoint.partition(":")
     with prefect_server() as server:
         gc.disable()  # imports make a million objects and no garbage

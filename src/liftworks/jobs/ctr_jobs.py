@@ -27,9 +27,11 @@ from liftworks.jobs.starting import start
 from liftworks.jobs.supervision import Finished, Listener
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
-from liftworks.registry import feddnn
+from liftworks.registry import feddnn, versions
+from liftworks.registry.markets import Origin
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.clicks import fingerprint
+from liftworks.tables.layout import is_simulated
 from liftworks.tables.user_ids.phones import check_region
 
 
@@ -54,6 +56,14 @@ class Parties:
         if (table := _publisher().tables().get(self.tables()["impressions"])) is None:
             raise InputError(f"No table is registered as {self.publisher!r}. Run `liftworks party register`.")
         return table.path
+
+    @property
+    def simulated(self) -> bool:
+        return is_simulated(self.publishers_file())
+
+    def origin(self) -> Origin:
+        theirs = f"{self.peer}/{self.advertiser}" if self.peer else Path(self.advertiser).expanduser()
+        return Origin.of(self.publishers_file(), theirs)
 
     def fingerprint(self) -> str:
         """Changes with either file, or with the name of a peer's table."""
@@ -96,8 +106,10 @@ def train(
     config = config or Config()
     check_region(config.region)
     feddnn.champion_if_any(model)  # before the work, since it refuses a name that stands for something else
+    versions.check_successor(model, parties.simulated)
     plan = Train(model=model, **parties.tables(), **config.terms())
-    options = {"config": config.model_dump(), "until": until, "tags": dict(tags or {}), "parent": parent}
+    tags = {**(tags or {}), "origin": parties.origin().place}
+    options = {"config": config.model_dump(), "until": until, "tags": tags, "parent": parent}
     sides = parties.run(plan, listener, options=options)
     result = sides[PUBLISHER].result
     version = feddnn.publishers_half(model, result["pair"])

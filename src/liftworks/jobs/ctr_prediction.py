@@ -54,7 +54,7 @@ def publisher(plan: Predict, side: Side) -> dict[str, Any]:
     for line in table.findings():
         side.say(line)
     side.progress(1, "done")
-    simulated = table.simulated or version.tags["simulated"] == "True"
+    simulated = table.simulated or version.simulated
     return {
         "rows": len(ctr),
         "federated": federated.sum(),

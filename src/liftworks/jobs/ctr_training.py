@@ -1,5 +1,6 @@
 """The two sides of a `Train` plan. Each has a run, and ends with a half, in its own MLflow."""
 
+import json
 import math
 import time
 from typing import Any
@@ -44,7 +45,7 @@ def publisher(plan: Train, side: Side) -> dict[str, Any]:
         run.log_metrics(figures)
         run.log_figure(run_plot(trained.curve, figures["auc_publisher_alone"], table.simulated), "leakage")
         side.expect(ADVERTISER, "feddnn.stored")  # so that no version of ours lacks its partner
-        feddnn.register_publisher(plan.model, run, trained.half, about)
+        feddnn.register_publisher(plan.model, run, trained.half, about | {"last_days": json.dumps(table.last_days())})
     side.links[ADVERTISER].send(Message("feddnn.stored"))
     trained.checkpoints.clear()
     side.progress(1, "both halves are registered")

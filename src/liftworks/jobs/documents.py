@@ -20,7 +20,7 @@ def read(kind: type[Document], file: Path, what: str, remedy: str) -> Document:
         with file.open("rb") as handle:
             stored = json.loads(handle.read(LARGEST_FILE))
     except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. {remedy}") from None
+        raise InputError(f"Cannot read {file.absolute()}: {error.strerror}. {remedy}") from None
     except (ValueError, RecursionError):
         stored = None
     if not isinstance(stored, dict):

@@ -161,7 +161,7 @@ def _party(role: str, port: int, folder: Path) -> Party:
 
 def _server(party: Party, listening: socket.socket) -> Child:
     # Without these, it keeps its runs and models in its own home, and not in the user's stores.
-    users_own = ("MLFLOW_TRACKING_", "MLFLOW_REGISTRY_", "PREFECT_", "LIFTWORKS_STORAGE")
+    users_own = ("MLFLOW_TRACKING_", "MLFLOW_REGISTRY_", "MLFLOW_DEFAULT_", "PREFECT_", "LIFTWORKS_STORAGE")
     return Child(
         str(party.card.member),
         "liftworks.jobs.local:serve",

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from liftworks import settings
 from liftworks.errors import InputError
 from liftworks.launcher.children import Child
+from liftworks.launcher.ports import url_of
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def prefect_server() -> Iterator[PrefectServer]:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
             child = stack.enter_context(start_prefect(listener, embedded=True))
             server, env = PrefectServer(url, child), client_environment(url, credentials="")
+        if not os.environ.get("MLFLOW_TRACKING_URI") and (mlflow := settings.mlflow_to_follow()):
+            env["MLFLOW_TRACKING_URI"] = mlflow  # for the whole run, even if `up` stops
         stack.enter_context(_environment(env))
         stack.callback(_flush)
         yield server
@@ -79,6 +82,7 @@ def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
         }
     else:
         env |= {
+            "PREFECT_UI_URL": url_of(listener),  # for the links in notifications
             "PREFECT_UI_API_URL": "/api",  # right under whichever name the browser knows this machine
             "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # not site-packages, which may be read-only
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -147,8 +151,10 @@ def _greet(url: str) -> None:
     except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
             up = settings.running_up()
-            variable = "LIFTWORKS_AUTH" if up and up.prefect_api == url else "PREFECT_API_AUTH_STRING"
-            raise InputError(f"The Prefect server at {shown} refused us. Set {variable} to user:password.") from None
+            remedy = "PREFECT_API_AUTH_STRING to user:password or, for Prefect Cloud, PREFECT_API_KEY"
+            if up and up.prefect_api == url:
+                remedy = "LIFTWORKS_AUTH to user:password"
+            raise InputError(f"The Prefect server at {shown} refused us. Set {remedy}.") from None
         raise InputError(
             f"No Prefect API answers at {shown}. Start that server, correct PREFECT_API_URL (it usually ends in "
             "/api), or unset it to use an embedded server."

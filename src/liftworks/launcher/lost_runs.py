@@ -48,10 +48,13 @@ def close_lost_runs() -> None:
 
 def _close(client: SyncPrefectClient, run: FlowRun) -> None:
     inner = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": [run.id]}, "state": _UNDER_WAY})
-    for subflow in client.read_flow_runs(flow_run_filter=inner):
-        _close(client, subflow)
+    # The API gives a page at a time, and a run that is closed leaves the next one.
+    while subflows := client.read_flow_runs(flow_run_filter=inner):
+        for subflow in subflows:
+            _close(client, subflow)
     tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": _UNDER_WAY})
-    for task in client.read_task_runs(task_run_filter=tasks):
-        client.set_task_run_state(task.id, Crashed(message=MESSAGE), force=True)
+    while page := client.read_task_runs(task_run_filter=tasks):
+        for task in page:
+            client.set_task_run_state(task.id, Crashed(message=MESSAGE), force=True)
     if run.state and (run.state.is_pending() or run.state.is_running() or run.state.is_cancelling()):
         client.set_flow_run_state(run.id, Crashed(message=MESSAGE), force=True)

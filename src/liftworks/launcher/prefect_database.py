@@ -31,6 +31,22 @@ def migrate(database: Path) -> None:
         asyncio.run(provide_database_interface().create_db())
 
 
+def queue_the_writers() -> None:
+    """Have each transaction take SQLite's write lock as it begins.
+
+    Prefect's read first. If another has written since, SQLite cannot wait for the lock and fails at once, whatever
+    its timeout. Prefect then answers 503, which its Python client tries again and its UI does not.
+    """
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    usual = AioSqliteConfiguration.begin_transaction
+
+    def immediate(self: Any, session: Any, with_for_update: bool = False) -> Any:
+        return usual(self, session, with_for_update=True)
+
+    AioSqliteConfiguration.begin_transaction = immediate
+
+
 def _build(draft: Path) -> None:
     """Prefect's own migrations, on a plain connection: its asynchronous one changes threads 34,000 times for them."""
     from alembic.operations import Operations

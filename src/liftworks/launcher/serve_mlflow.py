@@ -12,7 +12,7 @@ def main(descriptor: int) -> None:
     if credentials := settings.credentials():
         # MLflow's own checks know only localhost. The guard takes their place, under any name.
         os.environ["MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE"] = "true"
-    from liftworks.registry.tracking import server_app
+    from liftworks.registry.server import server_app
 
     serve(Guard(server_app(), any_host=bool(credentials), credentials=credentials), descriptor)
 

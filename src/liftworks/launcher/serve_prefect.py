@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from liftworks import disk, settings
-from liftworks.launcher.prefect_database import migrate, url_of
+from liftworks.launcher.prefect_database import migrate, queue_the_writers, url_of
 from liftworks.launcher.serving import Guard, serve
 
 
@@ -24,6 +24,7 @@ def main(descriptor: int, embedded: bool) -> None:
     # The UI's catalogues come from GitHub. Without their addresses, Prefect falls back on the copies it ships.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     migrate(database)
+    queue_the_writers()
     app = create_app(ephemeral=embedded)
     app.api_app.add_exception_handler(OperationalError, _tell_of_a_full_disk)
     gc.freeze()

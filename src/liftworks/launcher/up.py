@@ -24,16 +24,17 @@ from liftworks.online.address import PORT
 
 def up(
     host: str = "127.0.0.1",
-    prefect_port: int = 4200,
-    mlflow_port: int = 5000,
+    prefect_port: int = settings.PREFECT_PORT,
+    mlflow_port: int = settings.MLFLOW_PORT,
     deployments: Path | None = None,
     *,
     web_port: int = PORT,
 ) -> None:
     """Run the platform until Ctrl-C or SIGTERM. If one of its processes dies, name it and exit 1.
 
-    A server given by PREFECT_API_URL or MLFLOW_TRACKING_URI is used instead of one of our own. Port 0 takes any
-    free port. `deployments` is a `prefect.yaml`, by default the package's.
+    A server given by PREFECT_API_URL or MLFLOW_TRACKING_URI is used instead of one of our own, and a database given
+    by the latter instead of the home's. Port 0 takes any free port. `deployments` is a `prefect.yaml`, by default
+    the package's.
     """
     file = (deployments or Path(str(files("liftworks") / "prefect.yaml"))).resolve()
     if not file.is_file():
@@ -46,7 +47,8 @@ def up(
                 for child in children:
                     child.check()
     except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
+        kept = f"Finished runs, models, results and schedules are kept, under {settings.home()} or on your own servers"
+        print(f"Stopped. {kept}. Runs that were under way count as crashed.", file=sys.stderr)
     except ChildError as error:
         raise SystemExit(str(error)) from None
 
@@ -57,7 +59,8 @@ def _start(
     """Start everything at once, and print the addresses when all is ready. `stack` stops the worker first."""
     api, tracking = os.environ.get("PREFECT_API_URL", ""), os.environ.get("MLFLOW_TRACKING_URI", "")
     prefect = None if api else stack.enter_context(listen(host, prefect_port, "Prefect", "--prefect-port"))
-    mlflow = None if tracking else stack.enter_context(listen(host, mlflow_port, "MLflow", "--mlflow-port"))
+    store, is_server = settings.without_password(tracking), tracking.startswith(("http://", "https://"))
+    mlflow = None if is_server else stack.enter_context(listen(host, mlflow_port, "MLflow", "--mlflow-port"))
     web = stack.enter_context(listen(host, web_port, "the web app", "--web-port", needs_password=False))
     _check_given_servers(api, tracking)
     print("Starting...", file=sys.stderr)
@@ -73,7 +76,7 @@ def _start(
         server = Child("MLflow server", "liftworks.launcher.serve_mlflow", env={}, handed=mlflow)
         servers[stack.enter_context(server)] = f"{tracking}/health"
     tracking = settings.without_password(tracking)
-    record.write(json.dumps({"format": settings.UP_FORMAT, "prefect_api": api, "mlflow": tracking}))
+    record.write(json.dumps({"format": settings.UP_FORMAT, "prefect_api": api, "mlflow": tracking, "store": store}))
     record.flush()
     app, web_url = start_web(web)
     servers[stack.enter_context(app)] = f"{web_url}/health"
@@ -130,9 +133,10 @@ def _check_given_servers(api: str, tracking: str) -> None:
     if api:
         PrefectServer(api).wait()
     if tracking:
-        from liftworks.registry.tracking import client
+        from liftworks.registry import dmcnet
+        from liftworks.registry.tracking import check_writable
 
-        client()
+        check_writable(dmcnet.EXPERIMENT)
 
 
 def _read_report(report: socket.socket, worker: Child) -> list[str]:

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # MLflow and torch are loaded only once an advertiser needs t
     from liftworks.registry.versions import ModelVersion
 
 CLOSE_SECONDS = 3
+LINK_SECONDS = 60  # after which the publisher's own model is not kept waiting for an advertiser
 
 log = logging.getLogger("liftworks")
 
@@ -30,6 +32,17 @@ class Champions:
         self._store, self._reigning = store, Reigning()
         self.served = {entry.name: Served(entry) for entry in lineup.advertisers(store)}
         self.trial: Trial | None = lineup.trial(store)
+        self._first_loaded: float | None = None
+
+    @property
+    def ready(self) -> bool:
+        """Whether the first filters and models are loaded, and the advertisers linked or known to be absent."""
+        if self._first_loaded is None:
+            return False
+        linking = any(each.shared_users is None and not each.problem for each in self._federations())
+        if not linking:
+            self._first_loaded = -LINK_SECONDS  # later models load beside those that serve
+        return time.monotonic() - self._first_loaded >= LINK_SECONDS
 
     def refresh(self) -> None:
         """Whatever cannot be loaded leaves its predecessor in place, and is tried again the next time."""
@@ -45,6 +58,8 @@ class Champions:
             self._put(_after(_with_model, self.served[entry.name], self._reigning, "model_problem"))
         for federation in before - self._federations():
             federation.close()
+        if self._first_loaded is None:
+            self._first_loaded = time.monotonic()
 
     def close(self) -> None:
         for wait in (0, CLOSE_SECONDS):

@@ -51,7 +51,7 @@ def _champion(name: str) -> "ModelVersion":
 def _registrys_file() -> Path | None:
     from sqlalchemy import make_url
 
-    from liftworks.registry.tracking import tracking_uri
+    from liftworks.registry.store import tracking_uri
 
     uri = os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()
     return Path(make_url(uri).database or "").absolute() if uri.startswith(_SQLITE) else None

@@ -61,4 +61,4 @@ def _content(path: Path, remedy: str) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+        raise InputError(f"Cannot read {path.absolute()}: {error.strerror}. {remedy}") from None

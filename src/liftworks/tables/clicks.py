@@ -105,6 +105,13 @@ class Impressions(Keyed):
         kept = {name: values[mask] for name, values in arrays.items() if values is not None}
         return replace(self, features=self.features.where(mask), **kept)
 
+    def last_days(self, until: str | None = None, count: int = 14) -> dict[str, list[int]]:
+        """The rows and clicks of each of the last days: enough to know the log again, and nothing of any user."""
+        if self.days is None:
+            return {}
+        daily = pd.Series(self.clicks).groupby(self.days).agg(["size", "sum"]).loc[:until].tail(count)
+        return {f"{day:%Y-%m-%d}": [int(rows), int(clicks)] for day, rows, clicks in daily.itertuples()}
+
     def keys(self) -> pd.DataFrame:
         """`id`, and `ad_id` if the table has one."""
         ads = {"ad_id": parse_text(self.features.column(self.ad_header))} if self.ad_header else {}
@@ -171,7 +178,7 @@ def fingerprint(path: Source) -> str:
         with file_behind(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(f"Cannot read {file_behind(path).absolute()}: {error.strerror}. Check the path.") from None
 
 
 def _days(table: Features, header: str | None) -> NDArray[np.datetime64] | None:

@@ -113,7 +113,7 @@ def _copy_tables(url: str, shown: str, folder: Path) -> tuple[Path, Path]:
         address = address._replace(password=addresses.password())
     if address.get_backend_name() == "sqlite":  # which would make a file that is not there
         if not (home := Path(address.database or "")).is_file():
-            raise InputError(f"{home} does not exist. Check the path.")
+            raise InputError(f"{home.absolute()} does not exist. Check the path.")
         if is_simulated(home):
             (folder / SIMULATED).touch()
     engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)

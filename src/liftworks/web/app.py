@@ -5,10 +5,11 @@ import logging
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from http import HTTPStatus
 from importlib import metadata
 
 from fastapi import FastAPI
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from liftworks.launcher.serving import serve
 from liftworks.web import ads_api, menus_api, reference, refusals, seller
@@ -45,8 +46,9 @@ def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
         app.include_router(routes.router)
 
     @app.get("/health", include_in_schema=False)
-    async def health() -> bool:
-        return True
+    async def health() -> Response:
+        ready = services.champions.ready
+        return JSONResponse(ready, HTTPStatus.OK if ready else HTTPStatus.SERVICE_UNAVAILABLE)
 
     @app.get("/style.css", include_in_schema=False)
     async def style() -> Response:

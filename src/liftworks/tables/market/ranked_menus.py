@@ -5,16 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from liftworks.errors import InputError
 from liftworks.tables.cells.amounts import parse_numbers
-from liftworks.tables.cells.labels import parse_ids, parse_text
+from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers
+from liftworks.tables.market.dataset import Dataset
 from liftworks.tables.market.spells import Menu, as_menu
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Matched, Schema, match_columns
 from liftworks.tables.sheets.table import read_sheet
 
-_SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": []})
+_SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": [], "simulated": []})
 
 
 def read_menus(path: Path) -> dict[str, Menu]:
@@ -39,6 +41,12 @@ def read_ranked_menus(path: Path) -> pd.DataFrame:
         "lift": parse_numbers(columns["lift"], small=True) if "profit" not in columns else float("nan"),
     }
     return _menus(columns, first_only=False, **expected).sort_index()
+
+
+def check_not_simulated(path: Path, dataset: Dataset) -> None:
+    """A sample's shop may have the id of a real one."""
+    if not dataset.simulated and parse_flags(_columns(path)["simulated"]).fillna(0).any():
+        raise InputError(f"The menus in {path} are SIMULATED, and this data is real. Give this market's own.")
 
 
 def _columns(path: Path) -> Matched:

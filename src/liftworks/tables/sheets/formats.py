@@ -66,7 +66,7 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Download or compress it again.") from None
     except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
+        raise InputError(f"{path.absolute()} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give a CSV, TSV, Parquet or xlsx file.") from None
 
