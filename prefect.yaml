@@ -1,5 +1,5 @@
 # The deployments that `liftworks up` serves. `prefect deploy --all` applies them to a team's own server.
-# With its input left empty, each runs on a small simulated sample.
+# With its input left empty, a run uses a small simulated sample, and a scheduled one waits.
 name: liftworks
 pull: []
 

@@ -129,7 +129,8 @@ def test_submissions_and_saves_never_fail_while_two_flows_run(platform):
 
     def act(number):
         if number % 2:
-            return submit(state={"type": "SCHEDULED", "state_details": {"scheduled_time": "2099-01-01T00:00Z"}})
+            later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2099-01-01T00:00Z"}}
+            return submit(parameters={"out": "never"}, state=later)
         return platform.prefect.patch(deployment, json={"parameters": {"out": str(number)}})
 
     runs = [submit(parameters={"out": name}).json()["id"] for name in ("one", "two")]

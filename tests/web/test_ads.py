@@ -73,7 +73,7 @@ def halves():
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory, halves):
-    with at_home(tmp_path_factory.mktemp("ads")) as home, App.started(home) as app:
+    with at_home(tmp_path_factory.mktemp("ads")) as home:
         register_audience(home / "match", [BLOCKED])
         register_publisher(halves[0])
         with tracking.start_run("clicks", "tiny") as run:
@@ -83,7 +83,8 @@ def app(tmp_path_factory, halves):
         files = "--publisher", STORED / "publisher.csv", "--advertiser", STORED / "advertiser.csv"
         web("add-advertiser", "acme", "--audience=customers", "--model=clicks", "--deadline-ms=2000", *files)
         web("add-advertiser", "plain", "--audience=customers")
-        yield app
+        with App.started(home) as app:
+            yield app
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,13 @@ def ask(client, user, **more):
 
 def sources(answer):
     return {(ad["source"], ad["fallback"]) for ad in answer["ads"]}
+
+
+def test_the_app_is_healthy_only_once_it_can_serve_ads(app):
+    with app.client(web("token", "ads")) as client:
+        eventually(lambda: client.get("/health").status_code == 200)
+        assert is_linked(client)
+        assert sources(ask(client, SHARED)) == {("federated", None)}
 
 
 def advertisers_processes(app):
