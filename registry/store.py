@@ -6,11 +6,13 @@ import shutil
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from sqlalchemy import URL, make_url
@@ -63,12 +65,21 @@ def experiment_id(name: str) -> str:
     if experiment:  # its location is for good. Its runs and models stay as they are, under another name
         client().rename_experiment(experiment.experiment_id, f"{name} until {datetime.now(UTC):%Y-%m-%d %H:%M:%S}")
     location, kind = artifact_root(), {"mlflow.experimentKind": "custom_model_development"}
+    if location:  # or a mistyped one would stay with the experiment
+        _check_writable(tracking_uri(), location)
     try:
         return client().create_experiment(name, location, kind)
     except MlflowException:
         if (experiment := client().get_experiment_by_name(name)) is None:  # else another process was first
             raise
         return experiment.experiment_id
+
+
+def writable_experiment(name: str) -> str:
+    """Its id, once a file has been stored in its place: a model would find out only after its training."""
+    number = experiment_id(name)
+    _check_writable(tracking_uri(), client().get_experiment(number).artifact_location)
+    return number
 
 
 def artifact_root() -> str | None:
@@ -90,6 +101,21 @@ def artifact_root() -> str | None:
         f"The database at {settings.without_password(uri)} holds runs, but not their files. Set {ARTIFACT_ROOT} to a "
         "place that all its users reach, such as s3://BUCKET/mlflow, or set MLFLOW_TRACKING_URI to its server."
     )
+
+
+@cache
+def _check_writable(uri: str, place: str) -> None:
+    try:
+        with TemporaryDirectory() as folder:
+            (file := Path(folder, "writable.txt")).touch()
+            get_artifact_repository(place, uri).log_artifact(str(file))
+    except ImportError as error:
+        raise InputError(f"MLflow needs {error.name} for files in {place}. For S3, install the s3 extra.") from None
+    except Exception as error:  # each kind of storage has errors of its own
+        if disk.fault_in(error):
+            raise
+        cause = settings.without_password(str(error))[:400]
+        raise InputError(f"MLflow cannot store files in {place}. Check it, and its credentials: {cause}") from None
 
 
 def _has_moved(experiment: Experiment) -> bool:

@@ -6,23 +6,19 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from liftworks import disk, settings
-from liftworks.errors import InputError
+from liftworks import settings
 from liftworks.leases import Lease, lapsed
-from liftworks.registry.store import TRAININGS_VIEW, client, experiment_id, ui_url
+from liftworks.registry.store import TRAININGS_VIEW, client, ui_url, writable_experiment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_writable: set[str] = set()
 _writer = ThreadPoolExecutor(1, thread_name_prefix="mlflow")
 
 
@@ -86,7 +82,7 @@ def start_run(
     """
     labels = {key: str(value) for key, value in tags.items()} | ({"mlflow.parentRunId": parent} if parent else {})
     _close_lost_runs()
-    run = Run(client().create_run(check_writable(experiment), run_name=name, tags=labels).info.run_id)
+    run = Run(client().create_run(writable_experiment(experiment), run_name=name, tags=labels).info.run_id)
     lease = None
     try:
         lease = Lease(_leases(), run.id)
@@ -104,25 +100,6 @@ def start_run(
     finally:
         if lease:
             lease.lapse()
-
-
-def check_writable(experiment: str) -> str:
-    """The experiment's id, once a file has been stored in its place: a model would find out only after its training."""
-    number = experiment_id(experiment)
-    if (place := client().get_experiment(number).artifact_location) not in _writable:
-        try:
-            with TemporaryDirectory() as folder:
-                (file := Path(folder, "writable.txt")).touch()
-                get_artifact_repository(place, client().tracking_uri).log_artifact(str(file))
-        except ImportError as error:
-            raise InputError(f"MLflow needs {error.name} for files in {place}. For S3, install the s3 extra.") from None
-        except Exception as error:  # each kind of storage has errors of its own
-            if disk.fault_in(error):
-                raise
-            cause = settings.without_password(str(error))[:400]
-            raise InputError(f"MLflow cannot store files in {place}. Check it, and its credentials: {cause}") from None
-        _writable.add(place)
-    return number
 
 
 def _close_lost_runs() -> None:

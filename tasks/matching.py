@@ -17,7 +17,7 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES, Audience
 from liftworks.registry import audiences, markets, versions
 from liftworks.registry.markets import Origin
-from liftworks.registry.tracking import check_writable
+from liftworks.registry.store import writable_experiment
 from liftworks.registry.versions import ModelVersion
 from liftworks.tables.layout import is_simulated
 from liftworks.tasks import parties, results, telling
@@ -42,7 +42,7 @@ def check_registry(name: str, users: Path) -> None:
     if name:
         audiences.check_free(name)
         versions.check_successor(name, is_simulated(users))
-    check_writable(audiences.EXPERIMENT)
+    writable_experiment(audiences.EXPERIMENT)
 
 
 def default_name(usual: str, origin: Origin, users: Path, folder: Path, report: Report) -> str:

@@ -23,9 +23,9 @@ Keep = Callable[[Sequence[Path]], str]  # stores files, and returns links to the
 
 def check_store() -> None:
     """Before the work, so that none is done whose results cannot be kept."""
-    from liftworks.registry.tracking import check_writable
+    from liftworks.registry.store import writable_experiment
 
-    check_writable(EXPERIMENT)
+    writable_experiment(EXPERIMENT)
 
 
 @contextmanager

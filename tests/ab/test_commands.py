@@ -90,7 +90,7 @@ def test_results_reach_the_files_prefect_and_mlflow_with_users_text_as_text(pref
     assert artifact.index("Decision") < artifact.index("| cpa")
     assert "<b>" not in page + artifact
     experiment = client().get_experiment_by_name("trials").experiment_id
-    (run,) = client().search_runs([experiment], "run_name = 'counts.csv'")
+    (run,) = client().search_runs([experiment], "run_name LIKE 'counts.csv #%'")
     assert run.data.metrics["cpa/_b__new_x__b_/lift"] == pytest.approx(results.loc["cpa", "lift"])
     assert len(client().list_artifacts(run.info.run_id)) == 3
 

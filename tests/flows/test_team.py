@@ -63,14 +63,16 @@ def test_a_database_whose_files_are_in_one_home_is_refused_elsewhere_until_they_
             pass
     with at_home(tmp_path / "bo"):
         with pytest.raises(store.InputError, match="another user's home"):
-            tracking.check_writable("campaigns")
+            store.writable_experiment("campaigns")
         monkeypatch.setenv(store.ARTIFACT_ROOT, str(tmp_path / "shared"))
         with tracking.start_run("campaigns", "his") as his:
             assert store.client().get_run(his.id).info.artifact_uri.startswith((tmp_path / "shared").as_uri())
         assert store.client().get_run(hers.id).info.status == "FINISHED"
 
 
-def test_a_missing_boto3_is_named_before_any_training(data, tmp_path, monkeypatch):
+def test_a_missing_boto3_is_named_before_any_training(closed_port, monkeypatch):
+    monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", f"http://127.0.0.1:{closed_port}")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setitem(sys.modules, "boto3", None)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.tracking_uri())
     store.client().create_experiment("in a bucket", "s3://never-asked")

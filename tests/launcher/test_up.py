@@ -136,10 +136,11 @@ def test_submissions_and_saves_never_fail_while_two_flows_run(platform):
     runs = [submit(parameters={"out": name}).json()["id"] for name in ("one", "two")]
     eventually(lambda: platform.result("one") and platform.result("two"))
     with ThreadPoolExecutor(4) as pool:
-        assert Counter(answer.status_code for answer in pool.map(act, range(300))) == {201: 150, 204: 150}
-    assert [platform.state(run) for run in runs] == ["RUNNING"] * 2
+        answers = Counter(answer.status_code for answer in pool.map(act, range(300)))
+    states = [platform.state(run) for run in runs]
     for name in ("one", "two"):
         (platform.results / name).unlink()
+    assert (answers, states) == ({201: 150, 204: 150}, ["RUNNING"] * 2)
 
 
 def test_a_lost_run_is_closed_with_more_than_a_page_of_tasks(platform, home):

@@ -134,9 +134,9 @@ def _check_given_servers(api: str, tracking: str) -> None:
         PrefectServer(api).wait()
     if tracking:
         from liftworks.registry import dmcnet
-        from liftworks.registry.tracking import check_writable
+        from liftworks.registry.store import writable_experiment
 
-        check_writable(dmcnet.EXPERIMENT)
+        writable_experiment(dmcnet.EXPERIMENT)
 
 
 def _read_report(report: socket.socket, worker: Child) -> list[str]:
