@@ -13,23 +13,23 @@ deployments:
     work_pool: *pool
 
   - name: prepare-data
-    entrypoint: liftworks.flows.prepare.prepare
+    entrypoint: liftworks.flows.campaigns.prepare.prepare
     work_pool: *pool
 
   - name: train-dmcnet
-    entrypoint: liftworks.flows.train.train
+    entrypoint: liftworks.flows.campaigns.train.train
     work_pool: *pool
 
   - name: tune-dmcnet
-    entrypoint: liftworks.flows.train.tune
+    entrypoint: liftworks.flows.campaigns.train.tune
     work_pool: *pool
 
   - name: score-offers
-    entrypoint: liftworks.flows.score.score
+    entrypoint: liftworks.flows.campaigns.score.score
     work_pool: *pool
 
   - name: retrain-weekly
-    entrypoint: liftworks.flows.retrain.retrain
+    entrypoint: liftworks.flows.campaigns.retrain.retrain
     work_pool: *pool
     parameters:
       out: weekly-menus

@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import scratch_home, show
-from liftworks.jobs.local import local_parties
-from liftworks.jobs.match import Match
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.match.plan import Match
+from liftworks.jobs.runtime.local import local_parties
+from liftworks.jobs.runtime.supervision import Listener
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 
 

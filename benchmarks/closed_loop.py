@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.common import show
 from liftworks.experiments.ab.learning_menus import learning_menus
-from liftworks.experiments.ab.menu_design import Options, design_menus
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.market import BEHAVIOURS, Market
 from liftworks.menus.request import Request
 from liftworks.models.dmcnet.recommendation import recommend
@@ -46,7 +46,7 @@ def follow_the_advice(market: Market, request: Request) -> dict[str, float]:
         rows = pd.DataFrame(np.reshape(menu, (-1, 2)) / 100, columns=["threshold", "discount"])
         rows = rows.assign(shop_id=shop, start=str(start), end=None)
         if advice.verdict == "test":
-            options = Options(vary=True, learning=True)
+            options = DesignOptions(vary=True, learning=True)
             design = design_menus(dataset, learning_menus(model, dataset, options, request, None)[0], start, options)
             rows, weeks = (
                 design.tables["campaigns"],

@@ -21,7 +21,7 @@ import numpy as np
 
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.contracts import load
-from liftworks.jobs.contracts.telling import explanation
+from liftworks.jobs.contracts.descriptions import explanation
 from liftworks.jobs.language import ProgramError, compile_program, explain
 from liftworks.privacy.messages import Message
 from liftworks.transport.encoding import decode, encode

@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks.common import show
 from liftworks.experiments.market import Market
 from liftworks.models.dmcnet.features import Context
-from liftworks.models.dmcnet.logs import shown_in
-from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.models.dmcnet.logs import exposure_log_of
+from liftworks.models.dmcnet.training import TimeSplit, finish, fit
 from liftworks.models.dmcnet.validation import Predictions, boosted_trees, tier_by_tier
 from liftworks.tables import read_dataset
 
@@ -23,7 +23,7 @@ PAPER_VARIANTS = ("paper-no-lstm", "paper-no-attention", "paper")
 def on_simulated_visits(shops: int) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as folder:
         Market(shops=shops, seed=2).write(folder)
-        split = Split.of(read_dataset(Path(folder)))
+        split = TimeSplit.of(read_dataset(Path(folder)))
     training, test = (tier_by_tier(batch, split.encoder.spread, 0) for batch in (split.training, split.validation))
     started = time.monotonic()
     rows = {
@@ -37,9 +37,9 @@ def on_simulated_visits(shops: int) -> dict[str, dict[str, float]]:
 
 def on_offers(earlier: Path, later: Path) -> dict[str, dict[str, float]]:
     dataset = read_dataset(earlier)
-    split, context = Split.of(dataset), Context.of(dataset)
+    split, context = TimeSplit.of(dataset), Context.of(dataset)
     held_out = replace(dataset, offers=read_dataset(later).offers)
-    training, test = (split.encoder.encode(shown_in(each), context) for each in (dataset, held_out))
+    training, test = (split.encoder.encode(exposure_log_of(each), context) for each in (dataset, held_out))
     started = time.monotonic()
     rows = {
         "boosted trees": _row(Predictions(test.visits.triggered.numpy(), boosted_trees(training, test, 0)), started)

@@ -36,16 +36,16 @@ from liftworks.experiments.market import Market
 from liftworks.jobs import ctr_jobs
 from liftworks.jobs.audiences import match_files
 from liftworks.models.dmcnet.recommendation import recommend
-from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.models.dmcnet.training import TimeSplit, finish, fit
 from liftworks.models.feddnn.config import Config
-from liftworks.online import lineup, publications, tokens
-from liftworks.online.database import Store
+from liftworks.online import publications, serving_config, tokens
+from liftworks.online.database import OnlineStore
 from liftworks.registry import audiences, versions
 from liftworks.tables import read_dataset
 
 ADS = 10
 IDLE_SECONDS = 2  # an older connection is not used again, or the server might close it as a request goes out
-LEAST_REQUESTS = 1000  # ten of them lie beyond the 99th percentile
+MIN_REQUESTS = 1000  # ten of them lie beyond the 99th percentile
 
 
 @dataclass
@@ -61,12 +61,12 @@ class App:
 def publish_menus(folder: Path) -> None:
     Market(shops=20, weeks=10).write(folder / "market")
     dataset = read_dataset(folder / "market")
-    split = Split.of(dataset)
+    split = TimeSplit.of(dataset)
     model = finish(fit(split, replace(split.config("auto"), epochs=2, finish_epochs=2, replicas=2)), dataset)
     (folder / "model").mkdir()
     model.save(folder / "model")
     about = {"source": "market", "model_name": "benchmark"}
-    publications.publish(Store(), recommend(model, dataset), dataset, folder / "model", **about, simulated=True)
+    publications.publish(OnlineStore(), recommend(model, dataset), dataset, folder / "model", **about, simulated=True)
 
 
 def add_advertiser(folder: Path) -> None:
@@ -79,8 +79,8 @@ def add_advertiser(folder: Path) -> None:
     version = ctr_jobs.train(parties, "clicks", Config(epochs=1, embedding_noise=0, max_leakage=1, cut=1)).version
     versions.promote(version)
     tables = {"publisher": str(files.publisher_ids), "advertiser": str(files.advertiser)}
-    terms = {"audience": "audience", "model": "clicks", "deadline_ms": lineup.MOST_DEADLINE_MS}
-    lineup.add(Store(), lineup.Advertiser(name="acme", **terms, **tables))
+    terms = {"audience": "audience", "model": "clicks", "deadline_ms": serving_config.MAX_DEADLINE_MS}
+    serving_config.add(OnlineStore(), serving_config.Advertiser(name="acme", **terms, **tables))
 
     rows = market.requests(500, ADS)
     rows = rows[rows["id"].isin(market.targeting)].reset_index(drop=True)
@@ -151,7 +151,7 @@ async def load(port: int, requests: Sequence[bytes], rate: float, seconds: float
 def measure(app: App, requests: Sequence[bytes], rate: float, seconds: float) -> tuple[dict[str, float], list[Any]]:
     asyncio.run(load(app.port, requests, rate, 1))
     before = app.cpu_seconds()
-    timed = asyncio.run(load(app.port, requests, rate, max(seconds, LEAST_REQUESTS / rate)))
+    timed = asyncio.run(load(app.port, requests, rate, max(seconds, MIN_REQUESTS / rate)))
     delays, answers = zip(*timed, strict=True)
     median, p99, longest = 1000 * np.quantile(delays, [0.5, 0.99, 1])
     cpu = 1000 * (app.cpu_seconds() - before) / len(delays)
@@ -169,7 +169,7 @@ def wait_for_link(app: App, token: str) -> None:
 
 
 def time_look_ups(app: App, users: Sequence[str], token: str, rate: float, seconds: float) -> None:
-    for_menus, shops = tokens.issue(Store(), "menus"), publications.shop_ids(Store())
+    for_menus, shops = tokens.issue(OnlineStore(), "menus"), publications.shop_ids(OnlineStore())
     kinds = {
         "/health": [request("/health")],
         "menu look-up": [request(f"/v1/menus?shop_id={quote(shop)}", for_menus) for shop in shops],
@@ -198,7 +198,7 @@ def time_ads(app: App, rows: pd.DataFrame, token: str, rates: Sequence[float], s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=15, help=f"of each kind, or {LEAST_REQUESTS} requests if more")
+    parser.add_argument("--seconds", type=float, default=15, help=f"of each kind, or {MIN_REQUESTS} requests if more")
     parser.add_argument("--rate", type=float, default=200, help="look-ups or screenings a second")
     parser.add_argument("--ctr-rate", type=float, nargs="*", default=[25, 100], help="ad requests a second")
     parser.add_argument("--keep", type=Path, help="a folder for the models, which a second run then need not train")
@@ -209,7 +209,7 @@ def main() -> None:
             publish_menus(folder)
             add_advertiser(folder)
         rows = pd.read_csv(folder / "rows.csv").assign(ctr=pd.read_csv(folder / "ctr.csv")["ctr"])
-        token = tokens.issue(Store(), "ads")
+        token = tokens.issue(OnlineStore(), "ads")
         gc.disable()  # a pause in this process would be taken for the app's
         with served() as app:
             wait_for_link(app, token)

@@ -19,14 +19,14 @@ from liftworks.experiments.market import BEHAVIOURS, Market
 from liftworks.menus.request import Request
 from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.exhaustive import all_menus
-from liftworks.menus.shop import Ledger
+from liftworks.menus.shop import ForecastCache
 from liftworks.menus.shortlist import space_of
 from liftworks.models.dmcnet.demand import Demand
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
 
-MOST_MENUS = 150_000  # each shop gets the finest whole step that stays under this
+MAX_MENUS = 150_000  # each shop gets the finest whole step that stays under this
 
 
 def measure(market: Market, shops: int) -> pd.DataFrame:
@@ -39,9 +39,9 @@ def measure(market: Market, shops: int) -> pd.DataFrame:
         for shop, forecasts in Demand(model, dataset).of(dataset.shop_ids[:shops], request):
             grids = (replace(rules, step=step, threshold_step=step) for step in range(100, 10_000, 100))
             spaces = (space_of(shop, grid, request) for grid in grids)
-            space = next(space for space in spaces if next(islice(all_menus(space), MOST_MENUS, None), None) is None)
+            space = next(space for space in spaces if next(islice(all_menus(space), MAX_MENUS, None), None) is None)
             for name, search in SEARCHES.items():
-                ledger, started = Ledger(forecasts.search), time.monotonic()
+                ledger, started = ForecastCache(forecasts.search), time.monotonic()
                 menu = search(space, lambda menus, ledger=ledger: ledger(menus).net_gmv[0], np.random.default_rng(0))
                 spent = {"evaluations": len(ledger.weeks), "seconds": time.monotonic() - started}
                 value, none = ledger([menu, ()]).net_gmv[0]

@@ -17,7 +17,7 @@ from benchmarks.common import show
 from liftworks.experiments.ab.customer_logs import customer_units
 from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.evaluation import BETTER, UNKNOWN, Result, evaluate_units
-from liftworks.experiments.ab.menu_design import Options, design_menus
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.ab.metrics import PRESETS, Metric, parse_metric
 from liftworks.experiments.ab.order_sums import TrialLog
 from liftworks.experiments.ab.switchback_logs import switchback_units
@@ -69,7 +69,7 @@ class Shops:
         orders = self.orders(rng)
         index = pd.MultiIndex.from_product([orders["shop_id"].unique(), [1]], names=["shop_id", "rank"])
         menus = pd.DataFrame({"menu": [UNREACHED] * len(index), "changes": True, "lift": np.nan}, index)
-        options = Options(weeks=self.weeks, by=self.by, seed=int(rng.integers(10**9)))
+        options = DesignOptions(weeks=self.weeks, by=self.by, seed=int(rng.integers(10**9)))
         design = design_menus(self.dataset(orders[orders["date"] < pd.Timestamp(START)]), menus, START, options)
         treated, lift = self.treated(design, orders), design.sensitivity.detectable_lift
         stock = pd.Series(self.stocking_up * treated * orders["regular"] * orders["basket"])

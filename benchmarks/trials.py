@@ -22,14 +22,14 @@ from statsmodels.stats.weightstats import ttest_ind
 from benchmarks.common import scratch_home, show
 from benchmarks.long_trials import SHAPES
 from liftworks.experiments.ab.comparison import compare
-from liftworks.experiments.ab.power import Noise, Sensitivity
+from liftworks.experiments.ab.power import Sensitivity, VarianceModel
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.shop_design import sensitivity_of
-from liftworks.experiments.ab.stratification import deal
+from liftworks.experiments.ab.stratification import assign_stratified
 
 TREATED, SHOPS, DAYS = 75, 375, 14
 DAILY_VISITS, ORDER_RATE, BASKET, LIFT = 50, 0.25, 40, 0.1
-TRIALS_A_DESIGN = 10
+TRIALS_PER_DESIGN = 10
 
 # Shops' sizes, each with a mean of one.
 SKEWS: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
@@ -93,19 +93,19 @@ def power(skew: str, shops: int, runs: int) -> dict[str, float]:
     def drifting(sizes: np.ndarray, weeks: int) -> np.ndarray:
         return sizes[:, None] * np.exp(rng.normal(0, 0.02, (shops, weeks)).cumsum(axis=1))
 
-    for _ in range(runs // TRIALS_A_DESIGN):
+    for _ in range(runs // TRIALS_PER_DESIGN):
         sizes = drifting(rng.choice(SKEWS[skew](rng), shops, replace=False), 12)
         history = sales(sizes)
         line = np.argsort(history[:, -8:].sum(axis=1))
         sizes, history = sizes[line], history[line]
         designs = {
             "design": sensitivity_of(history, np.ones(shops), counts, "old", 4, None),
-            "formula": Sensitivity.of(Noise.of_shops(history, 4), counts, "old", 4, None),
+            "formula": Sensitivity.of(VarianceModel.of_shops(history, 4), counts, "old", 4, None),
         }
         for name, design in designs.items():
             lifts[name].append(lift := design.detectable_lift or np.inf)
-            for _ in range(TRIALS_A_DESIGN * np.isfinite(lift)):
-                treated = deal(shops, {"old": 0.5, "new": 0.5}, rng) == "new"
+            for _ in range(TRIALS_PER_DESIGN * np.isfinite(lift)):
+                treated = assign_stratified(shops, {"old": 0.5, "new": 0.5}, rng) == "new"
                 after = sales(drifting(sizes[:, -1] * (1 + lift * treated), 4)).sum(axis=1)
                 before = history[:, -8:].sum(axis=1) / 2
                 estimate = compare(*(Sample(after[arm], None, before[arm]) for arm in (~treated, treated)))

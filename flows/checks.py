@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.registry.names import check_name
-from liftworks.tasks.telling import from_the_ui
+from liftworks.tasks.reporting import is_deployment_run
 
 SAMPLE_FOLDER = "simulated-sample"
 
@@ -25,7 +25,7 @@ def output_path(out: str) -> Path:
     if not out.strip():
         raise InputError("--out is empty. Say where the results go.")
     # An ordinary worker runs a deployment in a temporary folder, which would take the results with it.
-    base = settings.home() / "results" if from_the_ui() else Path.cwd()
+    base = environment.home() / "results" if is_deployment_run() else Path.cwd()
     return base / Path(out).expanduser()
 
 

@@ -16,7 +16,7 @@ from liftworks.flows.audience.demo import demo_audience
 from liftworks.flows.ctr.demo import demo_clicks
 from liftworks.flows.entry import tidied
 from liftworks.flows.recommend import recommend
-from liftworks.tasks.telling import Outcome, say
+from liftworks.tasks.reporting import Outcome, say
 
 SHOPS, WEEKS, USERS = 24, 16, 16_000
 MARKET = "simulated-market"
@@ -33,8 +33,8 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
         folder /= checks.SAMPLE_FOLDER
     checks.model_and_seed("", seed)
     from liftworks.models.dmcnet.recommendation import one_thread
-    from liftworks.tasks.sellers import shows_real_menus
-    from liftworks.tasks.simulation import judge_menus, simulate
+    from liftworks.tasks.campaigns.sellers import shows_real_menus
+    from liftworks.tasks.campaigns.simulation import judge_menus, simulate
 
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
     data = simulate(market, folder / MARKET)
@@ -42,7 +42,7 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
         menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
         menus.lines.append(judge_menus(market, folder / "menus.csv"))
         say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
-        advertising = _alongside(lambda: _advertise({"users": USERS, "seed": seed}, folder))
+        advertising = _in_background(lambda: _advertise({"users": USERS, "seed": seed}, folder))
         trial = try_the_menus(market, data, folder, menus.model or "", seed)
     parts = {"Menus": menus, "A trial of the menus": trial, **advertising.result()}
     lines = [line for title, part in parts.items() for line in (title, *(f"  {said}" for said in part.lines), "")]
@@ -55,7 +55,7 @@ def _advertise(market: dict[str, Any], folder: Path) -> Parts:
     return {"A private audience": audience, "A private click model, and its trial": demo_clicks(market, folder)}
 
 
-def _alongside(work: Callable[[], Parts]) -> Future[Parts]:
+def _in_background(work: Callable[[], Parts]) -> Future[Parts]:
     """Unlike a task runner's thread, this one does not hold up Ctrl-C."""
     future: Future[Parts] = Future()
 

@@ -6,7 +6,7 @@ from liftworks.flows import checks
 from liftworks.flows import job_parameters as p
 from liftworks.flows.entry import tidied
 from liftworks.flows.parameters import OutFolder
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
 

@@ -8,15 +8,15 @@ from typing import Any
 from prefect import flow
 from pydantic import ConfigDict, create_model
 
-from liftworks.addresses import is_url
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
+from liftworks.flows.campaigns.train import model_of
 from liftworks.flows.entry import tidied
-from liftworks.flows.train import model_of
 from liftworks.menus.request import Request
 from liftworks.tables import Conventions
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
+from liftworks.urls import is_url
 
 
 @flow(name="recommend")
@@ -53,30 +53,30 @@ def recommend(
     request, folder = request_of(locals()), checks.output_folder(out, sample=not data)
     checks.model_and_seed(model, seed)
     from liftworks.registry import dmcnet
-    from liftworks.tasks import menus, naming, sellers
-    from liftworks.tasks.data import prepare_data
+    from liftworks.tasks.campaigns import menus, model_selection, sellers
+    from liftworks.tasks.campaigns.data import prepare_data
 
     champion = dmcnet.champion(model) if model else None
     with workspace() as scratch:
         conventions = Conventions(dates, decimal, time_zone, encoding, answers)
         prepared = prepare_data(data, columns or [], scratch, conventions)
-        prepared = sellers.take_in_adoptions(prepared)
+        prepared = sellers.apply_adoptions(prepared)
         request, rules = menus.check_request(prepared, request, current, locks, folder)
         if champion:
-            naming.check_market(champion, prepared.open())
+            model_selection.check_market(champion, prepared.open())
         if publish:
             sellers.check_publishable(prepared, champion)
         version = champion or model_of(prepared, seed)
         shared_model = menus.share_model(version, scratch)
         plan = menus.search_all(prepared, shared_model, rules, request)
-        outcome = menus.write_plan(
+        outcome = menus.write_recommendation(
             plan, prepared, version, shared_model, folder, _reading(data, columns or [], conventions)
         )
         try:
             shown = sellers.publish(plan, prepared, version, shared_model) if publish else sellers.still_shown()
             outcome = replace(outcome, lines=[*outcome.lines, *shown])
         finally:
-            menus.show_plan(plan, outcome, version, prepared.open().simulated or version.simulated)
+            menus.show_recommendation(plan, outcome, version, prepared.open().simulated or version.simulated)
         return outcome
 
 

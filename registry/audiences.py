@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import staged
 from liftworks.privacy.audience_files import DESCRIPTION_FILE
@@ -25,7 +25,7 @@ _SETTINGS = ("protocol", "ids", "kind", "min_size", "expires", "simulated")
 _MEASURES = ("matched_targeting", "matched_non_targeting", "seconds", "bytes", "blank", "invalid", "duplicate")
 
 
-class Screener:
+class AudiencePyfunc:
     """What `mlflow.pyfunc.load_model` gives on a machine that has the key: ids in, verdicts out."""
 
     def __init__(self, audience: Audience) -> None:
@@ -36,21 +36,21 @@ class Screener:
         return pd.DataFrame(verdicts, columns=["passed", "reason"])
 
 
-def _load_pyfunc(path: str) -> Screener:
+def _load_pyfunc(path: str) -> AudiencePyfunc:
     """Registered audiences name this module and function, so neither may move."""
-    return Screener(Audience.load(path, key_file(Path(path))))
+    return AudiencePyfunc(Audience.load(path, key_file(Path(path))))
 
 
-def check_free(name: str) -> None:
+def check_name_is_free(name: str) -> None:
     """Refuse a name whose champion is something else, such as a model."""
-    if (reigning := versions.champion_if_any(name)) and not is_audience(reigning):
+    if (incumbent := versions.champion_if_any(name)) and not is_audience(incumbent):
         raise InputError(f"{name!r} names a model in the registry. Choose another --name for the audience.")
 
 
 def register(name: str, folder: Path, report: Mapping[str, Any]) -> ModelVersion:
     """Make the filters of a match the next version of `name`, and its champion."""
-    check_free(name)
-    versions.check_successor(name, report["simulated"])
+    check_name_is_free(name)
+    versions.check_can_replace_champion(name, report["simulated"])
     described = {key: report[key] for key in _SETTINGS} | report["parties"]
     title = f"{name}: matched by {report['protocol']}{' (simulated)' * report['simulated']}"
     with start_run(EXPERIMENT, title, params=described) as run, tempfile.TemporaryDirectory() as public:
@@ -59,7 +59,7 @@ def register(name: str, folder: Path, report: Mapping[str, Any]) -> ModelVersion
         for file in PUBLIC_FILES:
             shutil.copy(folder / file, public)
         Audience.load(public, folder / KEY_FILE)  # another match may be writing to the same folder
-        settings.create_home("audience-keys").chmod(0o700)
+        environment.create_home("audience-keys").chmod(0o700)
         with staged((kept := key_file(Path(public))).parent) as scratch:
             shutil.copy(folder / KEY_FILE, scratch / kept.name)
         version = versions.register(
@@ -85,7 +85,7 @@ def load(version: ModelVersion) -> Audience:
 def key_file(folder: Path) -> Path:
     """Where this home keeps the key of the filters in `folder`."""
     digest = bytes.fromhex(json.loads((folder / DESCRIPTION_FILE).read_bytes())["key_sha256"])
-    return settings.home() / "audience-keys" / f"{digest.hex()[:32]}.key"
+    return environment.home() / "audience-keys" / f"{digest.hex()[:32]}.key"
 
 
 def is_audience(version: ModelVersion) -> bool:

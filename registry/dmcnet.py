@@ -22,7 +22,7 @@ EXPERIMENT = "campaigns"
 FORMAT = "model_format"  # a version's tag, which those of format version 1 lack
 
 
-class Predictor:
+class DMCNetPyfunc:
     """What `mlflow.pyfunc.load_model` and `mlflow models serve` run: offers in, probabilities out."""
 
     def __init__(self, model: "DMCNet") -> None:
@@ -32,9 +32,9 @@ class Predictor:
         return pd.DataFrame({"probability": self.model.score(offers_in(offers))})
 
 
-def _load_pyfunc(path: str) -> Predictor:
+def _load_pyfunc(path: str) -> DMCNetPyfunc:
     """Registered models name this module and function, so neither may move."""
-    return Predictor(_opened(Path(path)))
+    return DMCNetPyfunc(_opened(Path(path)))
 
 
 def register(name: str, run: Run, model: "DMCNet", tags: Mapping[str, object]) -> ModelVersion:
@@ -63,11 +63,11 @@ def register(name: str, run: Run, model: "DMCNet", tags: Mapping[str, object]) -
 
 def champion_if_any(name: str) -> ModelVersion | None:
     """A name that stands for anything else is refused, so that it neither answers nor is replaced."""
-    reigning = versions.champion_if_any(name)
-    if reigning and "holds" in reigning.tags:
-        other = "an audience" if reigning.tags["holds"] == "audience" else "a click model"
+    incumbent = versions.champion_if_any(name)
+    if incumbent and "holds" in incumbent.tags:
+        other = "an audience" if incumbent.tags["holds"] == "audience" else "a click model"
         raise InputError(f"{name!r} names {other} in the registry, and not a model of menus. Choose another --model.")
-    return reigning
+    return incumbent
 
 
 def champion(name: str) -> ModelVersion:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.models.feddnn.card import read_card, settings_in
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.model_card import read_card, settings_in
 from liftworks.privacy.roles import PUBLISHER
 from liftworks.registry import versions
 from liftworks.registry.tracking import Run
@@ -29,7 +29,7 @@ EXPERIMENT = "clicks"
 _PUBLISHERS, _ADVERTISERS = {"holds": "publisher-half"}, {"holds": "advertiser-half"}
 
 
-class Predictor:
+class FedDNNPyfunc:
     """What `mlflow.pyfunc.load_model` gives: all that a half can do alone.
 
     The publisher's gives its own model's `ctr`, and the advertiser's gives users' perturbed embeddings.
@@ -48,11 +48,11 @@ class Predictor:
         return pd.DataFrame(self.half.embed(rows, users.values), dtype=float).add_prefix("embedding_")
 
 
-def _load_pyfunc(path: str) -> Predictor:
+def _load_pyfunc(path: str) -> FedDNNPyfunc:
     """Registered halves name this module and function, so neither may move."""
     from liftworks.models.feddnn.halves import load_either
 
-    return Predictor(load_either(Path(path)))
+    return FedDNNPyfunc(load_either(Path(path)))
 
 
 def register_publisher(name: str, run: Run, half: "PublisherHalf", tags: Mapping[str, object]) -> ModelVersion:
@@ -66,10 +66,10 @@ def register_advertiser(name: str, run: Run, half: "AdvertiserHalf", peer: str) 
 
 def champion_if_any(name: str) -> ModelVersion | None:
     """The publisher's reigning half. A name that stands for anything else is refused."""
-    reigning = versions.champion_if_any(name)
-    if reigning and not _PUBLISHERS.items() <= reigning.tags.items():
+    incumbent = versions.champion_if_any(name)
+    if incumbent and not _PUBLISHERS.items() <= incumbent.tags.items():
         raise InputError(f"{name!r} names something other than a click model in the registry. Choose another --model.")
-    return reigning
+    return incumbent
 
 
 def champion(name: str) -> ModelVersion:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 
-class Verdict(NamedTuple):
+class GateResult(NamedTuple):
     """The outcome of a comparison. Figures that the data cannot give are NaN.
 
     Attributes:
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
 def compare(
     champion_losses: ArrayLike, challenger_losses: ArrayLike, groups: ArrayLike, *, confidence: float = 0.9
-) -> Verdict:
+) -> GateResult:
     """Compare two models' losses on the same held-out rows, one pair a row.
 
     Rows of one group (a shop, a day) may rise and fall together, so the error is a jackknife over groups, read
@@ -71,7 +71,7 @@ def compare(
         reason = f"The challenger's {losses} is lower, with {confidence * 100:g}% confidence."
     else:
         reason = f"The challenger's {losses} is lower, but by too little for {confidence * 100:g}% confidence."
-    return Verdict(high < 0, float(old.mean()), float(new.mean()), difference, low, high, reason)
+    return GateResult(high < 0, float(old.mean()), float(new.mean()), difference, low, high, reason)
 
 
 def _margin(differences: NDArray[np.float64], codes: NDArray[np.intp], confidence: float) -> float:
@@ -83,5 +83,5 @@ def _margin(differences: NDArray[np.float64], codes: NDArray[np.intp], confidenc
     return float(stdtrit(count - 1, confidence)) * error
 
 
-def _unmeasured(promote: bool, reason: str) -> Verdict:
-    return Verdict(promote, math.nan, math.nan, math.nan, math.nan, math.nan, reason)
+def _unmeasured(promote: bool, reason: str) -> GateResult:
+    return GateResult(promote, math.nan, math.nan, math.nan, math.nan, math.nan, reason)

@@ -9,7 +9,7 @@ from pathlib import Path
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from liftworks import addresses
+from liftworks import urls
 from liftworks.registry import versions
 from liftworks.registry.store import client
 from liftworks.registry.versions import ModelVersion
@@ -31,7 +31,7 @@ class Origin:
     @classmethod
     def of(cls, *sources: Path | str) -> "Origin":
         """Of files, URLs or other names. The first gives the hint."""
-        places = [str(each.resolve()) if isinstance(each, Path) else addresses.hidden(each) for each in sources]
+        places = [str(each.resolve()) if isinstance(each, Path) else urls.redacted(each) for each in sources]
         undated = [_DATED.sub("*", place) for place in places]
         folders = [part for part in undated[0].split("/")[:-1] if part.strip("*")]
         return cls(", ".join(undated), folders[-1] if folders and isinstance(sources[0], Path) else "")

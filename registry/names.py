@@ -17,6 +17,6 @@ def check_name(name: str) -> str:
     return name
 
 
-def usual_name(prefix: str, file_name: str) -> str:
+def default_name(prefix: str, file_name: str) -> str:
     words = re.findall(r"[a-z0-9]+", file_name.lower().partition(".")[0])
     return "-".join([prefix, *words])[:60].rstrip("-")

@@ -14,7 +14,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from requests import Response
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.registry.store import client, is_server, tracking_uri
 from liftworks.registry.tracking import Run
 from liftworks.scratch import scratch_in
@@ -52,10 +52,10 @@ def retrieve(run_id: str, source: str) -> Path | None:
     if is_local_uri(source) and (stored := Path(local_file_uri_to_path(source), "data", "files")).is_dir():
         return stored
     place = source.rpartition("/")[2]
-    cached = settings.home() / "models" / f"{run_id}-{place}"
+    cached = environment.home() / "models" / f"{run_id}-{place}"
     if cached.is_dir():
         return cached
-    with scratch_in(settings.create_home("models"), ".fetching-") as (scratch, _):
+    with scratch_in(environment.create_home("models"), ".fetching-") as (scratch, _):
         path = f"{place}/data/files"
         if not is_local_uri(source):
             client().download_artifacts(run_id, path, str(scratch))

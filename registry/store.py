@@ -17,7 +17,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from sqlalchemy import URL, make_url
 
-from liftworks import disk, settings
+from liftworks import disk_full, environment
 from liftworks.errors import InputError
 
 ARTIFACT_ROOT = "MLFLOW_DEFAULT_ARTIFACT_ROOT"  # as `mlflow server` has it
@@ -27,13 +27,13 @@ _IN_A_HOME = "/mlflow/artifacts"
 
 # MLflow logs a traceback before it raises the error, and a full disk needs only the one line that the command prints.
 logging.getLogger("mlflow.store.db.utils").addFilter(
-    lambda record: not (record.exc_info and record.exc_info[1] and disk.fault_in(record.exc_info[1]))
+    lambda record: not (record.exc_info and record.exc_info[1] and disk_full.find_disk_error(record.exc_info[1]))
 )
 
 
 def tracking_uri() -> str:
     """MLflow's own tools find the runs and models when MLFLOW_TRACKING_URI is set to this."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or settings.mlflow_to_follow() or _sqlite_uri(_database())
+    return os.environ.get("MLFLOW_TRACKING_URI") or environment.mlflow_to_follow() or _sqlite_uri(_database())
 
 
 def is_server(uri: str) -> bool:
@@ -48,9 +48,9 @@ def client() -> MlflowClient:
 def ui_url(*, later: bool = False) -> str | None:
     """The UI that shows this store. With `later`, also where it will be when `liftworks up` runs again."""
     if is_server(uri := tracking_uri()):
-        return settings.without_password(uri)
-    up = settings.last_up() if later else settings.running_up()
-    store = "" if uri == _sqlite_uri(_database()) else settings.without_password(uri)
+        return environment.without_password(uri)
+    up = environment.last_up() if later else environment.running_up()
+    store = "" if uri == _sqlite_uri(_database()) else environment.without_password(uri)
     return up.mlflow if up and up.store == store else None
 
 
@@ -98,7 +98,7 @@ def artifact_root() -> str | None:
         if place == _homes_root():
             return place
     raise InputError(
-        f"The database at {settings.without_password(uri)} holds runs, but not their files. Set {ARTIFACT_ROOT} to a "
+        f"The database at {environment.without_password(uri)} holds runs, but not their files. Set {ARTIFACT_ROOT} to a "
         "place that all its users reach, such as s3://BUCKET/mlflow, or set MLFLOW_TRACKING_URI to its server."
     )
 
@@ -112,9 +112,9 @@ def _check_writable(uri: str, place: str) -> None:
     except ImportError as error:
         raise InputError(f"MLflow needs {error.name} for files in {place}. For S3, install the s3 extra.") from None
     except Exception as error:  # each kind of storage has errors of its own
-        if disk.fault_in(error):
+        if disk_full.find_disk_error(error):
             raise
-        cause = settings.without_password(str(error))[:400]
+        cause = environment.without_password(str(error))[:400]
         raise InputError(f"MLflow cannot store files in {place}. Check it, and its credentials: {cause}") from None
 
 
@@ -130,7 +130,7 @@ def _check_reachable(experiment: Experiment) -> None:
         return
     if not (is_server(uri) and Path(local_file_uri_to_path(place)).parent.is_dir()):
         raise InputError(
-            f"The experiment {experiment.name!r} at {settings.without_password(uri)} keeps its files in another "
+            f"The experiment {experiment.name!r} at {environment.without_password(uri)} keeps its files in another "
             f"user's home, {place}. Share a database, and set {ARTIFACT_ROOT} to a place that all reach."
         )
 
@@ -148,10 +148,10 @@ def _given_root() -> str:
 def _connect(uri: str) -> MlflowClient:
     if uri == _sqlite_uri(_database()):
         _create(_database())
-    elif (up := settings.running_up()) and up.mlflow == uri != up.store and settings.credentials():
-        os.environ["MLFLOW_TRACKING_USERNAME"], _, password = settings.credentials().partition(":")
+    elif (up := environment.running_up()) and up.mlflow == uri != up.store and environment.credentials():
+        os.environ["MLFLOW_TRACKING_USERNAME"], _, password = environment.credentials().partition(":")
         os.environ["MLFLOW_TRACKING_PASSWORD"] = password
-    shown = settings.without_password(uri)
+    shown = environment.without_password(uri)
     try:
         connection = MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         connection.search_experiments(max_results=1)
@@ -160,7 +160,7 @@ def _connect(uri: str) -> MlflowClient:
             f"The MLflow store at {shown} needs {error.name}. For PostgreSQL, install the postgres extra."
         ) from None
     except MlflowException as error:
-        cause = settings.without_password(error.message).partition("\n")[0][:400]
+        cause = environment.without_password(error.message).partition("\n")[0][:400]
         raise InputError(
             f"Cannot use the MLflow store at {shown}. Check MLFLOW_TRACKING_URI and its credentials, or unset "
             f"it to keep runs under the home. MLflow says: {cause}"
@@ -174,7 +174,7 @@ def _create(database: Path) -> None:
         return
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    settings.create_home("mlflow")
+    environment.create_home("mlflow")
     with FileLock(database.with_suffix(".lock")):
         if database.exists():
             return
@@ -186,11 +186,11 @@ def _create(database: Path) -> None:
 
 
 def _database() -> Path:
-    return settings.home() / "mlflow" / "mlflow.db"
+    return environment.home() / "mlflow" / "mlflow.db"
 
 
 def _homes_root() -> str:
-    return settings.home().as_uri() + _IN_A_HOME
+    return environment.home().as_uri() + _IN_A_HOME
 
 
 def _sqlite_uri(database: Path) -> str:

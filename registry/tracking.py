@@ -12,8 +12,8 @@ from urllib.parse import quote
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from liftworks import settings
-from liftworks.leases import Lease, lapsed
+from liftworks import environment
+from liftworks.leases import Lease, expired_leases
 from liftworks.registry.store import TRAININGS_VIEW, client, ui_url, writable_experiment
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def start_run(
 
 
 def _close_lost_runs() -> None:
-    for run_id in lapsed(_leases()):
+    for run_id in expired_leases(_leases()):
         try:
             status = client().get_run(run_id).info.status
         except MlflowException:  # it may have been deleted, or be in another store
@@ -113,7 +113,7 @@ def _close_lost_runs() -> None:
 
 
 def _leases() -> Path:
-    return settings.create_home("mlflow") / "running"
+    return environment.create_home("mlflow") / "running"
 
 
 def run_url(run_id: str, *, later: bool = False) -> str | None:
@@ -125,7 +125,7 @@ def run_url(run_id: str, *, later: bool = False) -> str | None:
 
 def file_url(run_id: str, name: str) -> str | None:
     """Where a browser gets one of a run's files: a page to read, and anything else as a download."""
-    base, up = ui_url(later=True), settings.last_up()
+    base, up = ui_url(later=True), environment.last_up()
     if name.endswith(".html") and (base != up.mlflow or base == up.store):  # only our own server shows it as it is
         page = run_url(run_id, later=True)
         return page and page.replace("?", f"/artifacts/{quote(name)}?")

@@ -16,7 +16,7 @@ import pandas as pd
 from mlflow.entities import model_registry as entities
 from mlflow.exceptions import MlflowException
 
-from liftworks import kept
+from liftworks import saved_results
 from liftworks.errors import InputError
 from liftworks.files import check_format
 from liftworks.registry import packaging
@@ -74,14 +74,14 @@ def register(
             raise
     labels = {key: str(value) for key, value in tags.items()} | {_FORMAT_TAG: str(FORMAT)}
     created = client().create_model_version(name, source, run.id, labels)
-    _label(created, reigns=False)
-    kept.note((name, int(created.version)), f"{name} version {created.version}, which is not the champion")
+    _label(created, is_champion=False)
+    saved_results.note((name, int(created.version)), f"{name} version {created.version}, which is not the champion")
     return _version(created)
 
 
-def check_successor(name: str, simulated: bool) -> None:
+def check_can_replace_champion(name: str, simulated: bool) -> None:
     """Before any training. It is checked again as the alias moves."""
-    if simulated and (reigning := champion_if_any(name)) and not reigning.simulated:
+    if simulated and (incumbent := champion_if_any(name)) and not incumbent.simulated:
         raise InputError(
             f"This data is SIMULATED, and the champion of {name} was made from real data. Choose another name."
         )
@@ -89,12 +89,12 @@ def check_successor(name: str, simulated: bool) -> None:
 
 def promote(version: ModelVersion) -> None:
     """Make `version` the champion of its name, and remember whom it replaces."""
-    check_successor(version.name, version.simulated)
-    reigning = _reigning(version.name)
-    if reigning is None:
-        _crown(version, [], None)
-    elif int(reigning.version) != version.number:
-        _crown(version, [*_earlier(reigning), int(reigning.version)], reigning)
+    check_can_replace_champion(version.name, version.simulated)
+    incumbent = _find_champion(version.name)
+    if incumbent is None:
+        _set_champion(version, [], None)
+    elif int(incumbent.version) != version.number:
+        _set_champion(version, [*_earlier(incumbent), int(incumbent.version)], incumbent)
 
 
 def champion(name: str) -> ModelVersion:
@@ -103,8 +103,8 @@ def champion(name: str) -> ModelVersion:
 
 
 def champion_if_any(name: str) -> ModelVersion | None:
-    reigning = _reigning(check_name(name))
-    return None if reigning is None else _version(reigning)
+    incumbent = _find_champion(check_name(name))
+    return None if incumbent is None else _version(incumbent)
 
 
 def tag(version: ModelVersion, tags: Mapping[str, str]) -> None:
@@ -117,18 +117,18 @@ def rollback(name: str) -> ModelVersion:
 
     A real model never gives way to a simulated one.
     """
-    reigning = _champion(name)
+    incumbent = _champion(name)
     existing = {int(found.version): found for found in _search({}, name)}
-    earlier = _earlier(reigning)
+    earlier = _earlier(incumbent)
     while earlier:
         number = earlier.pop()
-        if number in existing and number != int(reigning.version):
+        if number in existing and number != int(incumbent.version):
             previous = _version(existing[number])
-            if _version(reigning).simulated or not previous.simulated:
-                tag(_version(reigning), {_ROLLED_BACK_TAG: "True"})
-                _crown(previous, earlier, reigning)
+            if _version(incumbent).simulated or not previous.simulated:
+                tag(_version(incumbent), {_ROLLED_BACK_TAG: "True"})
+                _set_champion(previous, earlier, incumbent)
                 return previous
-    raise InputError(f"Model {name!r} has no earlier champion to go back to. Version {reigning.version} stays.")
+    raise InputError(f"Model {name!r} has no earlier champion to go back to. Version {incumbent.version} stays.")
 
 
 def was_rolled_back(version: ModelVersion) -> bool:
@@ -150,9 +150,9 @@ def label_all() -> None:
     champions: dict[str, entities.ModelVersion | None] = {}
     for found in _search({}, None):
         if found.name not in champions:
-            champions[found.name] = _reigning(found.name)
-        reigning = champions[found.name]
-        _label(found, reigns=reigning is not None and int(reigning.version) == int(found.version))
+            champions[found.name] = _find_champion(found.name)
+        incumbent = champions[found.name]
+        _label(found, is_champion=incumbent is not None and int(incumbent.version) == int(found.version))
 
 
 def fetch(version: ModelVersion) -> Path:
@@ -178,7 +178,7 @@ def _search(tags: Mapping[str, str], name: str | None) -> Iterator[entities.Mode
             return
 
 
-def _reigning(name: str) -> entities.ModelVersion | None:
+def _find_champion(name: str) -> entities.ModelVersion | None:
     try:
         number = client().get_registered_model(name).aliases.get(ALIAS)
     except MlflowException as error:
@@ -189,8 +189,8 @@ def _reigning(name: str) -> entities.ModelVersion | None:
 
 
 def _champion(name: str) -> entities.ModelVersion:
-    if (reigning := _reigning(check_name(name))) is not None:
-        return reigning
+    if (incumbent := _find_champion(check_name(name))) is not None:
+        return incumbent
     known = sorted(model.name for model in client().search_registered_models(max_results=100) if ALIAS in model.aliases)
     remedy = (
         f"Choose one of {', '.join(known)}, or train it first." if known else "No model has one yet: train it first."
@@ -198,24 +198,24 @@ def _champion(name: str) -> entities.ModelVersion:
     raise InputError(f"There is no champion for the model {name!r}. {remedy}")
 
 
-def _crown(version: ModelVersion, earlier: list[int], before: entities.ModelVersion | None) -> None:
+def _set_champion(version: ModelVersion, earlier: list[int], before: entities.ModelVersion | None) -> None:
     name, number = version.name, str(version.number)
     client().set_model_version_tag(name, number, _EARLIER_TAG, json.dumps(earlier[-_REMEMBERED:]))
     client().set_registered_model_alias(name, ALIAS, number)
-    kept.note((name, version.number), f"{name} version {number}, which is now the champion")
+    saved_results.note((name, version.number), f"{name} version {number}, which is now the champion")
     if before:
-        _label(before, reigns=False)
-    _label(client().get_model_version(name, number), reigns=True)
+        _label(before, is_champion=False)
+    _label(client().get_model_version(name, number), is_champion=True)
 
 
-def _label(found: entities.ModelVersion, reigns: bool) -> None:
+def _label(found: entities.ModelVersion, is_champion: bool) -> None:
     """MLflow's Compare shows runs' names and tags, but nothing of the registry."""
     with suppress(MlflowException):  # the run may have been deleted
         run = client().get_run(found.run_id or "")
         what = re.sub(r"^[^:]*: | #\w{6}$", "", run.info.run_name)
-        title = f"{found.name} v{found.version}{' (champion)' * reigns}: {what}"
+        title = f"{found.name} v{found.version}{' (champion)' * is_champion}: {what}"
         if title != run.info.run_name:
-            Run(run.info.run_id).set_tags({ALIAS: "yes" if reigns else "no", "version": found.version})
+            Run(run.info.run_id).set_tags({ALIAS: "yes" if is_champion else "no", "version": found.version})
             client().update_run(run.info.run_id, name=title)
 
 

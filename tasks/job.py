@@ -8,32 +8,34 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.jobs.audiences import Report, match_tables
-from liftworks.jobs.contracts import Contract, holdings
-from liftworks.jobs.contracts.finding import runnable
-from liftworks.jobs.contracts.telling import explanation
-from liftworks.jobs.ctr import PREDICTIONS_FILE
+from liftworks.jobs.contracts import Contract, storage
+from liftworks.jobs.contracts.descriptions import explanation
+from liftworks.jobs.contracts.lookup import runnable_contract
+from liftworks.jobs.ctr.plans import PREDICTIONS_FILE
 from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.language.program import Step
-from liftworks.jobs.local import local_parties
-from liftworks.jobs.match import Match
+from liftworks.jobs.match.plan import Match
 from liftworks.jobs.party import Party
+from liftworks.jobs.runtime.local import local_parties
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, versions
 from liftworks.registry.markets import Origin
-from liftworks.tasks import audience as audiences
-from liftworks.tasks import ctr, matching, parties, telling
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks import parties, reporting
+from liftworks.tasks.audience import matching
+from liftworks.tasks.audience import screening as audiences
+from liftworks.tasks.ctr import training
+from liftworks.tasks.reporting import Outcome
 
 
 def run_steps(party: Party, reference: str, folder: Path, audience: str = "") -> Outcome:
     """In order, and not at all unless this party would allow every one. A step that fails leaves the earlier ones'."""
-    contract = runnable(party, reference)
+    contract = runnable_contract(party, reference)
     paragraphs = [" ".join(part.split()) for part in explanation(contract).replace("\n    - ", "\n\n").split("\n\n")]
-    telling.publish("contract", f"The {contract}", telling.paragraphs(paragraphs))
+    reporting.publish("contract", f"The {contract}", reporting.paragraphs(paragraphs))
     steps, outcomes = contract.terms.program.steps, []
     for number, step in enumerate(steps, start=1):
-        telling.say(f"Step {number} of {contract}: {step.kind}.")
+        reporting.say(f"Step {number} of {contract}: {step.kind}.")
         suffix = f"-{number}" if sum(each.kind == step.kind for each in steps) > 1 else ""
         if step.kind == "match":
             outcomes.append(_audience(party, contract, step, folder / f"audience{suffix}", audience, suffix))
@@ -58,7 +60,7 @@ def simulated_parties(scratch: Path) -> Iterator[tuple[Party, str]]:
     plan = Match(users="users", targeting="wanted", non_targeting="unwanted")
     files = {PUBLISHER: {"users": users}, ADVERTISER: {"wanted": wanted, "unwanted": unwanted}}
     with local_parties(plan, files) as local:
-        yield local.publisher, holdings.held(local.publisher)[0].id
+        yield local.publisher, storage.signed_contracts(local.publisher)[0].id
 
 
 def _audience(party: Party, contract: Contract, step: Step, out: Path, name: str, suffix: str) -> Outcome:
@@ -67,7 +69,7 @@ def _audience(party: Party, contract: Contract, step: Step, out: Path, name: str
     matching.check_registry(name and name + suffix, users)
     report, usual = _match(party, contract.id, step, out), f"audience-{contract.terms.name}".rstrip("-") + suffix
     origin = Origin.of(" and ".join(step.parties))
-    name = name + suffix if name else matching.default_name(usual, origin, users, out, report)
+    name = name + suffix if name else matching.default_audience_name(usual, origin, users, out, report)
     return matching.register_audience(name, out, report)
 
 
@@ -80,7 +82,7 @@ def _match(party: Party, contract: str, step: Step, out: Path) -> Report:
 def _train(contract: str, step: Step) -> Outcome:
     name, settings = step.settings["model"], step.plan().model_dump() | step.options
     config = Config.checked(**{key: value for key, value in settings.items() if key in Config.model_fields})
-    trained = ctr.train_model(_pair(contract, step), name, config)
+    trained = training.train_model(_pair(contract, step), name, config)
     versions.promote(trained.version)
     return Outcome([*trained.lines, f"It is now models:/{name}@champion."], [], name, trained.version.number)
 
@@ -88,7 +90,7 @@ def _train(contract: str, step: Step) -> Outcome:
 def _predict(contract: str, step: Step, out: Path) -> Outcome:
     name, pair = step.settings["model"], step.settings.get("pair")
     version = feddnn.publishers_half(name, pair) if pair else feddnn.champion(name)
-    return ctr.predict_rows(_pair(contract, step), version, out, step.plan().model_dump()["max_leakage"])
+    return training.predict_rows(_pair(contract, step), version, out, step.plan().model_dump()["max_leakage"])
 
 
 def _pair(contract: str, step: Step) -> Parties:

@@ -1,10 +1,10 @@
 """The last step of any retraining: a challenger takes the champion's place, or does not."""
 
 from liftworks.registry import versions
-from liftworks.registry.gate import Verdict
+from liftworks.registry.gate import GateResult
 from liftworks.registry.tracking import Run, run_url
 from liftworks.registry.versions import ModelVersion
-from liftworks.tasks import telling
+from liftworks.tasks import reporting
 
 _JUDGED_ON = "judged_on"  # a challenger's tag: the fingerprint of the data that decided its fate
 
@@ -15,7 +15,7 @@ def already_judged(name: str, fingerprint: str) -> str:
     return f"The data has not changed since version {judged.number} was judged on it." if judged else ""
 
 
-def promote_or_keep(champion: ModelVersion, challenger: ModelVersion, verdict: Verdict, fingerprint: str) -> str:
+def promote_or_keep(champion: ModelVersion, challenger: ModelVersion, verdict: GateResult, fingerprint: str) -> str:
     """Act on the gate's verdict, note it in the challenger's run, and return a line on what was done."""
     run = Run(challenger.run_id)
     run.log_metrics({"gate/champion_loss": verdict.champion_loss, "gate/challenger_loss": verdict.challenger_loss})
@@ -34,5 +34,7 @@ def promote_or_keep(champion: ModelVersion, challenger: ModelVersion, verdict: V
 
 
 def publish(key: str, challenger: ModelVersion, lines: list[str], simulated: bool) -> None:
-    link = telling.link("Open the challenger's run in MLflow", run_url(challenger.run_id, later=True))
-    telling.publish(key, telling.labelled("Challenger against champion", simulated), telling.paragraphs(lines), link)
+    link = reporting.link("Open the challenger's run in MLflow", run_url(challenger.run_id, later=True))
+    reporting.publish(
+        key, reporting.labelled("Challenger against champion", simulated), reporting.paragraphs(lines), link
+    )

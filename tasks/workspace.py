@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.scratch import scratch_in
 
@@ -18,7 +18,7 @@ def workspace() -> Iterator[Path]:
 
 
 def shared(part: str) -> Path:
-    folder = settings.storage() / part
+    folder = environment.storage() / part
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -13,11 +13,11 @@ from liftworks.experiments.ab.power import Sensitivity
 from liftworks.tables.trials.shop_log import GUEST, ShopLog
 
 HISTORY_WEEKS, RECENT_WEEKS = 26, 8
-LONGEST_SILENCE, LONGEST_CLOSING, ORDERS_DUE = 28, 7, 12  # days; days; and the orders that such a closing misses
+MAX_IDLE_DAYS, MAX_CLOSED_DAYS, MIN_EXPECTED_ORDERS = 28, 7, 12  # days; days; and the orders that such a closing misses
 
 
 @dataclass(frozen=True)
-class History:
+class SalesHistory:
     """The orders of the last whole weeks before a trial, with `net` in cents and the weeks `ago`."""
 
     orders: pd.DataFrame
@@ -26,7 +26,7 @@ class History:
     weeks: int
 
     @classmethod
-    def of(cls, log: ShopLog) -> "History":
+    def of(cls, log: ShopLog) -> "SalesHistory":
         """A log of under a week counts as one."""
         ago = (log.visits["day"].max() - log.visits["day"]) // 7
         weeks = min(max(((log.last_day - log.first_day).days + 1) // 7, 1), HISTORY_WEEKS)
@@ -34,9 +34,9 @@ class History:
         orders = orders.assign(net=orders["basket"] - log.discounts(orders), ago=ago)
         return cls(orders, log.shop_ids, log.customer_ids, weeks)
 
-    def at(self, shop_ids: pd.Index) -> "History":
+    def at(self, shop_ids: pd.Index) -> "SalesHistory":
         orders = self.orders[self.shop_ids.isin(shop_ids)[self.orders["shop"]]]
-        return History(orders, self.shop_ids, self.customer_ids, self.weeks)
+        return SalesHistory(orders, self.shop_ids, self.customer_ids, self.weeks)
 
     @cached_property
     def recent(self) -> pd.DataFrame:
@@ -61,10 +61,10 @@ class History:
         days = self.orders.groupby("shop")["day"].agg(["min", "max", "size"]).reindex(range(len(self.shop_ids)))
         silence = self.orders["day"].max() - days["max"]
         due = silence * days["size"] / (days["max"] - days["min"] + 7)
-        return self.shop_ids[~(silence < LONGEST_SILENCE) | ((silence >= LONGEST_CLOSING) & (due >= ORDERS_DUE))]
+        return self.shop_ids[~(silence < MAX_IDLE_DAYS) | ((silence >= MAX_CLOSED_DAYS) & (due >= MIN_EXPECTED_ORDERS))]
 
 
-class Draw(NamedTuple):
+class Randomization(NamedTuple):
     """A design's random part. `spells` has shop_id, start, end and arm, and a hash_range where it is not everyone's."""
 
     plan: MenuPlan
@@ -73,13 +73,13 @@ class Draw(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
-class Candidate(Protocol):
+class DesignCandidate(Protocol):
     """One way to randomise."""
 
     unit: str
     shop_ids: pd.Index  # of those that take part
 
-    def why_not(self, weeks: int) -> str:
+    def unsuitable_reason(self, weeks: int) -> str:
         """Empty if it can be run."""
 
     def sensitivity(self, weeks: int, lift: float | None) -> Sensitivity | None:
@@ -88,10 +88,10 @@ class Candidate(Protocol):
     def counted(self, weeks: int) -> float:
         """The share of its shops' orders that the trial measures."""
 
-    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Draw: ...
+    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Randomization: ...
 
 
-def too_few(counts: Mapping[str, int], unit: str) -> str:
+def too_few_units_reason(counts: Mapping[str, int], unit: str) -> str:
     small = next((arm for arm, count in counts.items() if count < 2), None)
     total = sum(counts.values())
     return f"the arm {small!r} needs two {unit}, and would get {counts[small]} of {total:,}" if small else ""

@@ -20,7 +20,7 @@ _WELCH = {"alternative": "two-sided", "equal_var": False, "use_t": True}
 
 
 @dataclass(frozen=True)
-class Estimate:
+class EffectEstimate:
     """What cannot be known is NaN, and `note` says why. The two values are adjusted as the difference is."""
 
     control_value: float
@@ -54,16 +54,16 @@ class Estimate:
             )
         return ""
 
-    def noting(self, note: str) -> "Estimate":
+    def noting(self, note: str) -> "EffectEstimate":
         return replace(self, note=f"{self.note} {note}".strip())
 
 
-def compare(control: Sample, treated: Sample, *, randomised: bool = True, alpha: float = ALPHA) -> Estimate:
+def compare(control: Sample, treated: Sample, *, randomised: bool = True, alpha: float = ALPHA) -> EffectEstimate:
     """A before period is used by CUPED if the arms were randomised, and by a difference in differences if not."""
     if min(len(control), len(treated)) < 2:
-        return Estimate(control.value, treated.value, note="Too small: an arm has fewer than two units.")
+        return EffectEstimate(control.value, treated.value, note="Too small: an arm has fewer than two units.")
     if math.isnan(control.value + treated.value):
-        return Estimate(control.value, treated.value, note="Undefined: the denominator is zero in an arm.")
+        return EffectEstimate(control.value, treated.value, note="Undefined: the denominator is zero in an arm.")
     arms = control.aggregates(), treated.aggregates()
     adjustment = UNADJUSTED if control.numer_before is None else CUPED if randomised else DIFFERENCES
     if adjustment != UNADJUSTED and (why := _why_before_is_useless(control, treated, arms, adjustment)):
@@ -77,7 +77,7 @@ def compare(control: Sample, treated: Sample, *, randomised: bool = True, alpha:
     if adjustment != DIFFERENCES and (test := PermutationTest.if_needed(control, treated, alpha)):
         total = arms[0] + arms[1]
         estimate = _permuted(estimate, test, abs(slope) * math.sqrt(_covariance(total)[1, 1] / total.count()))
-    return with_sound_lift(estimate, control, treated)
+    return with_valid_lift_interval(estimate, control, treated)
 
 
 def _why_before_is_useless(control: Sample, treated: Sample, arms: tuple[Aggregates, ...], adjustment: str) -> str:
@@ -117,11 +117,11 @@ def _varies(arm: Aggregates, slope: float) -> bool:
     return _variance(arm, slope) > ROUNDING * (_size(arm, *_AFTER) + slope**2 * _size(arm, *_BEFORE))
 
 
-def _without_variation(control: Sample, treated: Sample, slope: float, adjustment: str, alpha: float) -> Estimate:
+def _without_variation(control: Sample, treated: Sample, slope: float, adjustment: str, alpha: float) -> EffectEstimate:
     """With no spread to measure, the chance of such a clean split by luck is all there is to go on."""
     expected = control.value + (slope * (treated.value_before - control.value_before) if slope else 0)
     same = math.isclose(expected, treated.value, rel_tol=1e-9)
-    estimate = Estimate(treated.value if same else expected, treated.value, adjustment=adjustment, test="exact")
+    estimate = EffectEstimate(treated.value if same else expected, treated.value, adjustment=adjustment, test="exact")
     ways = math.comb(len(control) + len(treated), min(len(control), len(treated), 20))
     estimate = replace(estimate, p_value=1.0 if same else 2 / ways, note="The units within each arm do not vary.")
     if not same and estimate.p_value >= alpha:
@@ -130,7 +130,7 @@ def _without_variation(control: Sample, treated: Sample, slope: float, adjustmen
     return replace(estimate, difference_low=difference, difference_high=difference, lift_low=lift, lift_high=lift)
 
 
-def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str, alpha: float) -> Estimate:
+def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str, alpha: float) -> EffectEstimate:
     after, before = (
         np.array([arm.mean(numer) / arm.mean(denom) for arm in arms]) for numer, denom in (_AFTER, _BEFORE)
     )
@@ -151,7 +151,7 @@ def _student(arms: tuple[Aggregates, Aggregates], slope: float, adjustment: str,
     covariance = sum(each @ _covariance(arm) @ each.T / arm.count() for each, arm in zip(slopes, arms, strict=True))
     error = math.sqrt(sum(_variance(arm, slope) / arm.count() for arm in arms))
     lifts = fieller(values, np.asarray(covariance) * ((high - low) / 2 / error) ** 2)
-    return Estimate(*values.tolist(), low, high, *lifts, result.pvalue, adjustment, "Welch")  # type: ignore[call-arg]
+    return EffectEstimate(*values.tolist(), low, high, *lifts, result.pvalue, adjustment, "Welch")  # type: ignore[call-arg]
 
 
 def fieller(values: Floats, margins: Floats) -> tuple[float, float]:
@@ -172,7 +172,7 @@ def _as_lifts(ratios: tuple[float, float], control_value: float) -> tuple[float,
     return low, high
 
 
-def _permuted(estimate: Estimate, test: PermutationTest, level_error: float) -> Estimate:
+def _permuted(estimate: EffectEstimate, test: PermutationTest, level_error: float) -> EffectEstimate:
     """`level_error` is the standard error of the level to which CUPED has moved both arms."""
     if estimate.adjustment == CUPED and estimate.control_value * estimate.value > 0 and (values := test.values()):
         # A giant in the treated arm bends a slope that both arms share, so it is fitted with the effect taken out.
@@ -199,7 +199,7 @@ def _permuted(estimate: Estimate, test: PermutationTest, level_error: float) -> 
     return replace(estimate, **ends, p_value=test.p_value(), test="permutation")  # type: ignore[arg-type]
 
 
-def with_sound_lift(estimate: Estimate, control: Sample, treated: Sample) -> Estimate:
+def with_valid_lift_interval(estimate: EffectEstimate, control: Sample, treated: Sample) -> EffectEstimate:
     if not math.isfinite(estimate.difference_high - estimate.difference_low):
         estimate = replace(estimate, difference_low=math.nan, difference_high=math.nan)
     if not treated.numer.any():

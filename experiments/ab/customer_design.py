@@ -8,30 +8,30 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse, special
 
-from liftworks.experiments.ab.candidates import Draw, History
+from liftworks.experiments.ab.candidates import Randomization, SalesHistory
 from liftworks.experiments.ab.comparison import ALPHA
 from liftworks.experiments.ab.order_sums import BEFORE_DAYS
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.experiments.ab.power import POWER, Sensitivity
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.tables.market.campaign_arms import HASH_RANGE
 
-LEAST_IDENTIFIED = 0.5  # of the orders
-LEAST_CUSTOMERS = 20  # in an arm
+MIN_IDENTIFIED = 0.5  # of the orders
+MIN_CUSTOMERS = 20  # in an arm
 
 
 class ByCustomer:
     unit = "customers"
 
-    def __init__(self, history: History, shop_ids: pd.Index, split: Split, control: str, seed: int) -> None:
+    def __init__(self, history: SalesHistory, shop_ids: pd.Index, split: ArmShares, control: str, seed: int) -> None:
         self.shop_ids, self._history, self._seed = shop_ids, history.at(shop_ids), seed
         self._control, self._treated = split[control], [share for arm, share in split.items() if arm != control]
 
-    def why_not(self, weeks: int) -> str:
-        if (share := self.counted(weeks)) < LEAST_IDENTIFIED:
+    def unsuitable_reason(self, weeks: int) -> str:
+        if (share := self.counted(weeks)) < MIN_IDENTIFIED:
             return f"only {share:.0%} of the orders have a customer id" if share else "the log has no customer ids"
         count = self._history.identified["customer"].nunique()
-        return f"the log has only {count} customers" * (count * min(self._control, *self._treated) < LEAST_CUSTOMERS)
+        return f"the log has only {count} customers" * (count * min(self._control, *self._treated) < MIN_CUSTOMERS)
 
     def sensitivity(self, weeks: int, lift: float | None) -> Sensitivity | None:
         return Sensitivity.by_length(self._detectable, weeks, lift) if len(self._autocovariances) > 1 else None
@@ -39,7 +39,7 @@ class ByCustomer:
     def counted(self, weeks: int) -> float:
         return len(self._history.identified) / max(len(self._history.orders), 1)
 
-    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Draw:
+    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Randomization:
         # With the start in the salt, the next trial does not inherit this one's arms and what they did to customers.
         plan = replace(plan, salt=f"menus-{plan.start}-{self._seed}")
         ids = self._history.customer_ids[self._history.identified["customer"].unique()].sort_values()
@@ -53,7 +53,7 @@ class ByCustomer:
             "The checkout must show each customer their arm's menu. assignment.csv lists the known customers; place "
             f"new ones by the hash of their id, with the salt {plan.salt}. If it cannot, choose another --by."
         )
-        return Draw(
+        return Randomization(
             plan, pd.DataFrame({"customer_id": ids, "arm": plan.arms_of(ids), **days}), pd.DataFrame(spells), (how,)
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.order_sums import DAY, Placer, TrialLog
+from liftworks.experiments.ab.order_sums import DAY, TrialLog, UnitOfOrder
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.tables import Finding
 from liftworks.tables.market.campaign_arms import hash_points
@@ -18,8 +18,8 @@ from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import GUEST, day_numbers
 from liftworks.tables.trials.units import Units
 
-SLICES, LEAST_SLICES = 400, 40  # in all, and in an arm
-MOST_MISSPELT = 0.01  # of the assigned customers
+SLICES, MIN_SLICES = 400, 40  # in all, and in an arm
+MAX_MISSPELT = 0.01  # of the assigned customers
 
 
 def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str]) -> Units:
@@ -36,7 +36,7 @@ def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str])
         arms, widths, places = rows["arm"].to_numpy(), np.ones(len(rows)), rows.index.get_indexer(log.customer_ids)
     places = np.append(places, -1)  # which is where GUEST points
 
-    def within(shop_ids: pd.Index, *days: pd.Timestamp) -> Placer:
+    def within(shop_ids: pd.Index, *days: pd.Timestamp) -> UnitOfOrder:
         taking_part, (low, high) = log.shop_ids.isin(shop_ids), day_numbers(pd.Series(days))
         return lambda visits: np.where(
             taking_part[visits["shop"]] & visits["day"].between(low, high), places[visits["customer"]], -1
@@ -80,7 +80,7 @@ def customer_units(trial: TrialLog, assignment: Assignment, segments: list[str])
 def _slices(plan: MenuPlan, customer_ids: pd.Index) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each slice's arm and width, and each customer's slice."""
     ranges = plan.hash_ranges()
-    counts = [max(round(SLICES * plan.split[arm]), LEAST_SLICES) for arm in ranges]
+    counts = [max(round(SLICES * plan.split[arm]), MIN_SLICES) for arm in ranges]
     starts = [
         np.linspace(own.low, own.high, count, endpoint=False)
         for own, count in zip(ranges.values(), counts, strict=True)
@@ -103,7 +103,7 @@ def _check_spellings(assignment: Assignment, logged: pd.Index) -> None:
     """An id that has lost its zeros hashes to any arm."""
     missing, new = assignment.rows.index.difference(logged), logged.difference(assignment.rows.index)
     changed = missing[missing.str.lower().str.lstrip("0").isin(new.str.lower().str.lstrip("0"))]
-    if len(changed) > MOST_MISSPELT * len(assignment.rows):
+    if len(changed) > MAX_MISSPELT * len(assignment.rows):
         raise InputError(
             f"{len(changed):,} customers of {assignment.path}, such as {changed[0]!r}, are in the log only with other "
             "capitals or leading zeros, as after a spreadsheet has saved it. Export the ids as text."

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from liftworks.experiments.ab.evaluation import BETTER, HIGHER, WORSE, Evaluation, Result
-from liftworks.experiments.ab.metrics import BASKET_SHIFT, DISCOUNT_COST, GUARD
+from liftworks.experiments.ab.metrics import BASKET_SHIFT, DISCOUNT_COST, GUARDRAIL
 from liftworks.experiments.ab.power import DETECTABLE_ERRORS
 from liftworks.menus.request import DEFAULT_MARGIN
 
 Action = Literal["roll out", "go on", "stop", "retrain", "check"]
 
-LARGEST_FOLLOW_UP, LONGEST_WEEKS = 8, 26  # the former in times this trial
+MAX_FOLLOW_UP, MAX_WEEKS = 8, 26  # the former in times this trial
 _ERRORS_IN_INTERVAL = 3.92
 
 
@@ -50,8 +50,8 @@ class _Arm:
     def __init__(self, evaluation: Evaluation, primary: Result) -> None:
         self.evaluation, self.primary, self.name = evaluation, primary, primary.arm
         self.results = {result.metric.name: result for result in evaluation.overall if result.arm == primary.arm}
-        self.profit = self.results.get(GUARD) if primary.metric.name != GUARD else None
-        self.facts = [_said(each) for each in (primary, self.profit) if each]
+        self.profit = self.results.get(GUARDRAIL) if primary.metric.name != GUARDRAIL else None
+        self.facts = [_in_words(each) for each in (primary, self.profit) if each]
         if (shift := self.results.get(BASKET_SHIFT)) and shift.verdict == HIGHER:
             values = (
                 f"{shift.estimate.value:.0%} of the orders near it reach it, against {shift.estimate.control_value:.0%}"
@@ -85,7 +85,7 @@ class _Arm:
             decision = self._go_on(profit)
             return replace(decision, reasons=["Sales rose, but profit may have fallen.", *decision.reasons])
         sales = self.results.get("gmv")
-        if profit or GUARD in self.results or not (cost and sales) or not cost.estimate.difference > 0:
+        if profit or GUARDRAIL in self.results or not (cost and sales) or not cost.estimate.difference > 0:
             return Decision("roll out", f"Roll out {self.name}", self.facts)
         margin = cost.estimate.difference / max(sales.estimate.difference + cost.estimate.difference, 1e-9)
         pays = f"Its discounts pay at a margin above {min(margin, 1):.0%}. Give --margin to have profit judged."
@@ -109,14 +109,14 @@ class _Arm:
             return Decision("go on", f"Go on for {left} more day{'s' * (left != 1)}", self.facts, days=left)
         error = (estimate.difference_high - estimate.difference_low) / _ERRORS_IN_INTERVAL
         times = max((DETECTABLE_ERRORS * error / (estimate.difference or math.nan)) ** 2, 1)
-        if not times <= LARGEST_FOLLOW_UP:
+        if not times <= MAX_FOLLOW_UP:
             return self._keep_the_control()
         why = "That would show an effect of this size. Judge the new trial alone: extending this one favours luck."
         if progress is None:
             return Decision(
                 "go on", f"Go on with a new trial, {max(math.ceil(times), 2)} times as large", [*self.facts, why]
             )
-        if (weeks := math.ceil(times * progress.day / 7)) > LONGEST_WEEKS:
+        if (weeks := math.ceil(times * progress.day / 7)) > MAX_WEEKS:
             return self._keep_the_control()
         return Decision("go on", f"Go on with a new trial of {weeks} weeks", [*self.facts, why], days=7 * weeks)
 
@@ -130,5 +130,5 @@ def _gain(result: Result) -> float:
     return result.estimate.difference * (-1 if result.metric.lower_is_better else 1)
 
 
-def _said(result: Result) -> str:
+def _in_words(result: Result) -> str:
     return f"{result.metric.name}: {result.verdict}{', ' * bool(effect := result.estimate.in_words)}{effect}."

@@ -9,8 +9,8 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab import plan
 from liftworks.experiments.ab.plan import MenuPlan, TrialPlan
-from liftworks.experiments.ab.power import LONGEST_WEEKS, POWER, Sensitivity
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.power import MAX_WEEKS, POWER, Sensitivity
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.files import staged
 from liftworks.tables import write_csv
 
@@ -47,7 +47,7 @@ class Design:
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
             (scratch / plan.FILE).write_text(stored, encoding="utf-8")
-            _spare_earlier_files(scratch, folder)
+            _refuse_to_overwrite(scratch, folder)
         return [*(folder / f"{name}.csv" for name in self.tables), folder / plan.FILE]
 
     def _power(self) -> list[str]:
@@ -72,28 +72,28 @@ class Design:
         ways = [weeks] * bool(found.weeks_needed) + [f"about {found.units_needed or 0:,} such {self.unit}"] * bool(
             found.units_needed
         )
-        needs = f"That would take {', or '.join(ways)}." if ways else f"Nor would {LONGEST_WEEKS} weeks."
+        needs = f"That would take {', or '.join(ways)}." if ways else f"Nor would {MAX_WEEKS} weeks."
         return [first, f"It will not detect the predicted lift of {found.expected_lift:+.1%}. {needs}"]
 
 
-def _spare_earlier_files(scratch: Path, folder: Path) -> None:
+def _refuse_to_overwrite(scratch: Path, folder: Path) -> None:
     """A trial that has begun cannot be judged without its assignment. The same design may be written again."""
     for file in sorted(scratch.iterdir()):
         if (earlier := folder / file.name).is_file() and earlier.read_bytes() != file.read_bytes():
             raise InputError(f"{earlier} exists, and a design never replaces a file. Choose another --out.")
 
 
-def counts_of(arms: pd.Series, split: Split) -> dict[str, int]:
+def counts_of(arms: pd.Series, split: ArmShares) -> dict[str, int]:
     return {arm: int((arms == arm).sum()) for arm in split}
 
 
-def control_of(split: Split, control: str) -> str:
+def control_of(split: ArmShares, control: str) -> str:
     """Without a named control, it is the arm called `control`, or else the first."""
     if control and control not in split:
         raise InputError(f"--control is {control!r}, and the arms of --split are {', '.join(map(repr, split))}.")
     return control or ("control" if "control" in split else next(iter(split)))
 
 
-def plan_of(split: Split, control: str, start: date, weeks: int, primary: str, salt: str = "") -> TrialPlan:
+def plan_of(split: ArmShares, control: str, start: date, weeks: int, primary: str, salt: str = "") -> TrialPlan:
     control = control_of(split, control)
     return TrialPlan(split, control, str(start), str(start + timedelta(weeks=weeks, days=-1)), primary, salt)

@@ -13,14 +13,14 @@ import tea_tasting as tt
 from tea_tasting.experiment import ExperimentResult
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, Estimate, compare
-from liftworks.experiments.ab.influence import deciding_units
-from liftworks.experiments.ab.metrics import BASKET_SHIFT, GUARD, Metric, total
-from liftworks.experiments.ab.paired import compare_pairs
+from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, EffectEstimate, compare
+from liftworks.experiments.ab.influence import influential_units
+from liftworks.experiments.ab.metrics import BASKET_SHIFT, GUARDRAIL, Metric, total
+from liftworks.experiments.ab.paired_t_test import compare_pairs
 from liftworks.experiments.ab.sample import Sample
-from liftworks.experiments.ab.sample_ratio import ALARM, SampleRatio
+from liftworks.experiments.ab.sample_ratio import SRM_ALPHA, SampleRatio
 from liftworks.experiments.ab.sequential import ConfidenceSequence
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.trials.units import Progress, Units
@@ -29,7 +29,7 @@ BETTER, WORSE, HIGHER, LOWER, UNKNOWN = "better", "worse", "higher", "lower", "n
 COLUMNS = """metric arm control_value value difference difference_low difference_high lift lift_low lift_high p_value
     p_adjusted chain_difference verdict segment control_units units control_observed observed control_before before
     adjustment test note""".split()  # noqa: SIM905
-MOST_COMPARISONS = 2000
+MAX_COMPARISONS = 2000
 _UNEVEN = (
     "Before the trial, the arms already differed by more than chance explains. If they were not drawn at random, CUPED "
     "misleads: use --design observational."
@@ -43,7 +43,7 @@ class Result:
     metric: Metric
     arm: str
     segment: str  # such as "city=Leeds"; empty for all units
-    estimate: Estimate
+    estimate: EffectEstimate
     control_units: int
     units: int
     control_observed: float
@@ -111,7 +111,7 @@ def evaluate_units(
     metrics: Sequence[Metric],
     control: str,
     *,
-    split: Split | None = None,
+    split: ArmShares | None = None,
     randomised: bool = True,
     primary: str = "",
 ) -> Evaluation:
@@ -121,21 +121,21 @@ def evaluate_units(
     _check_arms(counts, control, split)
     arms = [arm for arm in split or counts if arm != control]
     groups = 1 + len(units.parts) + sum(len(labels.categories) + 1 for labels in units.segments.values())
-    if (comparisons := groups * len(arms) * len(metrics)) > MOST_COMPARISONS:
-        raise InputError(f"That makes {comparisons:,} comparisons; the limit is {MOST_COMPARISONS:,}. Ask for fewer.")
+    if (comparisons := groups * len(arms) * len(metrics)) > MAX_COMPARISONS:
+        raise InputError(f"That makes {comparisons:,} comparisons; the limit is {MAX_COMPARISONS:,}. Ask for fewer.")
 
     # Groups of customers and pairs of periods are in their shares by construction.
     ratio = SampleRatio.of(counts, split) if (randomised or split) and not (units.paired or units.counts) else None
     faults = ([ratio.warning] if ratio and not ratio.passed else []) + units.faults
-    judge = _Judge(randomised, ConfidenceSequence.at(units.progress), len(metrics))
+    judge = _Evaluator(randomised, ConfidenceSequence.at(units.progress), len(metrics))
     results = []
     for segment, some, inside in _segments(units):
         members = {arm: np.flatnonzero(inside & (some.arms == arm)) for arm in (control, *arms)}
         for metric in metrics:
-            base = _Members.of(metric, some, members[control], randomised)
+            base = _ArmUnits.of(metric, some, members[control], randomised)
             for arm in arms:
                 results.append(
-                    judge.result(metric, arm, segment, some, base, _Members.of(metric, some, members[arm], randomised))
+                    judge.result(metric, arm, segment, some, base, _ArmUnits.of(metric, some, members[arm], randomised))
                 )
 
     doubts = {result.doubt.partition(" the result ")[0]: result.doubt for result in reversed(results) if result.doubt}
@@ -152,7 +152,7 @@ def evaluate_units(
     return Evaluation(control, randomised, primary, results, counts, ratio, warnings + units.warnings, *about)
 
 
-def _check_arms(counts: dict[str, int], control: str, split: Split | None) -> None:
+def _check_arms(counts: dict[str, int], control: str, split: ArmShares | None) -> None:
     found = ", ".join(map(repr, counts))
     if not control:
         raise InputError(f"Name the arm to compare the others with by --control. The arms found are {found}.")
@@ -180,7 +180,7 @@ def _segments(units: Units) -> Iterator[tuple[str, Units, np.ndarray]]:
         yield name, part, np.ones(len(part.arms), dtype=bool)
 
 
-class _Members(NamedTuple):
+class _ArmUnits(NamedTuple):
     """An arm's units whose values are known. Under randomisation, one that lacks only its before period can stay."""
 
     sample: Sample
@@ -188,7 +188,7 @@ class _Members(NamedTuple):
     absent: int
 
     @classmethod
-    def of(cls, metric: Metric, units: Units, places: np.ndarray, randomised: bool) -> "_Members":
+    def of(cls, metric: Metric, units: Units, places: np.ndarray, randomised: bool) -> "_ArmUnits":
         def terms(period: dict[str, np.ndarray]) -> list[np.ndarray]:
             sums = {name: period[name][places] for name in metric.columns if period}
             found = [total(term, sums) for term in (metric.numer, metric.denom) if term and sums]
@@ -208,18 +208,18 @@ def _any_unknown(columns: Sequence[np.ndarray]) -> np.ndarray:
     return np.logical_or.reduce([np.isnan(values) for values in columns])
 
 
-class _Judge(NamedTuple):
+class _Evaluator(NamedTuple):
     randomised: bool
     sequence: ConfidenceSequence | None  # while the trial runs
     metrics: int
 
-    def result(self, metric: Metric, arm: str, segment: str, units: Units, *members: _Members) -> Result:
+    def result(self, metric: Metric, arm: str, segment: str, units: Units, *members: _ArmUnits) -> Result:
         base, sample = (each.sample for each in members)
         test = compare_pairs if units.paired else partial(compare, randomised=self.randomised)
         test = partial(test, alpha=self.sequence.alpha if self.sequence else ALPHA)
         estimate, doubt = test(base, sample), ""
         if not (segment or metric.neutral):
-            if outliers := deciding_units(base, sample, estimate, test, units.paired):
+            if outliers := influential_units(base, sample, estimate, test, units.paired):
                 names = [units.ids.get(int(members[arm].places[place]), "?") for arm, place in outliers.places]
                 who, them = (
                     (f"unit {names[0]!r} decides", "it")
@@ -240,7 +240,7 @@ class _Judge(NamedTuple):
         return Result(metric, arm, segment, estimate, len(base), len(sample), *observed, *before, chain, doubt=doubt)
 
     def _differed_before(self, base: Sample, sample: Sample) -> bool:
-        return compare(base.only_before(), sample.only_before()).p_value < ALARM / self.metrics
+        return compare(base.only_before(), sample.only_before()).p_value < SRM_ALPHA / self.metrics
 
 
 def _withheld(metric: Metric, units: Units, faults: list[str]) -> str:
@@ -258,7 +258,7 @@ def _corrected(results: list[Result], primary: str, withheld: dict[str, str]) ->
         if reason := withheld[name := result.metric.name]:
             corrected[index] = replace(result, estimate=result.estimate.noting(reason))
         elif not math.isnan(p_value := result.estimate.p_value):
-            family = None if result.segment else name in (primary, GUARD, BASKET_SHIFT) and name
+            family = None if result.segment else name in (primary, GUARDRAIL, BASKET_SHIFT) and name
             families.setdefault(family, {})[str(index)] = {"pvalue": p_value}
 
     for tests in families.values():

@@ -5,36 +5,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftworks.experiments.ab.comparison import Estimate
+from liftworks.experiments.ab.comparison import EffectEstimate
 from liftworks.experiments.ab.sample import Floats, Sample
 
-LEAST_UNITS = 10  # that are not zero
+MIN_UNITS = 10  # that are not zero
 DOMINANT = 1 / 3  # of the estimate's variance; in a small sample, at least as much as `PEERS` units usually have
 PEERS = 8
-MOST_OUTLIERS, APART = 20, 5  # several count together if each moves the estimate this many times as far as the next
+MAX_OUTLIERS, APART = 20, 5  # several count together if each moves the estimate this many times as far as the next
 
 
 class Outliers(NamedTuple):
     places: list[tuple[int, int]]  # each one's arm (0 is the control) and its place in that sample
-    without: Estimate
+    without: EffectEstimate
 
 
-def deciding_units(
-    control: Sample, treated: Sample, estimate: Estimate, compare: Callable[[Sample, Sample], Estimate], paired: bool
+def influential_units(
+    control: Sample,
+    treated: Sample,
+    estimate: EffectEstimate,
+    compare: Callable[[Sample, Sample], EffectEstimate],
+    paired: bool,
 ) -> Outliers | None:
     """They have much of the variance, and without them the result is clear where it was not, or the reverse.
 
     Or else they take the estimate far outside the interval that the others give.
     """
     count = len(control) + len(treated)
-    if np.count_nonzero(control.numer) + np.count_nonzero(treated.numer) < LEAST_UNITS or np.isnan(
+    if np.count_nonzero(control.numer) + np.count_nonzero(treated.numer) < MIN_UNITS or np.isnan(
         estimate.difference_low
     ):
         return None
     arms = [_influence(control), _influence(treated)]
     if paired:  # a pair's difference is put down to its more extreme half
         arms = [(arms[1] - arms[0]) * (abs(arms[arm]) >= abs(arms[1 - arm])) for arm in (0, 1)]
-    parts, most = np.square(np.concatenate(arms)), max(min(MOST_OUTLIERS, count // 15), 1)
+    parts, most = np.square(np.concatenate(arms)), max(min(MAX_OUTLIERS, count // 15), 1)
     if most * parts.max() <= DOMINANT * parts.sum():
         return None
     top = np.argpartition(parts, -most - 1)[-most - 1 :]
@@ -52,7 +56,7 @@ def deciding_units(
     return Outliers(places, without) if decides else None
 
 
-def _side(estimate: Estimate) -> int:
+def _side(estimate: EffectEstimate) -> int:
     return (estimate.difference_low > 0) - (estimate.difference_high < 0)
 
 
@@ -64,7 +68,7 @@ def _influence(arm: Sample) -> Floats:
         return after
     before = arm.numer_before - arm.value_before * (1 if arm.denom_before is None else arm.denom_before)
     # The slope leaves out the units that are largest in either period, or an outlier would explain itself.
-    others, few = np.ones(len(arm), dtype=bool), max(min(MOST_OUTLIERS, len(arm) // 20), 1)
+    others, few = np.ones(len(arm), dtype=bool), max(min(MAX_OUTLIERS, len(arm) // 20), 1)
     for values in (after, before):
         others[np.argpartition(abs(values), -few)[-few:]] = False
     centred = before[others] - before[others].mean() if others.any() else before[others]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.candidates import History
+from liftworks.experiments.ab.candidates import SalesHistory
 from liftworks.experiments.ab.design import control_of
-from liftworks.experiments.ab.menu_design import LEARNING_WEEKS, Options
-from liftworks.menus.learning import USUAL_BUDGET, lessons
+from liftworks.experiments.ab.menu_design import LEARNING_WEEKS, DesignOptions
+from liftworks.menus.learning import USUAL_BUDGET, most_informative_menus
 from liftworks.menus.request import Request
 from liftworks.menus.rules import money
 from liftworks.models.dmcnet.demand import Demand
@@ -19,11 +19,11 @@ from liftworks.tables.trials.shop_log import ShopLog
 
 
 def learning_menus(
-    model: DMCNet, dataset: Dataset, options: Options, request: Request, budget: float | None
+    model: DMCNet, dataset: Dataset, options: DesignOptions, request: Request, budget: float | None
 ) -> tuple[pd.DataFrame, str]:
     """And a sentence on their cost. `budget` is for a week's extra discounts at all shops, in money."""
     request = replace(request, explore=True, current=options.adopted)
-    rules, history = request.rules_for(dataset), History.of(ShopLog.of(dataset))
+    rules, history = request.rules_for(dataset), SalesHistory.of(ShopLog.of(dataset))
     sales, treated = (
         history.recent["net"].sum() / history.recent_weeks,
         1 - options.split[control_of(options.split, options.control)],
@@ -32,7 +32,9 @@ def learning_menus(
     limits = {"allowance": allowance, "exposure": treated * (options.weeks or LEARNING_WEEKS)}
     with one_thread():
         shops = Demand(model, dataset).of(dataset.shop_ids, request)
-        found = {shop.id: lessons(shop, each, rules, request, **limits) for shop, each in shops if shop.active}
+        found = {
+            shop.id: most_informative_menus(shop, each, rules, request, **limits) for shop, each in shops if shop.active
+        }
     rows = [(shop, rank, *lesson) for shop, own in found.items() for rank, lesson in enumerate(own, 1)]
     if not rows:
         raise InputError("No shop has recent orders and a menu within the budget to learn from. Raise --budget.")

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.candidates import Candidate, History
+from liftworks.experiments.ab.candidates import DesignCandidate, SalesHistory
+from liftworks.experiments.ab.cost_forecast import CostForecast
 from liftworks.experiments.ab.customer_design import ByCustomer
 from liftworks.experiments.ab.design import Design, control_of, plan_of
 from liftworks.experiments.ab.order_sums import DAY
-from liftworks.experiments.ab.outlook import Outlook
 from liftworks.experiments.ab.plan import MenuPlan
-from liftworks.experiments.ab.power import LONGEST_WEEKS
+from liftworks.experiments.ab.power import MAX_WEEKS
 from liftworks.experiments.ab.shop_design import ByShop
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.experiments.ab.switchback_design import ByPeriod
 from liftworks.experiments.ab.trial_campaigns import campaign_tables
 from liftworks.tables import Dataset, Menu
 from liftworks.tables.cells.labels import some_of
-from liftworks.tables.cells.spellings import index_as_logged
+from liftworks.tables.cells.similar_ids import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
 
@@ -32,10 +32,10 @@ USUAL_SHIFT = 0.2  # of the baskets just below a threshold; public logs of real 
 
 
 @dataclass(frozen=True)
-class Options:
+class DesignOptions:
     """`lift` replaces the one that the menus predict. `adopted` has the menus that sellers chose on their page."""
 
-    split: Split = field(default_factory=lambda: {"control": 0.5, "treatment": 0.5})
+    split: ArmShares = field(default_factory=lambda: {"control": 0.5, "treatment": 0.5})
     weeks: int | None = None
     by: str = "auto"
     control: str = ""
@@ -47,15 +47,15 @@ class Options:
     adopted: Mapping[str, Menu] = field(default_factory=dict)
 
 
-def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: Options) -> Design:
+def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: DesignOptions) -> Design:
     """`menus` is as `read_ranked_menus` gives it."""
     if pd.Timestamp(start) <= dataset.first_day:
         raise InputError(
             f"The log begins on {dataset.first_day:%Y-%m-%d}, so it has no history before --start {start}."
         )
     past, rng = dataset.until(pd.Timestamp(start) - DAY), np.random.default_rng(options.seed)
-    history, control = History.of(ShopLog.of(past)), control_of(options.split, options.control)
-    menus, warnings = _taking_part(menus, dataset, history)
+    history, control = SalesHistory.of(ShopLog.of(past)), control_of(options.split, options.control)
+    menus, warnings = _participating_shops(menus, dataset, history)
     changes = menus["changes"].xs(1, level="rank")
     current = spells(past.campaigns, changes.index, past.last_day, past.last_day).set_index("shop_id")["menu"]
     offered = {
@@ -71,11 +71,11 @@ def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: Op
     sizes, lifts = _sizes(history, changes.index), _predicted_lifts(menus, options.vary)
     # Where the menus predict no gain, the one asked about falls on the shops that change, or failing those on all.
     effects = next((each for each in (lifts, changes) if each is not None and (each * sizes).sum() > 0), sizes * 0 + 1)
-    candidates: dict[str, Candidate] = {"shop": ByShop(history, changes, effects, options.split, control)}
+    candidates: dict[str, DesignCandidate] = {"shop": ByShop(history, changes, effects, options.split, control)}
     if len(changing := changes.index[changes]):
         candidates["customer"] = ByCustomer(history, changing, options.split, control, options.seed)
         candidates["period"] = ByPeriod(history, changing, options.split, start, options.washout)
-    elif options.by not in ("auto", "shop") or candidates["shop"].why_not(1):
+    elif options.by not in ("auto", "shop") or candidates["shop"].unsuitable_reason(1):
         raise InputError("Every shop of the menus keeps the one that it has. Give others, or use --learn.")
 
     def plan_by(by: str, weeks: int) -> MenuPlan:
@@ -90,13 +90,13 @@ def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: Op
 
     if (weeks := options.weeks) is None:
         likely = plan_by(_most_sensitive(candidates, options, sizes, changing)[0], 1)
-        weeks = _length(candidates[likely.by], likely.expected_lift, Outlook.of(history, likely), options)
+        weeks = _length(candidates[likely.by], likely.expected_lift, CostForecast.of(history, likely), options)
     by, comparison = _most_sensitive(candidates, replace(options, weeks=weeks), sizes, changing)
     chosen, plan = candidates[by], plan_by(by, weeks)
     draw = chosen.draw(plan, rng)
     adopted = {shop: menu for shop, menu in options.adopted.items() if shop in plan.menus}
     tables = {"assignment": draw.assignment, **campaign_tables(dataset, draw.plan, draw.spells, adopted)}
-    remarks = [*Outlook.of(history, draw.plan).in_words(weeks, chosen.counted(weeks)), *comparison, *draw.remarks]
+    remarks = [*CostForecast.of(history, draw.plan).in_words(weeks, chosen.counted(weeks)), *comparison, *draw.remarks]
     warnings += _warnings(dataset, draw.plan, adopted)
     return Design(
         draw.plan,
@@ -109,7 +109,9 @@ def design_menus(dataset: Dataset, menus: pd.DataFrame, start: date, options: Op
     )
 
 
-def _taking_part(menus: pd.DataFrame, dataset: Dataset, history: History) -> tuple[pd.DataFrame, list[str]]:
+def _participating_shops(
+    menus: pd.DataFrame, dataset: Dataset, history: SalesHistory
+) -> tuple[pd.DataFrame, list[str]]:
     written = menus.index.unique("shop_id")
     logged, warnings = index_as_logged(written, dataset.shop_ids)
     menus = menus.rename(index=dict(zip(written, logged, strict=True)), level="shop_id").sort_index()
@@ -125,7 +127,7 @@ def _taking_part(menus: pd.DataFrame, dataset: Dataset, history: History) -> tup
 
 
 def _by_arm(
-    ranked: list[Menu], current: Menu, control: str, options: Options, rng: np.random.Generator
+    ranked: list[Menu], current: Menu, control: str, options: DesignOptions, rng: np.random.Generator
 ) -> dict[str, list[Menu]]:
     """The first treated arm gets rank 1, the second rank 2 and so on; or with `vary`, each gets all in turn."""
     treated = [arm for arm in options.split if arm != control and ranked]
@@ -136,7 +138,7 @@ def _by_arm(
     return {arm: [ranked[turn] for turn in turns[arm]] if arm in turns else [current] for arm in options.split}
 
 
-def _sizes(history: History, shop_ids: pd.Index) -> pd.Series:
+def _sizes(history: SalesHistory, shop_ids: pd.Index) -> pd.Series:
     sales = history.recent.groupby("shop")["net"].sum()
     return sales.set_axis(history.shop_ids[sales.index]).reindex(shop_ids, fill_value=0)
 
@@ -148,19 +150,19 @@ def _predicted_lifts(menus: pd.DataFrame, vary: bool) -> pd.Series | None:
 
 
 def _most_sensitive(
-    candidates: dict[str, Candidate], options: Options, sizes: pd.Series, changing: pd.Index
+    candidates: dict[str, DesignCandidate], options: DesignOptions, sizes: pd.Series, changing: pd.Index
 ) -> tuple[str, list[str]]:
     """And a sentence on them all. Of designs whose sensitivity is unknown, the simplest to run comes first."""
     weeks, found, said = options.weeks or USUAL_WEEKS[-1], {}, []
     if options.by != "auto":
-        if reason := candidates[options.by].why_not(options.weeks or LONGEST_WEEKS):
+        if reason := candidates[options.by].unsuitable_reason(options.weeks or MAX_WEEKS):
             shorter = " A shorter --washout would count some stocking up as gain." * ("washout" in reason)
             raise InputError(
                 f"There can be no trial by {options.by}: {reason}. Leave out --by to compare the designs.{shorter}"
             )
         return options.by, []
     for by, candidate in candidates.items():
-        if reason := candidate.why_not(weeks):
+        if reason := candidate.unsuitable_reason(weeks):
             said.append(f"by {by}, none ({reason})")
         elif sensitivity := candidate.sensitivity(weeks, None):
             # Shops that keep their menus only dilute the effect.
@@ -176,9 +178,9 @@ def _most_sensitive(
     return min(found, key=lambda by: found[by]), [sentence]
 
 
-def _length(chosen: Candidate, lift: float | None, outlook: Outlook, options: Options) -> int:
+def _length(chosen: DesignCandidate, lift: float | None, outlook: CostForecast, options: DesignOptions) -> int:
     """Enough for the predicted lift, or where that is out of reach for a usual shift of baskets."""
-    possible = [weeks for weeks in range(USUAL_WEEKS[0], LONGEST_WEEKS + 1) if not chosen.why_not(weeks)]
+    possible = [weeks for weeks in range(USUAL_WEEKS[0], MAX_WEEKS + 1) if not chosen.unsuitable_reason(weeks)]
     usual = [weeks for weeks in possible if weeks in USUAL_WEEKS and weeks >= LEARNING_WEEKS * options.learning]
     needed = found.weeks_needed if lift and (found := chosen.sensitivity(possible[0], lift)) else None
     for_lift = (weeks for weeks in usual if needed and weeks >= needed)

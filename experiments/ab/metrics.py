@@ -56,17 +56,17 @@ def _ratio(name: str, numer: str, denom: str, definition: str, **flags: bool) ->
 _share = partial(_ratio, is_share=True)
 
 
-def _set_by_the_menu(*metrics: Metric) -> list[Metric]:
+def _mechanical_metric(*metrics: Metric) -> list[Metric]:
     return [replace(metric, neutral=True, mechanical=True) for metric in metrics]
 
 
-GUARD, DISCOUNT_COST, BASKET_SHIFT = "profit", "discount_cost", "basket_shift"
+GUARDRAIL, DISCOUNT_COST, BASKET_SHIFT = "profit", "discount_cost", "basket_shift"
 NEAR = 0.3  # of a threshold
 
 PRESETS = {
     "shops": (
         _amount("gmv", "net_gmv", "Sales after discounts."),
-        _amount(GUARD, "profit", "The margin on baskets, less discounts."),
+        _amount(GUARDRAIL, "profit", "The margin on baskets, less discounts."),
         _amount("orders", "orders", "The number of orders."),
         _ratio("order_value", "net_gmv", "orders", "The average order, after its discount."),
         _share(
@@ -78,7 +78,7 @@ PRESETS = {
         ),
         _share("ctr", "visits", "displays", "The share of displays that led to a visit."),
         _share("cvr", "orders", "visits", "The share of visits that led to an order."),
-        *_set_by_the_menu(
+        *_mechanical_metric(
             _amount(DISCOUNT_COST, "discounts", "The discounts paid."),
             _share("triggered_share", "triggered_orders", "orders", "The share of orders that got a discount."),
             _ratio("triggered_order_value", "triggered_net_gmv", "triggered_orders", "The average of those orders."),
@@ -114,7 +114,7 @@ PRESETS = {
     ),
 }
 PRIMARY = {"shops": "gmv", "ads": "ctr"}
-_UNWANTED = re.compile(
+_LOWER_IS_BETTER = re.compile(
     r"(?<![a-z])(cpa|cpc|cac|nthr|(discount|coupon|voucher|rebate|cost|refund|complaint|error|bounce)s?|rabatt|returns|non.?target"
     r"|churn(ed)?|unsubscribe(r?s|d)?|bounced|cancel(l?ed|lations?|s)?|refunded|latency)(?![a-z])"
 )
@@ -135,13 +135,13 @@ def parse_metric(text: str) -> Metric:
         raise InputError(
             f"--metric takes COLUMN or NAME=NUMERATOR/DENOMINATOR, such as ctr=clicks/views, not {text!r}."
         )
-    return Metric(name, (numer,), (denom,) if denom else (), lower_is_better=_is_unwanted(name))
+    return Metric(name, (numer,), (denom,) if denom else (), lower_is_better=_is_lower_better(name))
 
 
-def _is_unwanted(name: str) -> bool:
+def _is_lower_better(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return bool(
-        (found := _UNWANTED.search(words))
+        (found := _LOWER_IS_BETTER.search(words))
         and not _NET_OF.search(head := words[: found.start()])
         and not re.search(r"[a-z].per.$", head)
     )

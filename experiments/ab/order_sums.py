@@ -14,15 +14,18 @@ from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.spells import payouts
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import GUEST, ShopLog, day_numbers
-from liftworks.tables.trials.units import MOST_LABELS, Progress, Units
+from liftworks.tables.trials.units import MAX_LABELS, Progress, Units
 
 BEFORE_DAYS = 56  # or the trial's length, if that is more
-LEAST_AGREEMENT, LEAST_TELLING = 0.75, 10  # of the orders on which the arms' menus pay differently, and their number
+MIN_AGREEMENT, MIN_INFORMATIVE_ORDERS = (
+    0.75,
+    10,
+)  # of the orders on which the arms' menus pay differently, and their number
 DAY = pd.Timedelta(days=1)
 _SLICE = 500_000  # visits summed at a time
 _MONEY = ["net_gmv", "triggered_net_gmv", "discounts", "profit"]
 
-Placer = Callable[[pd.DataFrame], np.ndarray]  # gives each visit's unit, or -1
+UnitOfOrder = Callable[[pd.DataFrame], np.ndarray]  # gives each visit's unit, or -1
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,14 @@ class TrialLog:
     plan: MenuPlan | None = None
     margin: float | None = None
 
-    def placed(self, placer: Placer) -> Iterator[pd.DataFrame]:
+    def placed(self, placer: UnitOfOrder) -> Iterator[pd.DataFrame]:
         """The visits that belong to a unit, in slices, with its `place`."""
         for start in range(0, len(self.log.visits), _SLICE):
             visits = self.log.visits[start : start + _SLICE]
             places = placer(visits)
             yield visits[places >= 0].assign(place=places[places >= 0])
 
-    def sums(self, placer: Placer, units: int) -> pd.DataFrame:
+    def sums(self, placer: UnitOfOrder, units: int) -> pd.DataFrame:
         """Profit is NaN for a unit with an order at a shop of unknown margin."""
         sums = pd.DataFrame(index=range(units))
         for visits in self.placed(placer):
@@ -101,8 +104,8 @@ class TrialLog:
         if name not in shops and name not in profiles:
             raise InputError(f"Neither the assignment nor the shops table has a column {name!r} for --segment. Add it.")
         labels = pd.Categorical((shops if name in shops else profiles)[name])
-        if len(labels.categories) > MOST_LABELS:
-            raise InputError(f"The shops have over {MOST_LABELS} values of {name}. Choose a coarser --segment.")
+        if len(labels.categories) > MAX_LABELS:
+            raise InputError(f"The shops have over {MAX_LABELS} values of {name}. Choose a coarser --segment.")
         return labels
 
     def by_segment(self, names: list[str], shop_ids: pd.Index, of: Callable[[pd.Index], Units]) -> Units:
@@ -112,7 +115,7 @@ class TrialLog:
         parts = {f"{name}={value}": of(ids) for name in names for value, ids in groups[name].items()}
         return replace(of(shop_ids), parts=parts)
 
-    def not_as_planned(self, placer: Placer, arms: np.ndarray) -> list[str]:
+    def not_as_planned(self, placer: UnitOfOrder, arms: np.ndarray) -> list[str]:
         """A fault, if the discounts show that units did not get their arm's menu. `arms` is by place."""
         if (plan := self.plan) is None:
             return []
@@ -124,7 +127,7 @@ class TrialLog:
             telling = (arm_of == arm) & (due[arm] != other)
             agrees = (abs(paid - due[arm]) < abs(paid - other))[telling]
             recorded = orders["discount_paid"][arm_of == arm].notna().any()
-            if len(agrees) >= (LEAST_TELLING if recorded else 1) and agrees.mean() < LEAST_AGREEMENT:
+            if len(agrees) >= (MIN_INFORMATIVE_ORDERS if recorded else 1) and agrees.mean() < MIN_AGREEMENT:
                 if not recorded:
                     shops = some_of(self.log.shop_ids[orders["shop"][telling].unique()])
                     raise InputError(
@@ -137,7 +140,7 @@ class TrialLog:
                 ]
         return []
 
-    def shared_customers(self, placer: Placer, arms: pd.Series) -> list[str]:
+    def shared_customers(self, placer: UnitOfOrder, arms: pd.Series) -> list[str]:
         arm_of = pd.Categorical(arms).codes
         bits = np.zeros(self.log.visits["customer"].max() + 1, dtype=np.uint64)  # one for each arm bought in
         for visits in self.placed(placer):

@@ -21,16 +21,16 @@ from scipy import optimize, sparse, special
 
 from liftworks.experiments.ab.sample import Floats, Sample
 
-DEALS = 3999
+PERMUTATIONS = 3999
 FINEST_ALPHA = 0.001  # that the deals resolve; beyond it Student's tail carries on
-LARGEST_SMALL_ARM, LARGEST_ARM = 2000, 100_000  # for every unit to be dealt: the work grows with both
+MAX_SMALL_ARM, MAX_ARM = 2000, 100_000  # for every unit to be dealt: the work grows with both
 EXTREMES = 1000
-FEWEST_ASSIGNMENTS = 400  # with fewer ways to deal the units, the test could hardly ever reject
+MIN_ASSIGNMENTS = 400  # with fewer ways to deal the units, the test could hardly ever reject
 # Of the difference between the arms. Up to here, Student's false positives stay within a third of a point of 5%.
-MOST_SKEWNESS, MOST_KURTOSIS = 0.1, 0.2
+MAX_SKEWNESS, MAX_KURTOSIS = 0.1, 0.2
 # CUPED takes the before period's skew out, but an effect that grows with a unit's size brings it back.
-MOST_SKEWNESS_BEFORE = 0.2
-MOST_UNEVENNESS = 0.01  # a denominator's squared relative error in an arm, past which the delta method is too sure
+MAX_SKEWNESS_BEFORE = 0.2
+MAX_UNEVENNESS = 0.01  # a denominator's squared relative error in an arm, past which the delta method is too sure
 TIE = 1e-9
 
 Statistics = tuple[float, Floats]  # Welch's t of the real arms, and of each deal
@@ -40,7 +40,7 @@ class PermutationTest:
     def __init__(self, control: Sample, treated: Sample, alpha: float) -> None:
         pooled = {name: np.concatenate([values, treated.columns[name]]) for name, values in control.columns.items()}
         self._sizes, self._alpha = (len(control), len(treated)), alpha
-        self._is_large = min(self._sizes) > LARGEST_SMALL_ARM or max(self._sizes) > LARGEST_ARM
+        self._is_large = min(self._sizes) > MAX_SMALL_ARM or max(self._sizes) > MAX_ARM
         order = np.arange(sum(self._sizes))
         if not self._is_large:
             # Sorted, so that the order of a file's rows does not matter. Then shuffled, by a seed that the data gives,
@@ -57,7 +57,7 @@ class PermutationTest:
     def if_needed(cls, control: Sample, treated: Sample, alpha: float) -> "PermutationTest | None":
         """The test, if skew, heavy tails or uneven denominators would mislead Student's t."""
         small, large = sorted([len(control), len(treated)])
-        if math.comb(small + large, min(small, 20)) < FEWEST_ASSIGNMENTS:
+        if math.comb(small + large, min(small, 20)) < MIN_ASSIGNMENTS:
             return None
         test = cls(control, treated, alpha)
         residuals = test._residuals(test._units.numer)
@@ -68,19 +68,19 @@ class PermutationTest:
         skewness, before = (squares := np.square(standard)) @ standard / len(standard) * lopsidedness, test._before
         if (
             before is not None
-            and abs(np.square(before) @ before) / len(before) * lopsidedness > MOST_SKEWNESS_BEFORE * before.std() ** 3
+            and abs(np.square(before) @ before) / len(before) * lopsidedness > MAX_SKEWNESS_BEFORE * before.std() ** 3
         ):
             return test
         kurtosis = (squares @ squares / len(squares) - 3) * (small**-3 + large**-3) / spread**2
-        uneven = test._denom.var() > MOST_UNEVENNESS * small * test._denom.mean() ** 2
-        return test if abs(skewness) > MOST_SKEWNESS or kurtosis > MOST_KURTOSIS or uneven else None
+        uneven = test._denom.var() > MAX_UNEVENNESS * small * test._denom.mean() ** 2
+        return test if abs(skewness) > MAX_SKEWNESS or kurtosis > MAX_KURTOSIS or uneven else None
 
     def p_value(self) -> float:
         seen, dealt = self._statistics(np.zeros(len(self._units)))(0.0)
         if np.sum(dealt <= seen + TIE) < np.sum(dealt >= seen - TIE):
             seen, dealt = -seen, -dealt
         beyond = np.sum(dealt >= seen - TIE)
-        p_value = min(1.0, 2 * (1 + beyond) / (DEALS + 1))
+        p_value = min(1.0, 2 * (1 + beyond) / (PERMUTATIONS + 1))
         if beyond:
             return p_value
         # Past the last deal Student's tail carries on, or a correction for many comparisons could never be passed.
@@ -125,7 +125,7 @@ class PermutationTest:
         terms = np.column_stack([whole, part, whole**2, whole * part, part**2])
         controls, treated = self._sizes
         totals, chosen = terms.sum(axis=0), min(self._sizes)
-        dealt = _dealt_in_bulk(terms, chosen) if self._is_large else _deals(len(terms), chosen) @ terms
+        dealt = _bulk_permutations(terms, chosen) if self._is_large else _permutations(len(terms), chosen) @ terms
         in_treated = np.vstack([terms[self._treated].sum(axis=0), dealt if treated <= controls else totals - dealt]).T
         in_control = totals[:, None] - in_treated
 
@@ -141,7 +141,7 @@ class PermutationTest:
     def _end(self, without: Callable[[float], Statistics], estimate: float, step: float) -> float:
         """The last accepted effect in the direction of `step`, which is infinite if the test accepts them all."""
         side, alpha, freedom = -math.copysign(1, step), max(self._alpha, FINEST_ALPHA), min(self._sizes) - 1
-        tail = math.ceil(alpha / 2 * (DEALS + 1) - TIE) - 1  # a statistic beyond this many deals is rejected
+        tail = math.ceil(alpha / 2 * (PERMUTATIONS + 1) - TIE) - 1  # a statistic beyond this many deals is rejected
         stretch = special.stdtrit(freedom, self._alpha / 2) / special.stdtrit(freedom, alpha / 2)
 
         @lru_cache
@@ -176,15 +176,15 @@ def _moments(sums: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=1)
-def _deals(units: int, chosen: int) -> sparse.csr_array:
+def _permutations(units: int, chosen: int) -> sparse.csr_array:
     """One row a deal, with ones for the smaller arm. They are always the same, and so is a file's result."""
     rng = np.random.default_rng(0)
-    picks = np.concatenate([rng.choice(units, chosen, replace=False, shuffle=False) for _ in range(DEALS)])
-    starts = np.arange(DEALS + 1, dtype=np.int32) * chosen
-    return sparse.csr_array((np.ones(len(picks)), picks.astype(np.int32), starts), shape=(DEALS, units))
+    picks = np.concatenate([rng.choice(units, chosen, replace=False, shuffle=False) for _ in range(PERMUTATIONS)])
+    starts = np.arange(PERMUTATIONS + 1, dtype=np.int32) * chosen
+    return sparse.csr_array((np.ones(len(picks)), picks.astype(np.int32), starts), shape=(PERMUTATIONS, units))
 
 
-def _dealt_in_bulk(terms: Floats, chosen: int) -> Floats:
+def _bulk_permutations(terms: Floats, chosen: int) -> Floats:
     """The smaller arm's sums of the terms in each deal. The first two terms tell which units are extreme."""
     rng, units = np.random.default_rng(0), len(terms)
     size = sum(squares / (squares.sum() or 1) for squares in (terms[:, 2], terms[:, 4]))
@@ -196,13 +196,13 @@ def _dealt_in_bulk(terms: Floats, chosen: int) -> Floats:
     values, vectors = np.linalg.eigh(np.clip(covariance / scales / scales[:, None], -1, 1))
     root = (vectors * np.sqrt(values.clip(min=0))) @ vectors.T * scales
 
-    taken = rng.hypergeometric(EXTREMES, others, chosen, DEALS)[:, None]
+    taken = rng.hypergeometric(EXTREMES, others, chosen, PERMUTATIONS)[:, None]
     rest = chosen - taken
-    luck = np.sqrt(rest * (1 - rest / others)) * rng.standard_normal((DEALS, len(mean))) @ root
+    luck = np.sqrt(rest * (1 - rest / others)) * rng.standard_normal((PERMUTATIONS, len(mean))) @ root
     return (_ranks() < taken) @ extremes + rest * mean + luck
 
 
 @cache
 def _ranks() -> np.ndarray:
     """For each deal, the order in which the extreme units go to the smaller arm."""
-    return np.random.default_rng(1).permuted(np.tile(np.arange(EXTREMES, dtype=np.int16), (DEALS, 1)), axis=1)
+    return np.random.default_rng(1).permuted(np.tile(np.arange(EXTREMES, dtype=np.int16), (PERMUTATIONS, 1)), axis=1)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.files import check_format
 from liftworks.menus.rules import describe
 from liftworks.tables import Menu
@@ -26,7 +26,7 @@ _KIND = "liftworks trial design"
 
 @dataclass(frozen=True)
 class TrialPlan:
-    split: Split
+    split: ArmShares
     control: str
     start: str  # as 2026-03-31
     end: str  # the last day

@@ -11,19 +11,19 @@ from scipy import special
 
 from liftworks.experiments.ab.comparison import ALPHA
 from liftworks.experiments.ab.order_sums import BEFORE_DAYS
-from liftworks.experiments.ab.rehearsal import MOST_SHOPS, Rehearsal, Shops
+from liftworks.experiments.ab.power_simulation import MAX_SHOPS, PowerSimulation, ShopSales
 from liftworks.experiments.ab.sample import Floats, Sample
 
 POWER = 0.8
 DETECTABLE_ERRORS = float(special.ndtri(1 - ALPHA / 2) + special.ndtri(POWER))  # in a large trial
-LONGEST_WEEKS = 52
-LARGEST_LIFT = 1.0
-LARGEST_GROWTH = 10  # in units
+MAX_WEEKS = 52
+MAX_LIFT = 1.0
+MAX_GROWTH = 10  # in units
 _STEP = 1.01  # between the lifts that are tried
 
 
 @dataclass(frozen=True)
-class Noise:
+class VarianceModel:
     """The variance of one unit's outcome, as a share of the squared mean: `lasting + weekly / weeks`."""
 
     lasting: float  # what a longer trial does not average away
@@ -33,7 +33,7 @@ class Noise:
         return self.lasting + self.weekly / weeks
 
     @classmethod
-    def of_shops(cls, sales: Floats, weeks: int) -> "Noise | None":
+    def of_shops(cls, sales: Floats, weeks: int) -> "VarianceModel | None":
         """From net GMV by shop (rows) and week, as CUPED will leave it. None if the history cannot tell."""
         shops, known = sales.shape
         if known < 2 or shops < 3 or sales.sum() <= 0:
@@ -58,7 +58,7 @@ class Noise:
         return cls(max(float(np.mean(misses)) - weekly / foretold, least), weekly) if weekly > 0 else None
 
     @classmethod
-    def of_clicks(cls, clicks: Floats, displays: Floats, weeks_seen: float) -> "Noise | None":
+    def of_clicks(cls, clicks: Floats, displays: Floats, weeks_seen: float) -> "VarianceModel | None":
         """For CTR, from each user's counts. Whatever exceeds the luck of single displays is taken to last."""
         if not weeks_seen or len(clicks) < 3 or not 0 < (rate := Sample(clicks, displays).value) < 1:
             return None
@@ -95,18 +95,18 @@ class Sensitivity:
     @classmethod
     def by_length(cls, detectable: Callable[[int], float], weeks: int, lift: float | None) -> "Sensitivity":
         """From the lift that a trial of so many weeks detects."""
-        enough = (length for length in range(1, LONGEST_WEEKS + 1) if lift and detectable(length) <= abs(lift))
-        return cls(found if (found := float(detectable(weeks))) <= LARGEST_LIFT else None, lift, next(enough, None))
+        enough = (length for length in range(1, MAX_WEEKS + 1) if lift and detectable(length) <= abs(lift))
+        return cls(found if (found := float(detectable(weeks))) <= MAX_LIFT else None, lift, next(enough, None))
 
     @classmethod
     def of(
         cls,
-        noise: Noise,
+        noise: VarianceModel,
         counts: Mapping[str, int],
         control: str,
         weeks: int,
         lift: float | None,
-        shops: Shops | None = None,
+        shops: ShopSales | None = None,
     ) -> "Sensitivity":
         """For the smallest treated arm, allowing for the correction over all of them.
 
@@ -118,26 +118,26 @@ class Sensitivity:
         per_deviation = _detectable_deviations(units, share, alpha)
 
         @lru_cache(maxsize=1)
-        def rehearsal(count: int) -> Rehearsal | None:
-            return Rehearsal(shops, count, share, alpha) if shops and count <= MOST_SHOPS else None
+        def simulation(count: int) -> PowerSimulation | None:
+            return PowerSimulation(shops, count, share, alpha) if shops and count <= MAX_SHOPS else None
 
         def detects(size: float, weeks: int, count: int = units) -> bool:
             if size < per_deviation * math.sqrt(noise.over(weeks) * units / count):
                 return False
-            return (runs := rehearsal(count)) is None or runs.power(sign * size, noise.over(weeks)) >= POWER
+            return (runs := simulation(count)) is None or runs.power(sign * size, noise.over(weeks)) >= POWER
 
         least = per_deviation * math.sqrt(noise.over(weeks))
-        sizes = least * _STEP ** np.arange(max(math.log(LARGEST_LIFT / least, _STEP), 1)) if least else np.zeros(1)
+        sizes = least * _STEP ** np.arange(max(math.log(MAX_LIFT / least, _STEP), 1)) if least else np.zeros(1)
         found = bisect_left(sizes, True, key=lambda size: detects(size, weeks))
         detectable = float(sizes[found]) if found < len(sizes) else None
         if not lift:
             return cls(detectable, lift)
-        longer = 1 + bisect_left(range(1, LONGEST_WEEKS + 1), True, key=lambda n: detects(abs(lift), n))
+        longer = 1 + bisect_left(range(1, MAX_WEEKS + 1), True, key=lambda n: detects(abs(lift), n))
         count = max(math.ceil(units * (least / lift) ** 2), math.ceil(2 / min(share, 1 - share)))
-        while count <= LARGEST_GROWTH * units and not detects(abs(lift), weeks, count):
+        while count <= MAX_GROWTH * units and not detects(abs(lift), weeks, count):
             count = math.ceil(count * 1.1)
-        needed = math.ceil(count * sum(counts.values()) / units) if count <= LARGEST_GROWTH * units else None
-        return cls(detectable, lift, longer if longer <= LONGEST_WEEKS else None, needed)
+        needed = math.ceil(count * sum(counts.values()) / units) if count <= MAX_GROWTH * units else None
+        return cls(detectable, lift, longer if longer <= MAX_WEEKS else None, needed)
 
 
 def _detectable_deviations(units: int, share: float, alpha: float) -> float:

@@ -7,27 +7,27 @@ import tea_tasting as tt
 from scipy import stats
 from tea_tasting.aggr import Aggregates
 
-from liftworks.experiments.ab.split import Split, describe_split
+from liftworks.experiments.ab.split import ArmShares, describe_split
 
-ALARM = 0.001  # strict, since the check runs on every trial
+SRM_ALPHA = 0.001  # strict, since the check runs on every trial
 
 
 @dataclass(frozen=True)
 class SampleRatio:
     counts: dict[str, int]
-    shares: Split
+    shares: ArmShares
     planned: bool  # otherwise equal shares were assumed
     p_value: float
 
     @classmethod
-    def of(cls, counts: Mapping[str, int], split: Split | None) -> "SampleRatio":
+    def of(cls, counts: Mapping[str, int], split: ArmShares | None) -> "SampleRatio":
         shares = split or dict.fromkeys(counts, 1 / len(counts))
         found = {arm: counts.get(arm, 0) for arm in shares}
         return cls(found, shares, bool(split), _p_value(found, shares))
 
     @property
     def passed(self) -> bool:
-        return self.p_value >= ALARM
+        return self.p_value >= SRM_ALPHA
 
     @property
     def warning(self) -> str:
@@ -43,7 +43,7 @@ class SampleRatio:
         )
 
 
-def _p_value(counts: Mapping[str, int], shares: Split) -> float:
+def _p_value(counts: Mapping[str, int], shares: ArmShares) -> float:
     if not all(counts.values()):  # however small its share, an arm with no units is not the trial that was planned
         return 0.0
     if len(counts) == 2:

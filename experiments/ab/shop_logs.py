@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.order_sums import DAY, Placer, TrialLog
+from liftworks.experiments.ab.order_sums import DAY, TrialLog, UnitOfOrder
 from liftworks.experiments.ab.plan import MENU
 from liftworks.menus.rules import describe
 from liftworks.tables import Finding
 from liftworks.tables.cells.labels import some_of
-from liftworks.tables.cells.spellings import index_as_logged
+from liftworks.tables.cells.similar_ids import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import ShopLog, day_numbers
@@ -51,7 +51,7 @@ def shop_units(
     )
 
 
-def _within(log: ShopLog, first: pd.Series, last: pd.Series) -> Placer:
+def _within(log: ShopLog, first: pd.Series, last: pd.Series) -> UnitOfOrder:
     """For the visits on each assigned shop's days."""
     places = first.index.get_indexer(log.shop_ids)
     firsts, lasts = day_numbers(first)[places], day_numbers(last)[places]

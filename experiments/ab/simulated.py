@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from liftworks.experiments.ab.menu_design import Options, design_menus
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.market import Market
 from liftworks.tables import read_dataset, write_csv
 from liftworks.tables.market.ranked_menus import read_ranked_menus
@@ -26,6 +26,6 @@ def write_trial(folder: Path) -> tuple[Path, Path]:
     data, menus = write_history(folder)
     history = read_dataset(data)
     start = (history.last_day + pd.Timedelta(days=1)).date()
-    design = design_menus(history, read_ranked_menus(menus), start, Options(weeks=TRIAL_WEEKS))
+    design = design_menus(history, read_ranked_menus(menus), start, DesignOptions(weeks=TRIAL_WEEKS))
     Market(SHOPS, WEEKS).continued(TRIAL_WEEKS, design.tables["campaigns"]).write(data)
     return data, design.write(folder)[0]

@@ -4,15 +4,15 @@ import math
 
 from liftworks.errors import InputError
 
-Split = dict[str, float]
+ArmShares = dict[str, float]
 """Each arm's share. They sum to one."""
 
 _SLACK = 0.011  # three times 0.33 is a whole
 
 
-def parse_split(text: str) -> Split:
+def parse_split(text: str) -> ArmShares:
     """From `old=0.95,new=0.05`, or the same in percent, or in whole numbers such as `treatment=75,control=300`."""
-    shares: Split = {}
+    shares: ArmShares = {}
     for entry in text.split(","):
         arm, _, share = (part.strip() for part in entry.rpartition("="))
         try:
@@ -33,5 +33,5 @@ def parse_split(text: str) -> Split:
     return {arm: share / total for arm, share in shares.items()}
 
 
-def describe_split(split: Split) -> str:
+def describe_split(split: ArmShares) -> str:
     return ", ".join(f"{arm} {100 * share:.3g}%" for arm, share in split.items())

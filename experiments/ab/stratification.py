@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 
 
-def deal(count: int, split: Split, rng: np.random.Generator) -> np.ndarray:
+def assign_stratified(count: int, split: ArmShares, rng: np.random.Generator) -> np.ndarray:
     """Arms for units that stand in order of likeness, so that every run of them is split about as planned."""
     sizes = quotas(count, split)
     # Each arm has one ticket at a random place in each of its equal stretches of the line.
@@ -14,7 +14,7 @@ def deal(count: int, split: Split, rng: np.random.Generator) -> np.ndarray:
     return np.roll(line, rng.integers(count))  # or the ends, where the giants stand, would favour the largest arm
 
 
-def quotas(count: int, split: Split) -> np.ndarray:
+def quotas(count: int, split: ArmShares) -> np.ndarray:
     exact = count * np.array(list(split.values()))
     whole = np.floor(exact + 1e-9).astype(int)
     whole[np.argsort(whole - exact, kind="stable")[: count - whole.sum()]] += 1

@@ -14,22 +14,22 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
-from liftworks.experiments.ab.candidates import Draw, History
+from liftworks.experiments.ab.candidates import Randomization, SalesHistory
 from liftworks.experiments.ab.comparison import ALPHA
-from liftworks.experiments.ab.customer_design import LEAST_IDENTIFIED
+from liftworks.experiments.ab.customer_design import MIN_IDENTIFIED
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.experiments.ab.power import POWER, Sensitivity
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.experiments.ab.switchback_logs import scales_of, weekday_weights
 from liftworks.tables.trials.assignments import COUNTED_FROM
 
-LEAST_PAIRS, LEAST_SHORT_PAIRS = 4, 6  # over all shops: of the usual periods, and of shortened ones
-LEAST_COUNTED = 0.1  # of the orders
+MIN_PAIRS, MIN_SHORT_PAIRS = 4, 6  # over all shops: of the usual periods, and of shortened ones
+MIN_COUNTED = 0.1  # of the orders
 USUAL_WASHOUT = 3  # days, where the log cannot tell
 LATE_RETURNS = 0.1  # the share of orders whose customer may come back only after the washout
 
 
-class Rhythm(NamedTuple):
+class SwitchbackSchedule(NamedTuple):
     period: int  # in days, with the washout
     washout: int
     pairs: int  # at each shop
@@ -38,19 +38,21 @@ class Rhythm(NamedTuple):
 class ByPeriod:
     unit = "periods"
 
-    def __init__(self, history: History, shop_ids: pd.Index, split: Split, start: date, washout: int | None) -> None:
+    def __init__(
+        self, history: SalesHistory, shop_ids: pd.Index, split: ArmShares, start: date, washout: int | None
+    ) -> None:
         self.shop_ids, self._history, self._split, self._given = shop_ids, history.at(shop_ids), split, washout
         self._start = np.datetime64(start)
 
-    def why_not(self, weeks: int) -> str:
+    def unsuitable_reason(self, weeks: int) -> str:
         if len(self._split) != 2 or not math.isclose(*self._split.values()):
             return "a switchback has two equal arms"
-        if self._rhythm(weeks):
+        if self._schedule(weeks):
             return "the washouts would cover nearly all trade; start on another weekday" * (
-                self.counted(weeks) < LEAST_COUNTED
+                self.counted(weeks) < MIN_COUNTED
             )
         washout = self._washout or USUAL_WASHOUT
-        needed = next(length for length in range(weeks, 9999) if self._rhythm(length))
+        needed = next(length for length in range(weeks, 9999) if self._schedule(length))
         why = "customers take long to come back, so " * (self._given is None and washout > USUAL_WASHOUT)
         return f"{why}with a washout of {washout} days it would take {needed} weeks"
 
@@ -58,14 +60,14 @@ class ByPeriod:
         return None if math.isnan(self._detectable(weeks)) else Sensitivity.by_length(self._detectable, weeks, lift)
 
     def counted(self, weeks: int) -> float:
-        period, washout, pairs = self._rhythm(weeks) or (1, 1, 0)
+        period, washout, pairs = self._schedule(weeks) or (1, 1, 0)
         days, weekdays = np.arange(2 * pairs * period), weekday_weights(self._history.orders)
         counted = weekdays[(self._start.astype(int) + days[days % period >= washout]) % 7]
         return float(counted.sum() / weekdays.sum() / weeks)
 
-    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Draw:
+    def draw(self, plan: MenuPlan, rng: np.random.Generator) -> Randomization:
         start = self._start
-        period, washout, pairs = self._rhythm((int((np.datetime64(plan.end) - start).astype(int)) + 1) // 7) or (
+        period, washout, pairs = self._schedule((int((np.datetime64(plan.end) - start).astype(int)) + 1) // 7) or (
             1,
             0,
             0,
@@ -90,28 +92,28 @@ class ByPeriod:
                 "Without customer ids, the log cannot show how soon customers come back. If regulars stock up for "
                 "longer than the washout, the lift will look too good: give --washout DAYS."
             )
-        return Draw(plan, plan.with_menus(rows), rows.drop(columns=COUNTED_FROM), tuple(remarks))
+        return Randomization(plan, plan.with_menus(rows), rows.drop(columns=COUNTED_FROM), tuple(remarks))
 
     @cached_property
     def _washout(self) -> int | None:
         orders = self._history.identified
-        if self._given is not None or len(orders) < LEAST_IDENTIFIED * max(len(self._history.orders), 1):
+        if self._given is not None or len(orders) < MIN_IDENTIFIED * max(len(self._history.orders), 1):
             return self._given
         orders = orders.sort_values("day")
         gaps = (orders.groupby(["customer", "shop"])["day"].shift(-1) - orders["day"]).fillna(0)
         early = orders["day"] <= orders["day"].median()  # the log's end hides the return of the others
         return max(int(gaps[early].quantile(1 - LATE_RETURNS, interpolation="higher")), 1)
 
-    def _rhythm(self, weeks: int) -> Rhythm | None:
+    def _schedule(self, weeks: int) -> SwitchbackSchedule | None:
         """Whole weeks, so that weekdays cancel. A short trial has shorter periods, unless they would mislead."""
         washout = USUAL_WASHOUT if self._washout is None else self._washout
         usual, shops = 7 * max(math.ceil(2 * washout / 7), 1), len(self.shop_ids)
-        if (period := usual) > 7 * weeks // (2 * math.ceil(LEAST_PAIRS / shops)):
-            period = min(usual, 7 * weeks // (2 * math.ceil(LEAST_SHORT_PAIRS / shops)))
+        if (period := usual) > 7 * weeks // (2 * math.ceil(MIN_PAIRS / shops)):
+            period = min(usual, 7 * weeks // (2 * math.ceil(MIN_SHORT_PAIRS / shops)))
             if self._washout is None:
                 washout = (period := min(period, USUAL_WASHOUT)) - 1
         fits = period >= max(2 * washout * (self._washout is not None), 2)
-        return Rhythm(period, washout, 7 * weeks // (2 * period)) if fits else None
+        return SwitchbackSchedule(period, washout, 7 * weeks // (2 * period)) if fits else None
 
     @cached_property
     def _daily(self) -> tuple[np.ndarray, np.ndarray]:
@@ -123,20 +125,20 @@ class ByPeriod:
 
     def _detectable(self, weeks: int) -> float:
         """By the differences between such periods in the history, wherever they might have begun."""
-        if (rhythm := self._rhythm(weeks)) is None:
+        if (schedule := self._schedule(weeks)) is None:
             return math.inf
-        (totals, days), length = self._daily, rhythm.period - rhythm.washout
-        if len(days) < max(14, rhythm.period + 2 * length):
+        (totals, days), length = self._daily, schedule.period - schedule.washout
+        if len(days) < max(14, schedule.period + 2 * length):
             return math.nan
         scales = scales_of(weekday_weights(self._history.orders), days[: len(days) - length + 1], days[length - 1 :])
         sums = (totals[:, length:] - totals[:, :-length]) * scales
-        if rhythm.period % 7 == 0:  # then every period counts the same weekdays
-            sums[:, (days[: sums.shape[1]] - self._start.astype(int) - rhythm.washout) % 7 != 0] = np.nan
-        differences = sums[:, rhythm.period :] - sums[:, : -rhythm.period]
+        if schedule.period % 7 == 0:  # then every period counts the same weekdays
+            sums[:, (days[: sums.shape[1]] - self._start.astype(int) - schedule.washout) % 7 != 0] = np.nan
+        differences = sums[:, schedule.period :] - sums[:, : -schedule.period]
         usable = ~np.isnan(differences[0])
         if not usable.any() or not (variances := np.mean(differences[:, usable] ** 2, axis=1)).any():
             return math.nan
-        pairs = rhythm.pairs * (1 if rhythm.period % 7 == 0 else usable.mean())
+        pairs = schedule.pairs * (1 if schedule.period % 7 == 0 else usable.mean())
         error = math.sqrt(variances.sum() / pairs) / np.nanmean(sums, axis=1).sum()
         # A few large shops leave fewer degrees of freedom in the estimated error than the test takes it to have.
         freedom = max(pairs * variances.sum() ** 2 / np.sum(variances**2) - 1, 1)

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.candidates import ORDERS_DUE
-from liftworks.experiments.ab.order_sums import BEFORE_DAYS, DAY, Placer, TrialLog
+from liftworks.experiments.ab.candidates import MIN_EXPECTED_ORDERS
+from liftworks.experiments.ab.order_sums import BEFORE_DAYS, DAY, TrialLog, UnitOfOrder
 from liftworks.tables import Finding
 from liftworks.tables.cells.labels import some_of
-from liftworks.tables.cells.spellings import index_as_logged
+from liftworks.tables.cells.similar_ids import index_as_logged
 from liftworks.tables.trials.assignments import COUNTED_FROM, Assignment
 from liftworks.tables.trials.shop_log import day_numbers
 from liftworks.tables.trials.units import Units
 
-LEAST_TRADE = 0.15  # of a usual period's; with less, as over a closed weekend, a period is left out with its pair
+MIN_TRADE = 0.15  # of a usual period's; with less, as over a closed weekend, a period is left out with its pair
 
 
 def switchback_units(trial: TrialLog, assignment: Assignment, segments: list[str]) -> Units:
@@ -33,7 +33,7 @@ def switchback_units(trial: TrialLog, assignment: Assignment, segments: list[str
     rows["scale"] = scales_of(weekdays, day_numbers(rows[COUNTED_FROM]), day_numbers(rows["end"]))
     ended = (progress := trial.progress(assignment)) is None or progress.ended
 
-    def placer(some: pd.DataFrame) -> Placer:
+    def placer(some: pd.DataFrame) -> UnitOfOrder:
         shops = log.shop_ids.get_indexer(some["shop_id"]).astype(np.int64) << 32
         firsts, lasts = (shops + day_numbers(some[name]) for name in (COUNTED_FROM, "end"))
         order = np.argsort(firsts)
@@ -50,7 +50,7 @@ def switchback_units(trial: TrialLog, assignment: Assignment, segments: list[str
 
     orders, complete = trial.sums(placer(rows), len(rows))["orders"], in_pairs(ended | (rows["end"] <= log.last_day))
     due = orders.where(complete).groupby(rows["shop_id"]).transform("mean") / rows["scale"]
-    closed = ((orders == 0) & (due >= ORDERS_DUE)) | ~rows["shop_id"].isin(log.shop_ids)
+    closed = ((orders == 0) & (due >= MIN_EXPECTED_ORDERS)) | ~rows["shop_id"].isin(log.shop_ids)
     usable = in_pairs(rows["scale"].notna() & (rows[COUNTED_FROM] >= log.first_day) & ~closed)
     if (periods := rows[complete & usable]).empty:
         periods = rows[:2].assign(scale=0.0)  # too few for any estimate, and the report can still say how long is left
@@ -96,7 +96,7 @@ def scales_of(weekdays: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> np
     running = np.append(0, weekdays.cumsum())
     before, through = (days // 7 * running[7] + running[days % 7] for days in (firsts, lasts + 1))
     trade = (through - before) / (np.mean(through - before) or 1)
-    return 1 / np.where(trade < LEAST_TRADE, np.nan, trade)
+    return 1 / np.where(trade < MIN_TRADE, np.nan, trade)
 
 
 def _check_pairs(rows: pd.DataFrame, assignment: Assignment) -> None:

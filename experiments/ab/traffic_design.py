@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.candidates import too_few
+from liftworks.experiments.ab.candidates import too_few_units_reason
 from liftworks.experiments.ab.design import Design, counts_of, plan_of
-from liftworks.experiments.ab.power import Noise, Sensitivity
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.power import Sensitivity, VarianceModel
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.ids import id_batches
 from liftworks.tables.layout import is_simulated
@@ -20,7 +20,7 @@ from liftworks.tables.trials.ad_events import find_events, read_history
 
 def design_traffic(
     data: Path | str,
-    split: Split,
+    split: ArmShares,
     start: date,
     weeks: int,
     *,
@@ -37,14 +37,14 @@ def design_traffic(
         if events := find_events(data, headers, conventions):
             history, days = read_history(events, headers, conventions)
             ids = history.index.to_series()
-            noise = Noise.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
+            noise = VarianceModel.of_clicks(history["clicks"].to_numpy(), history["displays"].to_numpy(), days / 7)
         else:
             batches = id_batches(data, "raw", heed_consent=False)
             ids = pd.concat([batch.text for batch in batches]).dropna().drop_duplicates()
         simulated = is_simulated(data)
     ids = ids.sort_values(ignore_index=True)
     assignment = pd.DataFrame({"unit_id": ids, "arm": plan.arms_of(ids), "start": plan.start, "end": plan.end})
-    if reason := too_few(counts := counts_of(assignment["arm"], split), "users"):
+    if reason := too_few_units_reason(counts := counts_of(assignment["arm"], split), "users"):
         raise InputError(f"There can be no trial: {reason}. Give more users, or a more even --split.")
     sensitivity = Sensitivity.of(noise, counts, plan.control, weeks, lift) if noise else None
     return Design(plan, "users", {"assignment": assignment}, sensitivity, simulated=simulated)

@@ -12,7 +12,7 @@ from liftworks.experiments.ab.customer_logs import customer_units
 from liftworks.experiments.ab.evaluation import Evaluation, evaluate_units
 from liftworks.experiments.ab.metrics import (
     BASKET_SHIFT,
-    GUARD,
+    GUARDRAIL,
     PRESETS,
     PRIMARY,
     choose_metrics,
@@ -24,7 +24,7 @@ from liftworks.experiments.ab.non_targeting import membership
 from liftworks.experiments.ab.order_sums import TrialLog
 from liftworks.experiments.ab.plan import MENU, MenuPlan, TrialPlan
 from liftworks.experiments.ab.shop_logs import shop_units
-from liftworks.experiments.ab.split import Split
+from liftworks.experiments.ab.split import ArmShares
 from liftworks.experiments.ab.switchback_logs import switchback_units
 from liftworks.tables import Finding
 from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
@@ -35,11 +35,11 @@ from liftworks.tables.trials.ad_events import EventOptions, find_events, read_ev
 from liftworks.tables.trials.assignments import COUNTED_FROM, Assignment, read_assignment
 from liftworks.tables.trials.conversions import WINDOW_DAYS
 from liftworks.tables.trials.shop_log import ShopLog, read_shop_log
-from liftworks.tables.trials.trial_table import Wanted, read_units
+from liftworks.tables.trials.trial_table import WantedColumns, read_units
 from liftworks.tables.trials.units import Progress, Units
 
 _CUSTOMERS = {"customerid", "customer", "userid", "user"}
-_NEEDS = {GUARD: "margins: give --margin", BASKET_SHIFT: "the design's menus"}
+_NEEDS = {GUARDRAIL: "margins: give --margin", BASKET_SHIFT: "the design's menus"}
 
 
 def evaluate_trial(
@@ -51,7 +51,7 @@ def evaluate_trial(
     metrics: Sequence[str] = (),
     lower_is_better: Sequence[str] = (),
     primary: str = "",
-    split: Split | None = None,
+    split: ArmShares | None = None,
     randomised: bool = True,
     segments: Sequence[str] = (),
     empty_is_zero: bool | None = None,
@@ -127,7 +127,9 @@ def evaluate_trial(
                 column for name in presets for column in columns_of(PRESETS[name]) if column not in columns_of(own)
             ]
             in_ratios = columns_of([metric for metric in own if metric.denom])
-            wanted = Wanted(columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero, in_ratios)
+            wanted = WantedColumns(
+                columns_of(own), list(dict.fromkeys(optional)), segments, headers, empty_is_zero, in_ratios
+            )
             units = _with_profit(read_units(data, wanted, conventions), margin)
             natural = "" if preset or own else _likeliest_preset(data, units)
         # The mark may lie above the folder that holds the log's files.

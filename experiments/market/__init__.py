@@ -4,7 +4,7 @@ It shares no formula with the models that it tests. See docs/simulator.md.
 """
 
 from liftworks.experiments.market.behaviours import BEHAVIOURS
-from liftworks.experiments.market.market import Market, Verdict
+from liftworks.experiments.market.market import Market, TrueResult
 from liftworks.experiments.market.tiers import Menu
 
-__all__ = ["BEHAVIOURS", "Market", "Menu", "Verdict"]
+__all__ = ["BEHAVIOURS", "Market", "Menu", "TrueResult"]

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftworks.experiments.market.population import Shop
-from liftworks.experiments.market.tiers import Floats, Tiers
+from liftworks.experiments.market.population import SimulatedShop
+from liftworks.experiments.market.tiers import Floats, TierArrays
 
 
-class Response(NamedTuple):
+class TrueResponse(NamedTuple):
     draw: Floats  # multiplies the chance of an order
     moves: Floats  # given an order, the chance of moving to each tier; the rest keep their intended basket
 
@@ -26,7 +26,7 @@ class Overshoot(NamedTuple):
     alpha: float
     beta: float
 
-    def room(self, shop: Shop, tiers: Tiers) -> Floats:
+    def room(self, shop: SimulatedShop, tiers: TierArrays) -> Floats:
         # Always less than the way to the next threshold, so a basket triggers the tier that it was aimed at.
         return 1 / (1 / (self.span * shop.typical_basket) + 1 / (tiers.ceilings() - tiers.thresholds))
 
@@ -36,20 +36,20 @@ class Overshoot(NamedTuple):
 
 
 class Behaviour(NamedTuple):
-    respond: Callable[[Shop, Tiers, Floats, Floats], Response]
+    respond: Callable[[SimulatedShop, TierArrays, Floats, Floats], TrueResponse]
     overshoot: Overshoot
     noticing: float = 1.0  # the share of visitors who look at the menu at all
     carryover: float = 0.0  # the share of a top-up that the customer takes from their next order at that shop
 
-    def answer(self, shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+    def answer(self, shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
         """`respond`, over those who look and those who do not."""
         draw, moves = self.respond(shop, tiers.in_whole(shop.price), intended, taste)
         if self.noticing == 1:
-            return Response(draw, moves)
+            return TrueResponse(draw, moves)
         overall = 1 + self.noticing * (draw - 1)
-        return Response(overall, moves * self.noticing * draw / overall)
+        return TrueResponse(overall, moves * self.noticing * draw / overall)
 
-    def landings(self, shop: Shop, tiers: Tiers, share: Floats | float) -> Floats:
+    def landings(self, shop: SimulatedShop, tiers: TierArrays, share: Floats | float) -> Floats:
         """Where a basket moved to each tier ends, if it takes this share of the room there."""
         if shop.price:
             return tiers.in_whole(shop.price).thresholds + 0 * np.asarray(share)
@@ -60,7 +60,7 @@ class Behaviour(NamedTuple):
         return np.maximum(1 - self.carryover * top_up / usual_basket, 0.1)
 
 
-def calculating(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+def calculating(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
     """Weighs the extra saving of every tier above against the extra spend, and may skip a tier for a better one.
 
     The saving that they can expect makes them likelier to order.
@@ -74,23 +74,23 @@ def calculating(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Re
     moves = best / (1 + best) * odds**2 / np.maximum((odds**2).sum(axis=0), 1e-300)
     expected_saving = held + (moves * saving).sum(axis=0)
     draw = 1 + 0.16 * shop.category.pull * taste * np.tanh(expected_saving / (0.2 * shop.typical_basket))
-    return Response(draw, moves)
+    return TrueResponse(draw, moves)
 
 
-def nearest(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+def nearest(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
     """Sees only the next tier up, and tops up if it is within a personal reach, which grows with the saving.
 
     They notice the menu at the checkout, so it wins no orders.
     """
     _, gap, saving = _prospects(tiers, intended)
     is_next = (gap > 0) & ((gap > 0).cumsum(axis=0) == 1)
-    keenness = taste * saving / (taste * saving + 0.07 * shop.typical_basket)
-    reach = 0.8 * shop.category.stretch * shop.typical_basket * keenness
+    propensity = taste * saving / (taste * saving + 0.07 * shop.typical_basket)
+    reach = 0.8 * shop.category.stretch * shop.typical_basket * propensity
     within_reach = np.exp(-((gap / np.maximum(reach, 1e-9)) ** 2))  # reaches follow a Rayleigh distribution
-    return Response(np.ones_like(intended), 0.85 * is_next * np.sqrt(keenness) * within_reach)
+    return TrueResponse(np.ones_like(intended), 0.85 * is_next * np.sqrt(propensity) * within_reach)
 
 
-def trimming(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+def trimming(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
     """Treats a threshold as the right amount to spend: tops up to one above, or trims back to the one just below.
 
     A discount that their basket already earns makes them a little likelier to order.
@@ -106,10 +106,10 @@ def trimming(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Respo
 
     odds = top_up + trim
     draw = 1 + 0.12 * shop.category.pull * taste * np.tanh(held / (0.12 * intended))
-    return Response(draw, odds / (1 + odds.sum(axis=0)))
+    return TrueResponse(draw, odds / (1 + odds.sum(axis=0)))
 
 
-def headline(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Response:
+def headline(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
     """Is won by the best advertised rate whatever the basket, and put off by many tiers or by unreachable ones.
 
     They seldom do the sums, and top up only across a short gap.
@@ -125,7 +125,7 @@ def headline(shop: Shop, tiers: Tiers, intended: Floats, taste: Floats) -> Respo
 
     is_short = 1 / (1 + (gap / (0.2 * shop.category.stretch * shop.typical_basket)) ** 4)
     odds = 0.7 * taste * (is_short * np.tanh(saving / (0.1 * shop.typical_basket)))
-    return Response(draw, odds / (1 + odds.sum(axis=0)))
+    return TrueResponse(draw, odds / (1 + odds.sum(axis=0)))
 
 
 BEHAVIOURS: Mapping[str, Behaviour] = {
@@ -136,7 +136,7 @@ BEHAVIOURS: Mapping[str, Behaviour] = {
 }
 
 
-def _prospects(tiers: Tiers, intended: Floats) -> tuple[Floats, Floats, Floats]:
+def _prospects(tiers: TierArrays, intended: Floats) -> tuple[Floats, Floats, Floats]:
     """The discount that a basket already earns, then the gap up to each tier and the extra saving there.
 
     Gap and saving are zero for a tier that the basket has reached.

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from liftworks.experiments.market.behaviours import Behaviour
-from liftworks.experiments.market.population import SPENDS, TASTES, Customers, Shop
-from liftworks.experiments.market.tiers import MIN_GAP, Floats, Ints, Tiers, max_discount
+from liftworks.experiments.market.population import SPENDS, TASTES, Customers, SimulatedShop
+from liftworks.experiments.market.tiers import MIN_GAP, Floats, Ints, TierArrays, max_discount
 
 SEASON_WEEKS = 9
 TIER_COUNT_SHARES = (0.12, 0.25, 0.3, 0.23, 0.1)  # of menus with none to four tiers
@@ -24,7 +24,7 @@ class Season(NamedTuple):
     slowness: float = 0.0  # how far the order rate falls short of an ordinary week's, in standard deviations
 
 
-class Visits(NamedTuple):
+class SampledVisits(NamedTuple):
     """One entry a visit in each array. Money is in steps, and NaN where there was no order."""
 
     day: Ints
@@ -39,7 +39,7 @@ def draw_season(week: int, confounded: bool, rng: np.random.Generator) -> Season
     return Season(order_rate=1 - swing * slowness, basket_size=rng.uniform(0.97, 1.03), slowness=slowness)
 
 
-def guess_menu(shop: Shop, worry: float, rng: np.random.Generator) -> Tiers:
+def guess_menu(shop: SimulatedShop, worry: float, rng: np.random.Generator) -> TierArrays:
     """A seller's legal menu, drawn with no knowledge of the customers. `worry` deepens the discounts."""
     count = rng.choice(len(TIER_COUNT_SHARES), p=TIER_COUNT_SHARES)
     guesses = np.sort(shop.typical_basket * np.geomspace(0.6, 3, 100)[rng.integers(100, size=count)])
@@ -51,21 +51,21 @@ def guess_menu(shop: Shop, worry: float, rng: np.random.Generator) -> Tiers:
     for tier in range(count):
         if not kept or (thresholds[tier] - thresholds[kept[-1]] >= MIN_GAP and discounts[tier] > discounts[kept[-1]]):
             kept.append(tier)
-    return Tiers(thresholds[kept], discounts[kept])
+    return TierArrays(thresholds[kept], discounts[kept])
 
 
-def round_menu(shop: Shop, worry: float, rng: np.random.Generator) -> Tiers:
+def round_menu(shop: SimulatedShop, worry: float, rng: np.random.Generator) -> TierArrays:
     """What a seller prints once and keeps: a round threshold near the typical basket, and sometimes one more."""
     thresholds = 5 * np.ceil(shop.typical_basket * rng.uniform([0.8, 1.7], [1.5, 2.3]) / 5).astype(int)
     discounts = np.ceil(thresholds * np.sort(rng.uniform(0.05, 0.15, 2)) * np.exp(worry / 4)).astype(int)
-    count = 1 + (rng.random() < 0.4 and Tiers(thresholds, discounts).is_legal())
-    return Tiers(thresholds[:count], discounts[:count])
+    count = 1 + (rng.random() < 0.4 and TierArrays(thresholds, discounts).is_legal())
+    return TierArrays(thresholds[:count], discounts[:count])
 
 
 class Sellers(NamedTuple):
     """How a market's sellers set their menus."""
 
-    choose: Callable[[Shop, float, np.random.Generator], Tiers]
+    choose: Callable[[SimulatedShop, float, np.random.Generator], TierArrays]
     change_chance: float  # in a week
     pause: Container[int] = ()  # weeks with no campaign, after which they choose again
 
@@ -79,15 +79,15 @@ SELLERS: Mapping[str, Sellers] = {
 
 
 def sample_visits(
-    shop: Shop,
+    shop: SimulatedShop,
     customers: Customers,
     behaviour: Behaviour,
-    menus: Sequence[Tiers],
+    menus: Sequence[TierArrays],
     seen: Callable[[Ints, Ints], Ints],
     season: Season,
     stocks: Floats,
     rng: np.random.Generator,
-) -> Visits:
+) -> SampledVisits:
     """One shop's week. `seen` tells from the days and customers of visits which of the menus each sees.
 
     `stocks` has what each customer added to their last order there, and is brought up to date.
@@ -117,4 +117,4 @@ def sample_visits(
         basket[now] = np.where(ordered, bought, np.nan)
         discount[now] = np.where(ordered, tiers.payout(bought), np.nan)
         stocks[who[ordered]] = np.maximum(bought - intended, 0)[ordered]
-    return Visits(day, customer, basket, discount)
+    return SampledVisits(day, customer, basket, discount)

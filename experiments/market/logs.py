@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from liftworks.experiments.market.history import Visits
-from liftworks.experiments.market.population import Customers, Shop, coordinates
-from liftworks.experiments.market.tiers import Ints, Tiers
+from liftworks.experiments.market.history import SampledVisits
+from liftworks.experiments.market.population import Customers, SimulatedShop, coordinates
+from liftworks.experiments.market.tiers import Ints, TierArrays
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE, arm_spells, checked_range, parted
 from liftworks.tables.market.spells import spells
 
@@ -20,22 +20,22 @@ class Spell(NamedTuple):
     """Some days of a week on which a menu is shown: to everyone, or to one arm of the customers."""
 
     days: range  # from Monday
-    menu: Tiers
+    menu: TierArrays
     arm: str | None = None
     hash_range: str | None = None
 
 
 class ShopWeek(NamedTuple):
-    shop: Shop
+    shop: SimulatedShop
     week: int
     spells: tuple[Spell, ...]  # those for everyone first, in order and without gaps
 
     @classmethod
-    def showing(cls, shop: Shop, week: int, menu: Tiers) -> "ShopWeek":
+    def showing(cls, shop: SimulatedShop, week: int, menu: TierArrays) -> "ShopWeek":
         return cls(shop, week, (Spell(range(7), menu),))
 
     @property
-    def menu(self) -> Tiers:
+    def menu(self) -> TierArrays:
         """The shop's own, on Sunday."""
         return [spell.menu for spell in self.spells if not spell.hash_range][-1]
 
@@ -49,7 +49,7 @@ class ShopWeek(NamedTuple):
         return seen
 
 
-def visits_table(weeks: Sequence[ShopWeek], visits: Sequence[Visits], currency: int) -> pd.DataFrame:
+def visits_table(weeks: Sequence[ShopWeek], visits: Sequence[SampledVisits], currency: int) -> pd.DataFrame:
     counts = [len(week.day) for week in visits]
     day, customer, basket, discount = map(np.concatenate, zip(*visits, strict=True))
     # Rounding down never lifts a basket over a threshold that it fell short of.
@@ -93,12 +93,12 @@ def weekly_spells(
             begins, stop = (start - first).days, (end - first).days + 1
             for monday in range(begins - begins % 7, stop, 7):
                 days = range(max(begins - monday, 0), min(stop - monday, 7))
-                spell = Spell(days, Tiers.from_menu(menu, step), names.get(hash_range), hash_range)
+                spell = Spell(days, TierArrays.from_menu(menu, step), names.get(hash_range), hash_range)
                 found[shop_id, weeks[monday // 7]].append(spell)
     return found
 
 
-def shops_table(shops: Sequence[Shop]) -> pd.DataFrame:
+def shops_table(shops: Sequence[SimulatedShop]) -> pd.DataFrame:
     city = np.array([shop.city for shop in shops])
     lat, lon = coordinates(city, np.array([shop.position for shop in shops]))
     return pd.DataFrame(

@@ -13,15 +13,15 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.market import logs
 from liftworks.experiments.market.behaviours import BEHAVIOURS
+from liftworks.experiments.market.ground_truth import expected_week
 from liftworks.experiments.market.history import SELLERS, draw_season, sample_visits
 from liftworks.experiments.market.optimum import best_tiers
-from liftworks.experiments.market.population import Shop, draw_customers, draw_shop, with_regulars
-from liftworks.experiments.market.tiers import Menu, Tiers
-from liftworks.experiments.market.truth import expected_week
+from liftworks.experiments.market.population import SimulatedShop, draw_customers, draw_shop, with_regulars
+from liftworks.experiments.market.tiers import Menu, TierArrays
 from liftworks.files import staged
 
 
-class Verdict(NamedTuple):
+class TrueResult(NamedTuple):
     """How menus truly fare. Each lift is a share of the current menus' net GMV."""
 
     lift: float
@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
     profit: float  # its change, at the shops' own margins, as a share of the current menus' profit
 
 
-class Stream(IntEnum):
+class RandomStream(IntEnum):
     """Every shop and week has random numbers of its own, so that adding weeks leaves the earlier ones unchanged."""
 
     CUSTOMERS = 1
@@ -97,10 +97,12 @@ class Market:
 
         self._step_cents = 100 * currency
         self._behaviour = BEHAVIOURS[behaviour]._replace(noticing=noticing, carryover=carryover)
-        self._customers = draw_customers(shops, self._rng(Stream.CUSTOMERS))
-        self._seasons = [draw_season(week, confounded, self._rng(Stream.SEASON, week=week)) for week in range(weeks)]
+        self._customers = draw_customers(shops, self._rng(RandomStream.CUSTOMERS))
+        self._seasons = [
+            draw_season(week, confounded, self._rng(RandomStream.SEASON, week=week)) for week in range(weeks)
+        ]
         drawn = (
-            draw_shop(number, self._customers, visits_per_week, self._rng(Stream.SHOP, number))
+            draw_shop(number, self._customers, visits_per_week, self._rng(RandomStream.SHOP, number))
             for number in range(1, shops + 1)
         )
         self._shops = {shop.id: self._fitted_out(shop) for shop in drawn if shop.opening_week < weeks}
@@ -122,7 +124,7 @@ class Market:
         sampled, stocks = [], {shop_id: np.zeros(len(self._customers.age)) for shop_id in self._shops}
         for row in weeks:
             shop, week, spells = row
-            rng, menus = self._rng(Stream.VISITS, shop.number, week), [spell.menu for spell in spells]
+            rng, menus = self._rng(RandomStream.VISITS, shop.number, week), [spell.menu for spell in spells]
             setting = self._behaviour, menus, row.spells_seen, self._seasons[week], stocks[shop.id]
             sampled.append(sample_visits(shop, self._customers, *setting, rng))
         visits = logs.visits_table(weeks, sampled, self.currency)
@@ -169,7 +171,7 @@ class Market:
 
     def true_week(self, shop_id: str, menu: Menu) -> tuple[float, float]:
         """Expected net GMV and discount cost in an ordinary week, in units. The menu need not be legal."""
-        batch = Tiers.from_menu(menu, self._step_cents).as_column()
+        batch = TierArrays.from_menu(menu, self._step_cents).as_column()
         net_gmv, cost = expected_week(self._shop(shop_id), self._behaviour, batch)
         return net_gmv.item() * self.currency, cost.item() * self.currency
 
@@ -181,7 +183,7 @@ class Market:
             self._best_menus[shop_id] = best.to_menu(self._step_cents)
         return self._best_menus[shop_id]
 
-    def judge(self, menus: Mapping[str, Menu]) -> Verdict:
+    def judge(self, menus: Mapping[str, Menu]) -> TrueResult:
         """Compare `menus` with the current and the best ones. A shop that is left out keeps its current menu."""
         proposed = {shop_id: self.true_week(shop_id, menu)[0] for shop_id, menu in menus.items()}
         current = {shop_id: self.true_week(shop_id, self.current_menu(shop_id))[0] for shop_id in self._shops}
@@ -190,7 +192,7 @@ class Market:
 
         lift, best_lift = (sum(values.values()) / sum(current.values()) - 1 for values in (proposed, best))
         lifts = {shop_id: proposed[shop_id] / current[shop_id] - 1 for shop_id in current}
-        return Verdict(
+        return TrueResult(
             lift=lift,
             best_lift=best_lift,
             captured=lift / best_lift if best_lift > 0 else math.nan,
@@ -209,29 +211,29 @@ class Market:
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def _run_campaigns(self, shop: Shop) -> Iterator[logs.ShopWeek]:
+    def _run_campaigns(self, shop: SimulatedShop) -> Iterator[logs.ShopWeek]:
         sellers, menu = SELLERS[self.sellers], None
         for week in range(shop.opening_week, self.weeks):
-            rng = self._rng(Stream.SELLER, shop.number, week)
+            rng = self._rng(RandomStream.SELLER, shop.number, week)
             if week in sellers.pause:
                 menu = None
             elif menu is None or rng.random() < sellers.change_chance:
                 worry = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
                 menu = sellers.choose(shop, worry, rng)
-            yield logs.ShopWeek.showing(shop, week, Tiers.from_menu((), 1) if menu is None else menu)
+            yield logs.ShopWeek.showing(shop, week, TierArrays.from_menu((), 1) if menu is None else menu)
 
-    def _fitted_out(self, shop: Shop) -> Shop:
+    def _fitted_out(self, shop: SimulatedShop) -> SimulatedShop:
         if self.carryover:
             shop = with_regulars(shop, self._customers)
         if self.fixed_prices:
-            price = shop.typical_basket * self._rng(Stream.PRICE, shop.number).uniform(0.15, 0.45)
+            price = shop.typical_basket * self._rng(RandomStream.PRICE, shop.number).uniform(0.15, 0.45)
             shop = replace(shop, price=round(4 * price) / 4)  # quarters are exact in floating point
         return shop
 
-    def _shop(self, shop_id: str) -> Shop:
+    def _shop(self, shop_id: str) -> SimulatedShop:
         if shop_id not in self._shops:
             raise InputError(f"This market has no shop {shop_id!r}. Use one of its shop_ids, such as 'shop-001'.")
         return self._shops[shop_id]
 
-    def _rng(self, stream: Stream, shop: int = 0, week: int = 0) -> np.random.Generator:
+    def _rng(self, stream: RandomStream, shop: int = 0, week: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, shop, week])

@@ -7,9 +7,9 @@ from itertools import combinations, product
 import numpy as np
 from scipy.stats import qmc
 
-from liftworks.experiments.market.tiers import MAX_PERCENT, MAX_TIERS, Floats, Ints, Tiers, max_discount
+from liftworks.experiments.market.tiers import MAX_PERCENT, MAX_TIERS, Floats, Ints, TierArrays, max_discount
 
-Value = Callable[[Tiers], Floats]
+Value = Callable[[TierArrays], Floats]
 
 SCREENED = 256
 STARTS = 4
@@ -17,16 +17,16 @@ MOVES_PER_STRIDE = 20  # without a limit, a harmful top tier would retreat upwar
 STRIDES = ((8, 2), (3, 1), (1, 1))  # steps of threshold and of discount, from coarse to fine
 
 
-def best_tiers(value: Value, typical_basket: float) -> Tiers:
+def best_tiers(value: Value, typical_basket: float) -> TierArrays:
     """The best menu found of any legal length. `value` scores a batch of menus, as arrays of (tiers, menus)."""
     # Menus here are arrays of (threshold or discount, tiers, menus).
     finalists = [np.zeros((2, 0, 1), dtype=np.int64)]
     for length in range(1, MAX_TIERS + 1):
         menus = _scatter(length, typical_basket)
-        starts = np.argsort(-value(Tiers(*menus)))[:STARTS]
+        starts = np.argsort(-value(TierArrays(*menus)))[:STARTS]
         finalists += [_climb(value, menus[..., [start]]) for start in starts]
-    best = max(finalists, key=lambda menu: value(Tiers(*menu))[0])
-    return Tiers(*best[..., 0])
+    best = max(finalists, key=lambda menu: value(TierArrays(*menu))[0])
+    return TierArrays(*best[..., 0])
 
 
 def _scatter(length: int, typical_basket: float) -> Ints:
@@ -38,12 +38,12 @@ def _scatter(length: int, typical_basket: float) -> Ints:
 
 
 def _climb(value: Value, menu: Ints) -> Ints:
-    height = value(Tiers(*menu))[0]
+    height = value(TierArrays(*menu))[0]
     for stride in STRIDES:
         moves = _moves(menu.shape[1]) * np.array(stride)[:, None, None]
         for _ in range(MOVES_PER_STRIDE):
             neighbours = _legal(menu + moves)
-            heights = value(Tiers(*neighbours))
+            heights = value(TierArrays(*neighbours))
             if heights.max() <= height:
                 break
             menu, height = neighbours[..., [heights.argmax()]], heights.max()
@@ -53,7 +53,7 @@ def _climb(value: Value, menu: Ints) -> Ints:
 def _legal(menus: Ints) -> Ints:
     # Capping discounts, rather than dropping the menu, lets a climb slide along the highest rate.
     capped = np.array([menus[0], np.minimum(menus[1], max_discount(menus[0]))])
-    return capped[..., Tiers(*capped).is_legal()]
+    return capped[..., TierArrays(*capped).is_legal()]
 
 
 @cache

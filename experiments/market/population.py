@@ -77,7 +77,7 @@ class Baskets:
 
 
 @dataclass(frozen=True)
-class Shop:
+class SimulatedShop:
     number: int
     city: int
     position: Floats
@@ -116,7 +116,7 @@ def draw_customers(shops: int, rng: np.random.Generator) -> Customers:
     )
 
 
-def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np.random.Generator) -> Shop:
+def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np.random.Generator) -> SimulatedShop:
     """Draw the shop of this number, counted from one. Every 12th is small, and every 25th opens late."""
     category = CATEGORIES[rng.integers(len(CATEGORIES))]
     typical_basket = category.basket * rng.uniform(0.85, 1.15)
@@ -130,7 +130,7 @@ def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np
     visit_shares = customers.activity[neighbours] * np.exp(-distance / TRAVEL_KM)
     visit_shares /= visit_shares.sum()
 
-    return Shop(
+    return SimulatedShop(
         number=number,
         city=city,
         position=position,
@@ -148,7 +148,7 @@ def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np
     )
 
 
-def with_regulars(shop: Shop, customers: Customers) -> Shop:
+def with_regulars(shop: SimulatedShop, customers: Customers) -> SimulatedShop:
     """The shop with only its likeliest visitors, who then order about once a month."""
     keen = np.argsort(-shop.visit_shares)[: math.ceil(shop.traffic)]
     neighbours, shares = shop.neighbours[keen], shop.visit_shares[keen] / shop.visit_shares[keen].sum()

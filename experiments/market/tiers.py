@@ -22,7 +22,7 @@ MIN_GAP = 5
 MAX_PERCENT = 30
 
 
-class Tiers(NamedTuple):
+class TierArrays(NamedTuple):
     """A menu in steps. The first axis runs over its tiers; further axes hold other menus of the same length."""
 
     thresholds: NDArray
@@ -42,13 +42,13 @@ class Tiers(NamedTuple):
         pairs = zip(self.thresholds, self.discounts, strict=True)
         return tuple((round(threshold * step_cents), round(discount * step_cents)) for threshold, discount in pairs)
 
-    def as_column(self) -> "Tiers":
+    def as_column(self) -> "TierArrays":
         """Add a last axis, so that the tiers broadcast against a row of baskets."""
-        return Tiers(self.thresholds[..., None], self.discounts[..., None])
+        return TierArrays(self.thresholds[..., None], self.discounts[..., None])
 
-    def in_whole(self, price: float) -> "Tiers":
+    def in_whole(self, price: float) -> "TierArrays":
         """The tiers as they are to someone who can only buy whole items at this price. Zero is any amount."""
-        return Tiers(np.ceil(self.thresholds / price) * price, self.discounts) if price else self
+        return TierArrays(np.ceil(self.thresholds / price) * price, self.discounts) if price else self
 
     def payout(self, baskets: Floats) -> Floats:
         """The discount on each basket: that of the highest tier that it reaches."""

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from liftworks.flows.ab.checks import unused
+from liftworks.flows.ab.checks import next_free_folder
 from liftworks.flows.ab.design import design
 from liftworks.flows.ab.evaluate import evaluate
-from liftworks.flows.retrain import retrain
-from liftworks.tasks.telling import Outcome
+from liftworks.flows.campaigns.retrain import retrain
+from liftworks.tasks.reporting import Outcome
 
 WEEKS = 8
 
@@ -17,9 +17,9 @@ def try_the_menus(market: dict[str, Any], data: Path, folder: Path, model: str, 
 
     `market` holds the settings of the simulated market whose log is in `data`, and `folder` its menus.csv.
     """
-    from liftworks.tasks.simulated_trial import run_weeks
+    from liftworks.tasks.ab.simulation import run_weeks
 
-    trial = unused(folder / "trial")
+    trial = next_free_folder(folder / "trial")
     designed = design(str(data), str(folder / "menus.csv"), weeks=WEEKS, out=str(trial), seed=seed)
     later, truth = run_weeks(market, WEEKS, trial)
     results = evaluate(str(later), out=str(trial), assignment=str(trial / "assignment.csv"))

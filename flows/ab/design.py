@@ -6,20 +6,20 @@ from typing import Any
 
 from prefect import flow
 
-from liftworks.addresses import located
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.flows import checks
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
-from liftworks.flows.ab.checks import input_path, unused
+from liftworks.flows.ab.checks import input_path, next_free_folder
 from liftworks.flows.entry import tidied
 from liftworks.menus.request import Request
 from liftworks.tables.sheets.headers import parse_mapping
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
+from liftworks.urls import path_or_url
 
-USUAL_WEEKS, MOST_WEEKS = 4, 104
+USUAL_WEEKS, MAX_WEEKS = 4, 104
 
 
 @flow(name="design")
@@ -50,8 +50,8 @@ def design(
 ) -> Outcome:
     """Assign shops, customers, periods or users to arms, and say what the trial can detect."""
     folder, first_day = checks.output_folder(out, sample=not data), _day(start)
-    checks.whole_number("weeks", USUAL_WEEKS if weeks is None else weeks, 1, MOST_WEEKS)
-    checks.whole_number("washout", washout or 0, 0, 7 * MOST_WEEKS)
+    checks.whole_number("weeks", USUAL_WEEKS if weeks is None else weeks, 1, MAX_WEEKS)
+    checks.whole_number("washout", washout or 0, 0, 7 * MAX_WEEKS)
     request = Request(objective="gmv", budget=budget, max_rate=max_rate)
     checks.model_and_seed("", seed)
     if lift is not None and not 0 < abs(lift) <= 1:
@@ -72,36 +72,39 @@ def design(
     if budget is not None and not learn:
         raise InputError("--budget goes with --learn. For given menus, set it when you recommend them.")
     from liftworks.experiments.ab import simulated
-    from liftworks.experiments.ab.menu_design import Options
+    from liftworks.experiments.ab.menu_design import DesignOptions
     from liftworks.tables import Conventions
     from liftworks.tables.market.ranked_menus import check_not_simulated, read_ranked_menus
-    from liftworks.tasks import results, trial_design
-    from liftworks.tasks.data import prepare_data
+    from liftworks.tasks import results
+    from liftworks.tasks.ab import trial_design
+    from liftworks.tasks.campaigns.data import prepare_data
 
     conventions = Conventions(dates, decimal, time_zone, encoding, answers)
     if traffic and first_day:
         reading = {"headers": parse_mapping(columns), "conventions": conventions, "weeks": weeks or USUAL_WEEKS}
         return trial_design.write_design(
-            trial_design.split_traffic(located(data), first_day, options | reading), folder, []
+            trial_design.split_traffic(path_or_url(data), first_day, options | reading), folder, []
         )
-    settings = Options(**options, by=by, vary=vary or learn, learning=learn, washout=washout)
+    settings = DesignOptions(**options, by=by, vary=vary or learn, learning=learn, washout=washout)
     with workspace() as scratch:
-        source, table = (located(data), None) if data else simulated.write_history(scratch)
-        _spare_the_history(source, folder)
+        source, table = (path_or_url(data), None) if data else simulated.write_history(scratch)
+        _refuse_to_overwrite_history(source, folder)
         prepared, more = prepare_data(str(source), columns or [], scratch, conventions), list[str]()
         results.check_store()
         if learn:
-            _spare_an_earlier_design(folder if data else unused(folder))
-            from liftworks.flows.train import model_of
-            from liftworks.tasks.sellers import take_in_adoptions
+            _refuse_to_overwrite_design(folder if data else next_free_folder(folder))
+            from liftworks.flows.campaigns.train import model_of
+            from liftworks.tasks.campaigns.sellers import apply_adoptions
 
-            amended = take_in_adoptions(prepared)
-            ranked, *more = trial_design.choose_lessons(amended, model_of(amended, seed), settings, request, budget)
+            amended = apply_adoptions(prepared)
+            ranked, *more = trial_design.choose_learning_menus(
+                amended, model_of(amended, seed), settings, request, budget
+            )
         else:
             ranked = read_ranked_menus(file := input_path(menus) or table or Path())
             check_not_simulated(file, prepared.open())
         designed = trial_design.design_trial(prepared, ranked, first_day, settings)
-    return trial_design.write_design(designed, folder if data else unused(folder), more)
+    return trial_design.write_design(designed, folder if data else next_free_folder(folder), more)
 
 
 def _day(start: str) -> date | None:
@@ -114,12 +117,12 @@ def _day(start: str) -> date | None:
     return day
 
 
-def _spare_the_history(data: Path | str, folder: Path) -> None:
+def _refuse_to_overwrite_history(data: Path | str, folder: Path) -> None:
     if folder.resolve() == Path(data).resolve():
         raise InputError(f"The trial's campaigns.csv would replace the history in {data}. Choose another --out.")
 
 
-def _spare_an_earlier_design(folder: Path) -> None:
+def _refuse_to_overwrite_design(folder: Path) -> None:
     """Before any training. Every file is checked as the design is written."""
     from liftworks.experiments.ab.plan import FILE
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from prefect import flow
 
-from liftworks.addresses import located, name_of
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.flows import checks
@@ -15,8 +14,9 @@ from liftworks.flows.ab.checks import input_path
 from liftworks.flows.entry import tidied
 from liftworks.menus.request import Request
 from liftworks.tables.sheets.headers import parse_mapping
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
+from liftworks.urls import name_of, path_or_url
 
 
 @flow(name="evaluate")
@@ -75,10 +75,10 @@ def evaluate(
     }
     from liftworks.experiments.ab import simulated
     from liftworks.tables.trials.units import Progress
-    from liftworks.tasks import trial_evaluation
+    from liftworks.tasks.ab import trial_evaluation
 
     with workspace() as scratch:
-        source, options["progress"] = located(data), progress and Progress(*progress)
+        source, options["progress"] = path_or_url(data), progress and Progress(*progress)
         if not data:
             source, options["assignment"] = simulated.write_trial(scratch)
         evaluation = trial_evaluation.compare_arms(source, options)

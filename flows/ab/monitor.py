@@ -11,7 +11,7 @@ from liftworks.errors import InputError, NotBegunError
 from liftworks.flows import parameters as p
 from liftworks.flows.ab import parameters as ab
 from liftworks.flows.ab.evaluate import evaluate
-from liftworks.flows.entry import ended, tidied
+from liftworks.flows.entry import end_run, tidied
 
 HARM_EVENT = "liftworks.trial.harm"
 
@@ -23,9 +23,9 @@ def monitor(
 ) -> State:
     """Evaluate a running trial, by tests that hold at any look. The run's state is named after the decision."""
     if not (data and trial):
-        return ended("Waiting", "Set this deployment's data and trial: the log, and the folder that a design wrote.")
+        return end_run("Waiting", "Set this deployment's data and trial: the log, and the folder that a design wrote.")
     from liftworks.experiments.ab.plan import FILE, TrialPlan
-    from liftworks.tasks.trial_evaluation import Decided
+    from liftworks.tasks.ab.trial_evaluation import TrialOutcome
 
     if (plan := TrialPlan.load(folder := Path(trial).expanduser())) is None:
         raise InputError(f"{folder.absolute()} has no {FILE}. Give the folder that `liftworks ab design` wrote.")
@@ -36,9 +36,9 @@ def monitor(
     except NotBegunError:
         if (date.today() - date.fromisoformat(plan.start)).days > 1:  # then the export has stalled
             raise
-        return ended("Waiting", f"The trial starts on {plan.start}, and the log has none of its days yet.")
-    assert isinstance(outcome, Decided)
+        return end_run("Waiting", f"The trial starts on {plan.start}, and the log has none of its days yet.")
+    assert isinstance(outcome, TrialOutcome)
     if outcome.decision.harm:
         resource = {"prefect.resource.id": f"liftworks.trial.{plan.start}", "prefect.resource.name": str(folder)}
         emit_event(HARM_EVENT, resource, payload={"decision": str(outcome.decision)})
-    return ended("Harm" if outcome.decision.harm else outcome.decision.action.capitalize(), str(outcome.decision))
+    return end_run("Harm" if outcome.decision.harm else outcome.decision.action.capitalize(), str(outcome.decision))

@@ -5,12 +5,12 @@ from typing import Any
 
 from liftworks.flows.audience.match import match
 from liftworks.flows.audience.screen import screen
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 
 
 def demo_audience(market: dict[str, Any], folder: Path) -> Outcome:
     """Match a simulated publisher and advertiser over TLS, screen the publisher's users, and check the verdicts."""
-    from liftworks.tasks.audience import judge_screening, sample_lists
+    from liftworks.tasks.audience.screening import judge_screening, sample_lists
 
     data, audience = folder / "simulated-ads", folder / "audience"
     users, targeting, non_targeting = sample_lists(data, market)

@@ -12,7 +12,7 @@ from liftworks.flows.entry import tidied
 from liftworks.flows.parameters import OutFolder
 from liftworks.jobs.audiences import checked
 from liftworks.registry.names import check_name
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
 
@@ -44,15 +44,15 @@ def match(
     if matcher and not peer:
         raise InputError("--matcher needs --peer. With both sides' files, --protocol matcher starts a matcher here.")
     usual = check_name(name or _named_after(peer, (targeting or non_targeting) if publisher else "simulated"))
-    from liftworks.tasks import audience, matching
+    from liftworks.tasks.audience import matching, screening
 
     with workspace() as scratch:
-        lists = (publisher, targeting, non_targeting) if publisher else audience.sample_lists(scratch)
+        lists = (publisher, targeting, non_targeting) if publisher else screening.sample_lists(scratch)
         users, origin = matching.sources_of(*lists, peer)
         matching.check_registry(name, users)
         report = matching.match_lists(*lists, [each for each in (peer, matcher) if each], folder, choices)
         if publisher and not name:
-            name = matching.default_name(usual, origin, users, folder, report)
+            name = matching.default_audience_name(usual, origin, users, folder, report)
     return matching.register_audience(name or usual, folder, report)
 
 

@@ -8,7 +8,7 @@ from liftworks.errors import InputError
 from liftworks.flows import checks
 from liftworks.flows.audience import parameters as p
 from liftworks.flows.entry import tidied
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
 
@@ -21,7 +21,7 @@ def screen(
     file = checks.output_file(out, sample=not audience)
     if bool(audience.strip()) != bool(users.strip()):
         raise InputError("Give both the folder that a match wrote and a file of ids.")
-    from liftworks.tasks.audience import sample_audience, screen_users
+    from liftworks.tasks.audience.screening import sample_audience, screen_users
 
     if audience.strip():
         return screen_users(checks.output_path(audience), Path(users).expanduser(), file, rule)

@@ -17,9 +17,9 @@ def model_name(publisher: str, advertiser: str, peer: str, model: str, *, new: b
     if model or not publisher:
         return check_name(model or SAMPLE_MODEL)
     from liftworks.jobs.ctr_jobs import Parties
-    from liftworks.tasks.ctr import default_name
+    from liftworks.tasks.ctr.training import default_model_name
 
-    return default_name(Parties(publisher, advertiser, peer), new)
+    return default_model_name(Parties(publisher, advertiser, peer), new)
 
 
 def config_of(parameters: Mapping[str, Any]) -> Config:

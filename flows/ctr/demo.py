@@ -6,7 +6,7 @@ from typing import Any
 from liftworks.flows.ab.evaluate import evaluate
 from liftworks.flows.ctr.predict import predict
 from liftworks.flows.ctr.train import train
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 
 MODEL = "feddnn-simulated"
 DAYS, EPOCHS = 4, 2  # few, since every row is encrypted
@@ -16,7 +16,7 @@ def demo_clicks(settings: dict[str, Any], folder: Path) -> Outcome:
     """Call it within a flow, after `demo_audience` with the same market and folder, whose filters it screens by."""
     from liftworks.experiments.ads import AdMarket
     from liftworks.experiments.ads.serving import CONTROL
-    from liftworks.tasks.ctr_simulation import screen_visits, serve_ads, simulate_log
+    from liftworks.tasks.ctr.simulation import screen_visits, serve_ads, simulate_log
 
     market, audience, out = AdMarket(days=DAYS, **settings), folder / "audience", folder / "clicks"
     files = simulate_log(market, out)

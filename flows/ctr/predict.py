@@ -7,7 +7,7 @@ from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
 from liftworks.flows.ctr.train import train
 from liftworks.flows.entry import tidied
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
 
@@ -27,10 +27,12 @@ def predict(
         output_file(out, sample=not publisher),
     )
     from liftworks.registry import feddnn
-    from liftworks.tasks import ctr
+    from liftworks.tasks.ctr import training
 
     if name == checks.SAMPLE_MODEL and feddnn.champion_if_any(name) is None:
         train()
     version = feddnn.champion(name)
     with workspace() as scratch:
-        return ctr.predict_rows(ctr.parties_of(publisher, advertiser, peer, scratch), version, file, max_leakage)
+        return training.predict_rows(
+            training.parties_of(publisher, advertiser, peer, scratch), version, file, max_leakage
+        )

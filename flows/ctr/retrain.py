@@ -8,9 +8,9 @@ from liftworks.flows.checks import whole_number
 from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
 from liftworks.flows.ctr.train import train
-from liftworks.flows.entry import ended, is_scheduled, tidied
+from liftworks.flows.entry import end_run, is_scheduled, tidied
 from liftworks.flows.parameters import HoldoutDays
-from liftworks.tasks.telling import Outcome, labelled, paragraphs, publish, say
+from liftworks.tasks.reporting import Outcome, labelled, paragraphs, publish, say
 from liftworks.tasks.workspace import workspace
 
 if TYPE_CHECKING:
@@ -29,42 +29,44 @@ def retrain(
 ) -> Outcome:
     """Train a challenger with the champion's settings if there are new days, and promote it only if it does better."""
     if not (publisher or advertiser) and is_scheduled():
-        return ended("Waiting", "Set this deployment's publisher and advertiser, under Edit: the two parties' tables.")
+        return end_run(
+            "Waiting", "Set this deployment's publisher and advertiser, under Edit: the two parties' tables."
+        )
     whole_number("holdout-days", holdout_days, 1, 365)
     name = checks.model_name(publisher, advertiser, peer, model)
     from liftworks.registry import feddnn, versions
-    from liftworks.tasks import ctr_retraining
-    from liftworks.tasks.ctr import parties_of
+    from liftworks.tasks.ctr import retraining
+    from liftworks.tasks.ctr.training import parties_of
 
     with workspace() as scratch:
         parties, champion = parties_of(publisher, advertiser, peer, scratch), feddnn.champion_if_any(name)
-        versions.check_successor(name, parties.simulated)
+        versions.check_can_replace_champion(name, parties.simulated)
         if champion is None or champion.simulated != parties.simulated:
             say(f"{name} has no champion to beat, so the first is trained with the default settings.")
             return train(publisher, advertiser, name, peer=peer)
         if publisher:
-            ctr_retraining.check_market(parties, champion)
+            retraining.check_market(parties, champion)
         skipped, lines = _challenge(parties, champion, holdout_days)
         publish("ctr-retraining", labelled(f"Retraining {name}", parties.simulated), paragraphs(lines))
     outcome = Outcome(lines, [], name, feddnn.champion(name).number)
-    return ended("Skipped", skipped, outcome) if skipped else outcome
+    return end_run("Skipped", skipped, outcome) if skipped else outcome
 
 
 def _challenge(parties: "Parties", champion: "ModelVersion", holdout_days: int) -> tuple[str, list[str]]:
     """Why it was skipped, or empty; and what to say."""
     from liftworks.models.feddnn.config import Config
     from liftworks.registry import feddnn, versions
-    from liftworks.tasks import ctr, ctr_retraining
+    from liftworks.tasks.ctr import retraining, training
 
     if feddnn.is_outdated(champion):  # the advertiser would refuse to score with it
         config = Config(
             **feddnn.config_of(champion).model_dump(exclude={"repeats", "cut", "adapt_noise", "embedding_noise"})
         )
-        versions.promote((successor := ctr.train_model(parties, champion.name, config)).version)
+        versions.promote((successor := training.train_model(parties, champion.name, config)).version)
         return "", [*successor.lines, f"It replaces version {champion.number}, which had no limit on what it leaks."]
-    news = ctr_retraining.look_for_new_days(parties, champion, holdout_days)
+    news = retraining.look_for_new_days(parties, champion, holdout_days)
     if news.reason_to_skip:
         return news.reason_to_skip, [f"Skipped. {news.reason_to_skip}"]
     config, tags = feddnn.config_of(champion).model_copy(update={"repeats": 1}), {"role": "challenger"}
-    challenger = ctr.train_model(parties, champion.name, config, until=news.last_day_to_train, tags=tags)
-    return "", [*challenger.lines, *ctr_retraining.judge(parties, champion, challenger.version, news)]
+    challenger = training.train_model(parties, champion.name, config, until=news.last_day_to_train, tags=tags)
+    return "", [*challenger.lines, *retraining.compare_with_champion(parties, champion, challenger.version, news)]

@@ -10,10 +10,10 @@ from liftworks.flows.checks import whole_number
 from liftworks.flows.ctr import checks
 from liftworks.flows.ctr import parameters as p
 from liftworks.flows.entry import tidied
-from liftworks.tasks.telling import Outcome
+from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
-MOST_TRIALS = 100
+MAX_TRIALS = 100
 
 
 @flow(name="ctr-train")
@@ -74,7 +74,7 @@ def tune(
     label_epsilon: p.LabelEpsilon = 1.0,
 ) -> Outcome:
     """Search FedDNN's hyperparameters with Optuna, and make the best trial's model its name's champion."""
-    whole_number("trials", trials, 1, MOST_TRIALS)
+    whole_number("trials", trials, 1, MAX_TRIALS)
     return _train(locals())
 
 
@@ -82,15 +82,15 @@ def _train(parameters: Mapping[str, Any]) -> Outcome:
     publisher, advertiser, peer = (parameters[name] for name in ("publisher", "advertiser", "peer"))
     name, config = checks.model_name(publisher, advertiser, peer, parameters["model"]), checks.config_of(parameters)
     from liftworks.registry import versions
-    from liftworks.tasks import ctr
+    from liftworks.tasks.ctr import training
 
     with workspace() as scratch:
-        parties = ctr.parties_of(publisher, advertiser, peer, scratch)
+        parties = training.parties_of(publisher, advertiser, peer, scratch)
         if "trials" in parameters:
-            from liftworks.tasks.ctr_tuning import tune_model
+            from liftworks.tasks.ctr.tuning import tune_model
 
             trained = tune_model(parties, name, config, parameters["trials"])
         else:
-            trained = ctr.train_model(parties, name, config)
+            trained = training.train_model(parties, name, config)
     versions.promote(trained.version)
     return Outcome([*trained.lines, f"It is now models:/{name}@champion."], [], name, trained.version.number)

@@ -1,6 +1,6 @@
 """The tensors that every variant of DMCNet reads and returns. Money is in cents.
 
-Shapes: S showings, V visits, T tiers (the longest menu; shorter ones are padded at the end).
+Shapes: S exposures, V visits, T tiers (the longest menu; shorter ones are padded at the end).
 """
 
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from liftworks.tables import Menu
 NO_ORDER, PLAIN_ORDER, FIRST_TIER = 0, 1, 2  # a visit's outcomes; tier j is FIRST_TIER + j
 
 
-class Tiers(NamedTuple):
+class TierTensors(NamedTuple):
     thresholds: Tensor  # (S, T)
     discounts: Tensor  # (S, T)
     shown: Tensor  # (S, T), false for padding
 
     @classmethod
-    def of(cls, menus: Sequence[Menu]) -> "Tiers":
+    def of(cls, menus: Sequence[Menu]) -> "TierTensors":
         width = max(1, max(map(len, menus), default=0))
         padding = ((-1, 0),) * width
         amounts = np.array([(*menu, *padding)[:width] for menu in menus], dtype=np.float32).reshape(-1, width, 2)
@@ -29,7 +29,7 @@ class Tiers(NamedTuple):
         return cls(thresholds.clamp(min=0), discounts, thresholds >= 0)
 
 
-class Showings(NamedTuple):
+class Exposures(NamedTuple):
     """One row for each stretch of one week in which a shop showed one menu. Index 0 is the unknown slot."""
 
     shop: Tensor
@@ -44,17 +44,17 @@ class Showings(NamedTuple):
     shown: Tensor
 
     @property
-    def tiers(self) -> Tiers:
-        return Tiers(self.thresholds, self.discounts, self.shown)
+    def tiers(self) -> TierTensors:
+        return TierTensors(self.thresholds, self.discounts, self.shown)
 
-    def take(self, rows: Tensor) -> "Showings":
-        return Showings(*(column[rows] for column in self))
+    def take(self, rows: Tensor) -> "Exposures":
+        return Exposures(*(column[rows] for column in self))
 
 
 class Visits(NamedTuple):
     """One row a visit, or a row of an offers log."""
 
-    showing: Tensor
+    exposure: Tensor
     customer: Tensor
     age: Tensor
     gender: Tensor
@@ -71,27 +71,27 @@ class Visits(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Visits, sorted by showing when they come from a visits log, and the showings that they point to."""
+    """Visits, sorted by exposure when they come from a visits log, and the exposures that they point to."""
 
-    showings: Showings
+    exposures: Exposures
     visits: Visits
 
     def of_visits(self, rows: Tensor) -> "Batch":
         visits = self.visits.take(rows)
-        used, showing = visits.showing.unique(return_inverse=True)
-        return Batch(self.showings.take(used), visits._replace(showing=showing))
+        used, exposure = visits.exposure.unique(return_inverse=True)
+        return Batch(self.exposures.take(used), visits._replace(exposure=exposure))
 
-    def of_showings(self, rows: Tensor) -> "Batch":
-        starts = torch.searchsorted(self.visits.showing, rows)
-        counts = torch.searchsorted(self.visits.showing, rows, right=True) - starts
-        showing = torch.repeat_interleave(counts)
-        visits = self.visits.take(torch.arange(len(showing)) + (starts - counts.cumsum(0) + counts)[showing])
-        return Batch(self.showings.take(rows), visits._replace(showing=showing))
+    def of_exposures(self, rows: Tensor) -> "Batch":
+        starts = torch.searchsorted(self.visits.exposure, rows)
+        counts = torch.searchsorted(self.visits.exposure, rows, right=True) - starts
+        exposure = torch.repeat_interleave(counts)
+        visits = self.visits.take(torch.arange(len(exposure)) + (starts - counts.cumsum(0) + counts)[exposure])
+        return Batch(self.exposures.take(rows), visits._replace(exposure=exposure))
 
     def outcomes(self) -> Tensor:
         """What each visit came to. Only the highest tier reached counts."""
-        showing, basket = self.visits.showing, self.visits.basket
-        reached = (self.showings.thresholds[showing] <= basket[:, None]) & self.showings.shown[showing]
+        exposure, basket = self.visits.exposure, self.visits.basket
+        reached = (self.exposures.thresholds[exposure] <= basket[:, None]) & self.exposures.shown[exposure]
         return torch.where(basket.isnan(), NO_ORDER, PLAIN_ORDER + reached.sum(1))
 
 
@@ -100,7 +100,7 @@ class Outcomes(NamedTuple):
     baskets: Tensor  # (V, 2 + T): the expected basket of each outcome, before its discount
 
 
-class Takings(NamedTuple):
+class Revenue(NamedTuple):
     """What each of several menus is expected to bring from one visit."""
 
     orders: Tensor

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from liftworks.models.dmcnet.features import Context
 
 NEIGHBOURS, NEIGHBOUR_VISITS = 100, 20.0  # the customers nearest to a shop count as this many of its visits
-LARGEST_SAMPLE = 300
+MAX_SAMPLE = 300
 
 
 def potential_customers(shop_ids: pd.Index, visits: pd.DataFrame, context: Context) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def potential_customers(shop_ids: pd.Index, visits: pd.DataFrame, context: Conte
 
     # A systematic sample keeps a huge shop as cheap as any other.
     by_shop = everyone.groupby("shop_id")["weight"]
-    marks = np.floor(LARGEST_SAMPLE * by_shop.cumsum() / by_shop.transform("sum") + 0.5)
+    marks = np.floor(MAX_SAMPLE * by_shop.cumsum() / by_shop.transform("sum") + 0.5)
     everyone["weight"] = marks - marks.groupby(everyone["shop_id"]).shift(fill_value=0)
     return everyone[everyone["weight"] > 0]
 

@@ -7,7 +7,7 @@ Variant = Literal["auto", "intent", "paper", "paper-no-attention", "paper-no-lst
 
 
 @dataclass(frozen=True)
-class Config:
+class DMCNetConfig:
     """Hyperparameters. The defaults are the intent network's; `for_variant` gives each variant's own."""
 
     variant: Variant = "intent"
@@ -26,7 +26,7 @@ class Config:
     classes: int = 3  # latent kinds of customer, in intent networks stored in format version 1
 
     @classmethod
-    def for_variant(cls, variant: Variant, **changes: float) -> "Config":
+    def for_variant(cls, variant: Variant, **changes: float) -> "DMCNetConfig":
         config = cls(variant)
         if variant != "intent":
             config = replace(config, epochs=12, finish_epochs=1, replicas=3, learning_rate=0.002, width=64, dropout=0.1)

@@ -6,15 +6,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from liftworks.models.dmcnet.batch import Tiers
+from liftworks.models.dmcnet.batch import TierTensors
 from liftworks.models.dmcnet.bunching import Bunch, unexplained_bunches
-from liftworks.models.dmcnet.showings import Shown
+from liftworks.models.dmcnet.exposures import ExposureLog
 
 Label = Literal["learned", "bunching", "pooled", "assumed"]
 
-LEAST_OWN_ORDERS = (
-    100  # under other menus than its usual one, or near its thresholds, for a shop's own history to count
-)
+MIN_OWN_ORDERS = 100  # under other menus than its usual one, or near its thresholds, for a shop's own history to count
 NEAR = 0.3  # of a threshold
 LEEWAY = 1.15  # how far beyond what the logs have seen a menu may go
 
@@ -30,22 +28,22 @@ class Evidence:
     bunches: dict[str, list[Bunch]] = field(default_factory=dict)  # that no campaign explains, by shop
 
     @classmethod
-    def of(cls, shown: Shown, scales: np.ndarray) -> "Evidence":
-        """`scales` is the typical basket of each showing's shop."""
-        showings, bunches = shown.showings, unexplained_bunches(shown)
+    def of(cls, shown: ExposureLog, scales: np.ndarray) -> "Evidence":
+        """`scales` is the typical basket of each exposure's shop."""
+        exposures, bunches = shown.exposures, unexplained_bunches(shown)
         tiers = [
-            (*tier, scale) for menu, scale in zip(showings["menu"], scales, strict=True) for tier in menu if tier[0]
+            (*tier, scale) for menu, scale in zip(exposures["menu"], scales, strict=True) for tier in menu if tier[0]
         ]
         if not tiers:
             return cls(
-                f"The log holds no campaigns{' with a threshold' if any(showings['menu']) else ''}", bunches=bunches
+                f"The log holds no campaigns{' with a threshold' if any(exposures['menu']) else ''}", bunches=bunches
             )
         thresholds, discounts, scale = np.array(tiers).T
         lowest, highest = np.quantile(thresholds / scale, [0.01, 0.99]).tolist()
         deepest = float(np.quantile(discounts / thresholds, 0.99))
         contrast, near = contrasts(shown), _near_thresholds(shown)
-        learned = sorted(contrast.index[contrast >= LEAST_OWN_ORDERS])
-        bunching = sorted(near.index[near >= LEAST_OWN_ORDERS].difference(learned))
+        learned = sorted(contrast.index[contrast >= MIN_OWN_ORDERS])
+        bunching = sorted(near.index[near >= MIN_OWN_ORDERS].difference(learned))
         return cls("", learned, lowest / LEEWAY, highest * LEEWAY, deepest * LEEWAY, bunching, bunches)
 
     def label(self, shop_id: str) -> Label:
@@ -56,15 +54,15 @@ class Evidence:
         return "bunching" if shop_id in self.bunching_shops else "pooled"
 
 
-def contrasts(shown: Shown) -> pd.Series:
+def contrasts(shown: ExposureLog) -> pd.Series:
     """By shop, the orders that it took under other menus than its usual one."""
-    orders = np.bincount(shown.rows["showing"][shown.rows["basket"].notna()], minlength=len(shown.showings))
-    by_menu = shown.showings.assign(orders=orders).groupby(["shop_id", "menu"], sort=False)["orders"].sum()
+    orders = np.bincount(shown.rows["exposure"][shown.rows["basket"].notna()], minlength=len(shown.exposures))
+    by_menu = shown.exposures.assign(orders=orders).groupby(["shop_id", "menu"], sort=False)["orders"].sum()
     return by_menu.groupby("shop_id").sum() - by_menu.groupby("shop_id").max()
 
 
-def _near_thresholds(shown: Shown) -> pd.Series:
+def _near_thresholds(shown: ExposureLog) -> pd.Series:
     orders = shown.rows[shown.rows["basket"].notna()]
-    thresholds = Tiers.of(shown.showings["menu"].tolist()).thresholds.numpy()
-    gaps = abs(thresholds[orders["showing"]] - orders["basket"].to_numpy(float)[:, None])
-    return orders["shop_id"][(gaps < NEAR * thresholds[orders["showing"]]).any(1)].value_counts()
+    thresholds = TierTensors.of(shown.exposures["menu"].tolist()).thresholds.numpy()
+    gaps = abs(thresholds[orders["exposure"]] - orders["basket"].to_numpy(float)[:, None])
+    return orders["shop_id"][(gaps < NEAR * thresholds[orders["exposure"]]).any(1)].value_counts()

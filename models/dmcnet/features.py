@@ -8,15 +8,15 @@ import pandas as pd
 import torch
 
 from liftworks.errors import InputError
-from liftworks.models.dmcnet.batch import Batch, Showings, Tiers, Visits
+from liftworks.models.dmcnet.batch import Batch, Exposures, TierTensors, Visits
+from liftworks.models.dmcnet.exposures import OFFER, OWN, VISIT, ExposureLog
 from liftworks.models.dmcnet.history import WINDOWS, day_numbers, histories
-from liftworks.models.dmcnet.showings import OFFER, OWN, VISIT, Shown
 from liftworks.tables import Dataset
 
 AGE_EDGES = (25, 35, 45, 55, 65)
 AGE_BANDS = len(AGE_EDGES) + 2  # with the unknown slot
 QUANTILES = 33
-LEAST_ROWS = 5  # a customer or a word seen less often shares the unknown slot
+MIN_ROWS = 5  # a customer or a word seen less often shares the unknown slot
 POOLED_ORDERS = 3  # a shop's scale starts from its category's, which counts as this many orders
 
 
@@ -75,10 +75,10 @@ class Encoder:
                 "shop": _vocabulary(log["shop_id"]),
                 "city": _vocabulary(dataset.shops["city"]),
                 "category": _vocabulary(dataset.shops["category"]),
-                "customer": _vocabulary(log["customer_id"], LEAST_ROWS),
-                "gender": _vocabulary(dataset.customers["gender"], LEAST_ROWS),
+                "customer": _vocabulary(log["customer_id"], MIN_ROWS),
+                "gender": _vocabulary(dataset.customers["gender"], MIN_ROWS),
             },
-            words={column: _vocabulary(log[column], LEAST_ROWS) for column in own if column not in numeric},
+            words={column: _vocabulary(log[column], MIN_ROWS) for column in own if column not in numeric},
             quantiles={column: _quantiles(known[column]) for column in numeric},
             scales=scales.to_dict(),
             unit=unit,
@@ -113,15 +113,15 @@ class Encoder:
             scales = scales.fillna(shop_scales(context, self.unit))
         return scales.fillna(self.unit).to_numpy()[codes]
 
-    def encode(self, shown: Shown, context: Context) -> Batch:
-        return Batch(self._showings(shown, context), self._visits(shown.rows, context))
+    def encode(self, shown: ExposureLog, context: Context) -> Batch:
+        return Batch(self._exposures(shown, context), self._visits(shown.rows, context))
 
-    def _showings(self, shown: Shown, context: Context) -> Showings:
-        table, shops = shown.showings, shown.showings["shop_id"]
+    def _exposures(self, shown: ExposureLog, context: Context) -> Exposures:
+        table, shops = shown.exposures, shown.exposures["shop_id"]
         week = day_numbers(table["date"]) // 7 - self.first_day // 7 + 1
-        rows = pd.Series(np.bincount(shown.rows["showing"], minlength=len(table)))
+        rows = pd.Series(np.bincount(shown.rows["exposure"], minlength=len(table)))
         pace = rows.groupby(shops).transform("sum") / table["weeks"].groupby(shops).transform("sum")
-        return Showings(
+        return Exposures(
             _slots(shops, self.vocabularies["shop"]),
             _slots(context.shop(shops, "city"), self.vocabularies["city"]),
             _slots(context.shop(shops, "category"), self.vocabularies["category"]),
@@ -129,7 +129,7 @@ class Encoder:
             _floats(self.scale_of(shops, context)),
             _floats(pace * table["weeks"]),
             torch.ones(len(table)),
-            *Tiers.of(table["menu"].tolist()),
+            *TierTensors.of(table["menu"].tolist()),
         )
 
     def _visits(self, rows: pd.DataFrame, context: Context) -> Visits:
@@ -142,7 +142,7 @@ class Encoder:
         age = context.customer(rows["customer_id"], "age").to_numpy(float, na_value=np.nan)
         blank = pd.Series(0, rows.index)
         return Visits(
-            showing=torch.tensor(rows["showing"].to_numpy(np.int64)),
+            exposure=torch.tensor(rows["exposure"].to_numpy(np.int64)),
             customer=_slots(rows["customer_id"], self.vocabularies["customer"]),
             age=torch.tensor(np.where(np.isnan(age), 0, np.digitize(age, AGE_EDGES) + 1)),
             gender=_slots(context.customer(rows["customer_id"], "gender"), self.vocabularies["gender"]),

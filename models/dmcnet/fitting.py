@@ -17,7 +17,7 @@ from torch import Tensor
 
 from liftworks.models.dmcnet.batch import Batch
 from liftworks.models.dmcnet.intent.posterior import Posterior
-from liftworks.models.dmcnet.network import LEAST_STEPS, Trainable
+from liftworks.models.dmcnet.network import MIN_STEPS, Trainable
 
 WARM_UP = 10  # steps
 
@@ -33,7 +33,7 @@ class Minibatches:
     def __init__(self, network: Trainable, data: Batch, shuffle: bool) -> None:
         self.network, self.data, self.shuffle = network, data, shuffle
         self.a_pass = len(network.split(data, shuffle=False))
-        self.passes = math.ceil(LEAST_STEPS / self.a_pass) if shuffle else 1
+        self.passes = math.ceil(MIN_STEPS / self.a_pass) if shuffle else 1
 
     def __len__(self) -> int:
         return self.passes * self.a_pass
@@ -43,13 +43,13 @@ class Minibatches:
             yield from (self.network.minibatch(self.data, rows) for rows in self.network.split(self.data, self.shuffle))
 
 
-class Fitting(lightning.LightningModule):
+class GradientTraining(lightning.LightningModule):
     """Minimises the network's loss plus its prior. Reported losses are per visit."""
 
     def __init__(self, network: Trainable, data: Batch, learning_rate: float, anneal: bool, on_epoch: OnEpoch) -> None:
         super().__init__()
         self.network, self.learning_rate, self.anneal, self.on_epoch = network, learning_rate, anneal, on_epoch
-        self.visits, self.minibatches = len(data.visits.showing), Minibatches(network, data, shuffle=True)
+        self.visits, self.minibatches = len(data.visits.exposure), Minibatches(network, data, shuffle=True)
         self.losses: dict[str, list[tuple[float, int]]] = {}
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -80,7 +80,7 @@ class Fitting(lightning.LightningModule):
 
     def _record(self, name: str, batch: Batch) -> Tensor:
         loss = self.network.loss(batch)
-        self.losses.setdefault(name, []).append((loss.item(), len(batch.visits.showing)))
+        self.losses.setdefault(name, []).append((loss.item(), len(batch.visits.exposure)))
         return loss
 
     def _mean(self, name: str) -> float:
@@ -88,7 +88,7 @@ class Fitting(lightning.LightningModule):
         return sum(losses) / max(sum(visits), 1)
 
 
-class Scoring(lightning.LightningModule):
+class FisherScoring(lightning.LightningModule):
     """Fisher scoring. Each epoch is one step on the whole log, so it takes the place of an optimiser."""
 
     def __init__(self, posterior: Posterior, on_epoch: OnEpoch) -> None:
@@ -106,10 +106,10 @@ class Scoring(lightning.LightningModule):
 def find_mode(posterior: Posterior, steps: int, on_epoch: OnEpoch) -> None:
     """On the CPU, where the sparse solver runs."""
     with _trainer(steps, accelerator="cpu", enable_checkpointing=False) as trainer:
-        trainer.fit(Scoring(posterior, on_epoch), [0])
+        trainer.fit(FisherScoring(posterior, on_epoch), [0])
 
 
-def fit_until_no_better(
+def fit_with_early_stopping(
     network: Trainable,
     data: Batch,
     validation: Batch,
@@ -119,7 +119,7 @@ def fit_until_no_better(
     on_epoch: OnEpoch,
 ) -> None:
     """Train with early stopping, and leave the network at its best checkpoint."""
-    module = Fitting(network, data, learning_rate, False, on_epoch)
+    module = GradientTraining(network, data, learning_rate, False, on_epoch)
     with tempfile.TemporaryDirectory(prefix="liftworks-checkpoints-") as folder:
         best = ModelCheckpoint(folder, monitor="validation_loss", save_weights_only=True)
         _run(module, validation, epochs, [best, EarlyStopping("validation_loss", patience=patience)])
@@ -128,19 +128,19 @@ def fit_until_no_better(
 
 def anneal(network: Trainable, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> None:
     """Train while the learning rate falls to zero, which settles the noise of the last steps."""
-    _run(Fitting(network, data, learning_rate, True, on_epoch), None, epochs, [])
+    _run(GradientTraining(network, data, learning_rate, True, on_epoch), None, epochs, [])
 
 
 def bootstrap(network: Trainable, data: Batch, epochs: int, learning_rate: float, on_epoch: OnEpoch) -> Trainable:
-    """A copy refitted to a Bayesian bootstrap of showings, since one shop's week shares more than the model knows."""
+    """A copy refitted to a Bayesian bootstrap of exposures, since one shop's week shares more than the model knows."""
     replica = copy.deepcopy(network)
-    weight = torch.empty_like(data.showings.weight).exponential_()
-    sample = Batch(data.showings._replace(weight=weight / weight.mean()), data.visits)
-    _run(Fitting(replica, sample, learning_rate, True, on_epoch), None, epochs, [])
+    weight = torch.empty_like(data.exposures.weight).exponential_()
+    sample = Batch(data.exposures._replace(weight=weight / weight.mean()), data.visits)
+    _run(GradientTraining(replica, sample, learning_rate, True, on_epoch), None, epochs, [])
     return replica
 
 
-def _run(module: Fitting, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]) -> None:
+def _run(module: GradientTraining, validation: Batch | None, epochs: int, callbacks: list[lightning.Callback]) -> None:
     with _trainer(
         epochs,
         accelerator="cuda" if torch.cuda.is_available() else "cpu",

@@ -1,4 +1,4 @@
-"""From a network's takings for one visit to a shop's week."""
+"""From a network's revenue for one visit to a shop's week."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from liftworks.menus.shop import Forecasts, TierWeek, Week
-from liftworks.models.dmcnet.batch import Batch, Showings, Takings, Tiers
+from liftworks.models.dmcnet.batch import Batch, Exposures, Revenue, TierTensors
 from liftworks.models.dmcnet.intent.network import IntentNetwork
-from liftworks.models.dmcnet.intent.priors import Terms
+from liftworks.models.dmcnet.intent.priors import TermValues
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.network import Network
 from liftworks.tables import Menu
@@ -19,10 +19,10 @@ from liftworks.tables import Menu
 COMPONENTS = 4  # of the model's uncertainty at a shop, by which its search goes
 # Menus whose gains show those components: thresholds in typical baskets, and rates.
 PROBES = [(size, rate) for size in (0.8, 1.2, 1.6, 2.0, 2.6) for rate in (0.06, 0.12, 0.24)]
-MENUS_AT_ONCE = 128  # more would spill out of the processor's cache
+MENUS_PER_BATCH = 128  # more would spill out of the processor's cache
 
 
-class Recent(NamedTuple):
+class RecentWeeks(NamedTuple):
     """A shop's last weeks."""
 
     orders: int
@@ -38,9 +38,9 @@ class WeeklyForecast:
     """The visits a week are those that explain the shop's recent orders, and its sales start from its recent ones."""
 
     @torch.inference_mode()
-    def __init__(self, takings: Callable[[Tiers], Takings], recent: Recent) -> None:
-        """Every part of the takings is (1 + draws, menus)."""
-        self._takings = takings
+    def __init__(self, revenue: Callable[[TierTensors], Revenue], recent: RecentWeeks) -> None:
+        """Every part of the revenue is (1 + draws, menus)."""
+        self._revenue = revenue
         orders, gross, _ = self._per_visit(list(recent.shown)) @ list(recent.shown.values())
         self.visits = (recent.orders / orders)[:, None]
         # What the model misses, such as a few huge orders, is the same under every menu.
@@ -52,13 +52,13 @@ class WeeklyForecast:
         return Week(gross + self._rest - cost, cost)
 
     def _per_visit(self, menus: Sequence[Menu]) -> np.ndarray:
-        chunks = (menus[start : start + MENUS_AT_ONCE] for start in range(0, len(menus), MENUS_AT_ONCE))
-        return torch.cat([torch.stack(self._takings(Tiers.of(some))) for some in chunks], -1).double().numpy()
+        chunks = (menus[start : start + MENUS_PER_BATCH] for start in range(0, len(menus), MENUS_PER_BATCH))
+        return torch.cat([torch.stack(self._revenue(TierTensors.of(some))) for some in chunks], -1).double().numpy()
 
 
 @torch.inference_mode()
-def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: Recent) -> Forecasts:
-    network, shop = model.network, audience.showings
+def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: RecentWeeks) -> Forecasts:
+    network, shop = model.network, audience.exposures
     if isinstance(network, IntentNetwork):
         review = WeeklyForecast(network.drawn_at_shop(shop, torch.eye(len(network.deviations))), recent)
         search = WeeklyForecast(network.drawn_at_shop(shop, _principal_mixes(review, float(shop.scale))), recent)
@@ -67,7 +67,7 @@ def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: Recent
     def together(networks: Sequence[Network]) -> WeeklyForecast:
         each = [network.at_shop(audience, weights) for network in networks]
         return WeeklyForecast(
-            lambda tiers: Takings(*map(torch.stack, zip(*(takings(tiers) for takings in each), strict=True))), recent
+            lambda tiers: Revenue(*map(torch.stack, zip(*(revenue(tiers) for revenue in each), strict=True))), recent
         )
 
     return Forecasts(together([network]), together([network, *model.replicas]))
@@ -82,7 +82,9 @@ def _principal_mixes(forecast: WeeklyForecast, scale: float) -> Tensor:
 
 
 @torch.inference_mode()
-def _by_tier(network: IntentNetwork, shop: Showings, visits: float, menus: Sequence[Menu]) -> list[list[TierWeek]]:
-    totals = network.per_visit(Terms(network.values(shop, network.mode)), shop._replace(**Tiers.of(menus)._asdict()))
+def _by_tier(network: IntentNetwork, shop: Exposures, visits: float, menus: Sequence[Menu]) -> list[list[TierWeek]]:
+    totals = network.per_visit(
+        TermValues(network.values(shop, network.mode)), shop._replace(**TierTensors.of(menus)._asdict())
+    )
     figures = (visits * torch.stack([totals.orders, totals.top_ups, totals.natural], -1)[:, 1:]).tolist()
     return [[TierWeek(*tier) for tier in tiers[: len(menu)]] for menu, tiers in zip(menus, figures, strict=True)]

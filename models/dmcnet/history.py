@@ -13,7 +13,7 @@ def day_numbers(dates: pd.Series) -> np.ndarray:
     return (dates.to_numpy("datetime64[D]") - DAY_ZERO).astype(np.int64)
 
 
-class Ledger:
+class RunningTotals:
     """Running totals of a log's columns by owner and day."""
 
     def __init__(self, owners: pd.Series, days: np.ndarray, values: np.ndarray) -> None:
@@ -56,8 +56,8 @@ def histories(rows: pd.DataFrame, log: pd.DataFrame, scales: np.ndarray, unit: f
     def monthly_gmv(totals: list[np.ndarray]) -> list[np.ndarray]:
         return [np.log1p(total[:, 0].clip(0) / span) for total, span in zip(totals, months, strict=True)]
 
-    customer = Ledger(log["customer_id"], logged, values).before(rows["customer_id"], days)
-    shop = Ledger(log["shop_id"], logged, values[:, :1]).before(rows["shop_id"], days)
+    customer = RunningTotals(log["customer_id"], logged, values).before(rows["customer_id"], days)
+    shop = RunningTotals(log["shop_id"], logged, values[:, :1]).before(rows["shop_id"], days)
     _, orders, visits, sizes = customer[-1].T
     habits = [np.log1p(orders / months[-1]), np.log1p(visits / months[-1]), 4 * sizes / (orders + 2)]
     return (

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
+from liftworks.models.dmcnet.exposures import ExposureLog, exposures_of_offers, exposures_of_visits
 from liftworks.models.dmcnet.history import DAY_ZERO, day_numbers
 from liftworks.models.dmcnet.network import LogKind
-from liftworks.models.dmcnet.open_days import LONGEST_SILENCE, logged_days
-from liftworks.models.dmcnet.showings import Shown, shown_in_offers, shown_to_visits
+from liftworks.models.dmcnet.open_days import MAX_IDLE_DAYS, logged_days
 from liftworks.tables import Dataset, menu_calendar
 from liftworks.tables.market.campaign_arms import arm_spells
 
-LEAST_DAYS, LEAST_ORDERS = 7, 30
+MIN_DAYS, MIN_ORDERS = 7, 30
 VALIDATION_SHARE = 0.15
 STRAY_AFTER = pd.Timedelta(weeks=4)
 
@@ -22,15 +22,15 @@ def kind_of(dataset: Dataset) -> LogKind:
     return "orders" if dataset.orders_only else "visits"
 
 
-def shown_in(dataset: Dataset, after: pd.Timestamp | None = None) -> Shown:
-    """The log's showings, from the day that follows `after`."""
+def exposure_log_of(dataset: Dataset, after: pd.Timestamp | None = None) -> ExposureLog:
+    """The log's exposures, from the day that follows `after`."""
     if dataset.visits is not None:
         arms = arm_spells(dataset.campaign_arms, dataset.first_day, dataset.last_day)
-        return shown_to_visits(dataset.visits, menu_calendar(dataset), arms, after)
-    return shown_in_offers(dataset.log if after is None else dataset.log[dataset.log["date"] > after])
+        return exposures_of_visits(dataset.visits, menu_calendar(dataset), arms, after)
+    return exposures_of_offers(dataset.log if after is None else dataset.log[dataset.log["date"] > after])
 
 
-def without_strays(dataset: Dataset) -> Dataset:
+def without_stray_dates(dataset: Dataset) -> Dataset:
     """Up to the last day that the log really covers, since everything is measured back from there."""
     if dataset.visits is None:
         return dataset
@@ -39,7 +39,7 @@ def without_strays(dataset: Dataset) -> Dataset:
     return dataset.until(last) if (dataset.last_day - last).days > 1 else dataset
 
 
-def note_on_holes(dataset: Dataset) -> str:
+def missing_days_note(dataset: Dataset) -> str:
     """A sentence on the days that all shops' figures leave out. Empty if there are none."""
     days = day_numbers(dataset.log["date"])
     logged = logged_days(dataset.log["date"])
@@ -55,7 +55,7 @@ def note_on_holes(dataset: Dataset) -> str:
 def check_dates(dataset: Dataset) -> None:
     _check_last_days(dataset.log["date"])
     apart = dataset.log["date"].drop_duplicates().sort_values().diff().dt.days.median()
-    if dataset.visits is not None and apart > LONGEST_SILENCE:
+    if dataset.visits is not None and apart > MAX_IDLE_DAYS:
         raise InputError(
             f"The values of column date lie about {apart:.0f} days apart, so they may name months or other periods. "
             "Weekly figures need the day of each order. Export that."
@@ -76,16 +76,16 @@ def _check_last_days(dates: pd.Series) -> None:
 def check_enough(dataset: Dataset) -> None:
     check_dates(dataset)
     days = (dataset.last_day - dataset.first_day).days + 1
-    if days < LEAST_DAYS or dataset.log["date"].nunique() < 2:
+    if days < MIN_DAYS or dataset.log["date"].nunique() < 2:
         raise InputError(
             f"The log runs from {dataset.first_day:%Y-%m-%d} to {dataset.last_day:%Y-%m-%d}, and at least "
-            f"{LEAST_DAYS} days of history are needed. Export a longer period; eight weeks or more is best."
+            f"{MIN_DAYS} days of history are needed. Export a longer period; eight weeks or more is best."
         )
     if dataset.visits is None:
         if dataset.log["triggered"].nunique() < 2:
             raise InputError("Column triggered has one value throughout. Training needs used and unused offers.")
-    elif (orders := int((dataset.visits["basket"] > 0).sum())) < LEAST_ORDERS:
-        raise InputError(f"The log holds {orders} orders, and at least {LEAST_ORDERS} are needed. Export more of them.")
+    elif (orders := int((dataset.visits["basket"] > 0).sum())) < MIN_ORDERS:
+        raise InputError(f"The log holds {orders} orders, and at least {MIN_ORDERS} are needed. Export more of them.")
 
 
 def last_training_day(dataset: Dataset) -> pd.Timestamp:

@@ -13,25 +13,25 @@ import torch
 
 from liftworks.files import check_format
 from liftworks.models.dmcnet.batch import Batch
-from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.config import DMCNetConfig
 from liftworks.models.dmcnet.evidence import Evidence
+from liftworks.models.dmcnet.exposures import exposures_of_offers
 from liftworks.models.dmcnet.features import Context, Encoder
 from liftworks.models.dmcnet.history import WINDOWS
 from liftworks.models.dmcnet.intent.network import IntentNetwork
 from liftworks.models.dmcnet.intent_v1.network import IntentNetworkV1
 from liftworks.models.dmcnet.network import LogKind, Network
 from liftworks.models.dmcnet.paper import PaperNetwork
-from liftworks.models.dmcnet.showings import shown_in_offers
 
 FORMAT_VERSION = 2
-SCORED_AT_ONCE = 2048
+SCORED_PER_BATCH = 2048
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelCard:
     """What a model is, and what it was trained on."""
 
-    config: Config
+    config: DMCNetConfig
     kind: LogKind
     evidence: Evidence
     last_day: str
@@ -40,11 +40,11 @@ class Card:
     format_version: int = FORMAT_VERSION
 
     @classmethod
-    def load(cls, folder: Path) -> "Card":
+    def load(cls, folder: Path) -> "ModelCard":
         description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
         check_format(f"The model in {folder}", description.get("format_version"), FORMAT_VERSION)
         fields = description["card"] | {"format_version": description["format_version"]}
-        return cls(**fields | {"config": Config(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
+        return cls(**fields | {"config": DMCNetConfig(**fields["config"]), "evidence": Evidence(**fields["evidence"])})
 
     @property
     def outdated(self) -> bool:
@@ -61,7 +61,7 @@ class Card:
 
 @dataclass(frozen=True)
 class DMCNet:
-    card: Card
+    card: ModelCard
     encoder: Encoder
     network: Network
     replicas: Sequence[Network]  # refitted to bootstrap samples of the log
@@ -75,11 +75,11 @@ class DMCNet:
 
     def score(self, offers: pd.DataFrame) -> np.ndarray:
         """The chance that each of the checked `offers` is triggered, given the others shown with it."""
-        return self.triggers(self.encoder.encode(shown_in_offers(offers), self.context))
+        return self.triggers(self.encoder.encode(exposures_of_offers(offers), self.context))
 
     @torch.no_grad()
     def triggers(self, batch: Batch) -> np.ndarray:
-        parts = (batch.of_visits(rows) for rows in torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE))
+        parts = (batch.of_visits(rows) for rows in torch.arange(len(batch.visits.exposure)).split(SCORED_PER_BATCH))
         networks = [self.network, *self.replicas]
         return (
             torch.cat([torch.stack([net.triggers(part) for net in networks]).mean(0) for part in parts])
@@ -104,7 +104,7 @@ class DMCNet:
 
     @classmethod
     def load(cls, folder: Path) -> "DMCNet":
-        card = Card.load(folder)
+        card = ModelCard.load(folder)
         encoder = Encoder(**json.loads((folder / "features.json").read_text(encoding="utf-8")))
         weights = safetensors.torch.load_file(folder / "weights.safetensors")
         network, *replicas = networks = [card.new_network(encoder, weights) for _ in range(1 + card.config.replicas)]

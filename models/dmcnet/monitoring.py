@@ -8,14 +8,14 @@ import torch
 
 from liftworks.models.dmcnet.batch import NO_ORDER, PLAIN_ORDER, Batch, Outcomes
 from liftworks.models.dmcnet.features import Context
-from liftworks.models.dmcnet.logs import shown_in
-from liftworks.models.dmcnet.model import SCORED_AT_ONCE, DMCNet
+from liftworks.models.dmcnet.logs import exposure_log_of
+from liftworks.models.dmcnet.model import SCORED_PER_BATCH, DMCNet
 from liftworks.tables import Dataset
 from liftworks.tables.market.spells import spells
 
 BASKET_WEIGHT = 4.0  # as if baskets within one outcome were gamma with this shape
 REFERENCE = pd.Timedelta(weeks=8)
-LEAST_VISITS = 100
+MIN_VISITS = 100
 SHIFTED = 0.1  # the customary level at which a population stability index is worth a look
 
 
@@ -30,7 +30,7 @@ class Review(NamedTuple):
 @torch.no_grad()
 def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
     """Losses are proper scores that every variant can be given: of the outcome, and of its expected basket."""
-    shown = shown_in(dataset, after)
+    shown = exposure_log_of(dataset, after)
     batch = model.encoder.encode(shown, Context.of(dataset))
     groups = shown.rows.groupby(["shop_id", "date"]).ngroup().to_numpy()
     if dataset.visits is None:
@@ -49,7 +49,7 @@ def review(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Review:
     )
 
 
-class Promise(NamedTuple):
+class LiftForecastCheck(NamedTuple):
     """What the menus shown since a model's last day were to add to net GMV a visit, and what they did add."""
 
     promised: float
@@ -59,15 +59,15 @@ class Promise(NamedTuple):
 
 
 @torch.no_grad()
-def promise(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Promise | None:
+def check_lift_forecast(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> LiftForecastCheck | None:
     """None if too few visits saw another menu than their shop had on that day."""
     if dataset.visits is None:
         return None
-    shown, context = shown_in(dataset, after), Context.of(dataset)
+    shown, context = exposure_log_of(dataset, after), Context.of(dataset)
     old = spells(dataset.campaigns, dataset.shop_ids, after, after).set_index("shop_id")["menu"]
-    unchanged = shown._replace(showings=shown.showings.assign(menu=shown.showings["shop_id"].map(old)))
-    changed = (shown.showings["menu"] != unchanged.showings["menu"]).to_numpy()[shown.rows["showing"]]
-    if changed.sum() < LEAST_VISITS:
+    unchanged = shown._replace(exposures=shown.exposures.assign(menu=shown.exposures["shop_id"].map(old)))
+    changed = (shown.exposures["menu"] != unchanged.exposures["menu"]).to_numpy()[shown.rows["exposure"]]
+    if changed.sum() < MIN_VISITS:
         return None
     batches = [model.encoder.encode(each, context) for each in (shown, unchanged)]
     new, old = (_expected_net(_predicted(model, batch, dataset.orders_only), batch) for batch in batches)
@@ -78,9 +78,9 @@ def promise(model: DMCNet, dataset: Dataset, after: pd.Timestamp) -> Promise | N
         ratio = net[rows].sum() / old[rows].sum()
         return ratio, np.linalg.norm(net[rows] - ratio * old[rows]) / net[rows].sum()
 
-    controlled = bool((~changed).sum() >= LEAST_VISITS)
+    controlled = bool((~changed).sum() >= MIN_VISITS)
     (ratio, error), (usual, usual_error) = against_the_old(changed), against_the_old(~changed) if controlled else (1, 0)
-    return Promise(
+    return LiftForecastCheck(
         new[changed].sum() / old[changed].sum() - 1, ratio / usual - 1, 1.96 * np.hypot(error, usual_error), controlled
     )
 
@@ -115,7 +115,7 @@ def drift(dataset: Dataset, after: pd.Timestamp) -> pd.DataFrame:
 
 
 def _predicted(model: DMCNet, batch: Batch, orders_only: bool) -> Outcomes:
-    rows = torch.arange(len(batch.visits.showing)).split(SCORED_AT_ONCE)
+    rows = torch.arange(len(batch.visits.exposure)).split(SCORED_PER_BATCH)
     chances, baskets = map(torch.cat, zip(*(model.network(batch.of_visits(some)) for some in rows), strict=True))
     if orders_only:
         chances[:, NO_ORDER] = 0
@@ -125,7 +125,7 @@ def _predicted(model: DMCNet, batch: Batch, orders_only: bool) -> Outcomes:
 
 def _discounts(batch: Batch) -> torch.Tensor:
     """In cents, for each visit and outcome."""
-    return torch.nn.functional.pad(batch.showings.discounts[batch.visits.showing], (2, 0)).double()
+    return torch.nn.functional.pad(batch.exposures.discounts[batch.visits.exposure], (2, 0)).double()
 
 
 def _expected_net(predicted: Outcomes, batch: Batch) -> np.ndarray:

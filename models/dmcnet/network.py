@@ -6,11 +6,11 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import FIRST_TIER, Batch, Outcomes, Takings, Tiers
+from liftworks.models.dmcnet.batch import FIRST_TIER, Batch, Outcomes, Revenue, TierTensors
 
 LogKind = Literal["visits", "orders", "offers"]
 
-LEAST_STEPS = 8  # of the optimiser in an epoch
+MIN_STEPS = 8  # of the optimiser in an epoch
 
 
 class Network(nn.Module, ABC):
@@ -23,7 +23,7 @@ class Network(nn.Module, ABC):
         return self(batch).chances.gather(1, FIRST_TIER + batch.visits.target[:, None])[:, 0]
 
     @abstractmethod
-    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
+    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[TierTensors], Revenue]:
         """A function that values menus at one shop, for these potential customers and their weights."""
 
 
@@ -32,7 +32,7 @@ class Trainable(Network):
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
-        """The batch's total loss, by its showings' weights."""
+        """The batch's total loss, by its exposures' weights."""
 
     @abstractmethod
     def penalty(self) -> Tensor:

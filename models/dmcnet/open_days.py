@@ -5,11 +5,11 @@ import pandas as pd
 
 from liftworks.models.dmcnet.history import day_numbers
 
-LONGEST_SILENCE = 7  # days with no row at any shop, however thin the log
+MAX_IDLE_DAYS = 7  # days with no row at any shop, however thin the log
 THIN = 0.1  # a day with less than this share of its weekday's usual rows is as good as empty
 MISSING_ROWS = 12  # a silence in which this many were due is no accident
-LEAST_SLUMP = 5  # days with rows in one thin stretch: trade went on, as when the largest shop has left
-LEAST_SHOP_HOLE = 3  # days; a shorter silence at one shop alone is an ordinary closing
+MIN_SLUMP = 5  # days with rows in one thin stretch: trade went on, as when the largest shop has left
+MIN_SHOP_HOLE = 3  # days; a shorter silence at one shop alone is an ordinary closing
 USUAL_WEEKS = 17  # around a day, by which its usual rows are judged
 
 
@@ -23,8 +23,8 @@ def logged_days(dates: pd.Series) -> np.ndarray:
     span = slice(first - monday, last - monday + 1)
     rows, usual = (table.to_numpy().ravel()[span] for table in (weeks, usual.reindex(weeks.index).ffill()))
     thin = rows <= THIN * usual
-    holes = (_run_totals(thin, usual) >= MISSING_ROWS) & (_run_totals(thin, rows > 0) < LEAST_SLUMP)
-    holes |= _run_totals(rows == 0, np.ones(len(rows))) >= LONGEST_SILENCE
+    holes = (_run_totals(thin, usual) >= MISSING_ROWS) & (_run_totals(thin, rows > 0) < MIN_SLUMP)
+    holes |= _run_totals(rows == 0, np.ones(len(rows))) >= MAX_IDLE_DAYS
     return first + np.flatnonzero(~holes)
 
 
@@ -46,7 +46,7 @@ def open_days(visits: pd.DataFrame) -> pd.DataFrame:
     usual = (rows @ weekdays) / np.maximum(trading @ weekdays, 1) @ weekdays.T
     silent = (opened & (rows == 0)).ravel()
     holes = _run_totals(silent, usual.ravel()) >= MISSING_ROWS
-    holes &= _run_totals(silent, np.ones(len(silent))) >= LEAST_SHOP_HOLE
+    holes &= _run_totals(silent, np.ones(len(silent))) >= MIN_SHOP_HOLE
 
     owners, days = np.nonzero(opened & ~holes.reshape(rows.shape))
     busy = (rows.sum(0) @ weekdays + 1) / np.maximum(weekdays[:-1].sum(0), 1)

@@ -2,7 +2,7 @@
 
 Two departures. A tier's threshold and discount codes are kept side by side, since their product would leave only the
 smaller amount. And one softmax runs over no order, a plain order and every tier, so that the chances sum to one.
-Shapes: S showings, V visits, T tiers, P pairs of a visit and a target tier.
+Shapes: S exposures, V visits, T tiers, P pairs of a visit and a target tier.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import FIRST_TIER, NO_ORDER, Batch, Outcomes, Takings, Tiers
-from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.batch import FIRST_TIER, NO_ORDER, Batch, Outcomes, Revenue, TierTensors
+from liftworks.models.dmcnet.config import DMCNetConfig
 from liftworks.models.dmcnet.features import AGE_BANDS, Encoder
 from liftworks.models.dmcnet.history import CUSTOMER_FEATURES
 from liftworks.models.dmcnet.network import LogKind, Trainable
@@ -20,7 +20,7 @@ from liftworks.models.dmcnet.network import LogKind, Trainable
 STEPS = 500  # of the isotonic code
 ID_WIDTH, MENU_WIDTH = 8, 32
 ID_DROPOUT = 0.3  # ids are often hidden in training, so that the unknown slot is learned too
-LARGEST_SPARSE = 100  # rarer categories and genders share slots, leaving most of the 500 to the dense part
+MAX_SPARSE = 100  # rarer categories and genders share slots, leaving most of the 500 to the dense part
 BATCH_SIZE, SAMPLED_CUSTOMERS = 512, 16
 
 
@@ -44,7 +44,7 @@ class OtherTiers(nn.Module):
         self.attention = nn.MultiheadAttention(MENU_WIDTH, 4, batch_first=True) if attention else None
         self.layers = three_layers(MENU_WIDTH, MENU_WIDTH, MENU_WIDTH, 0.0)
 
-    def forward(self, tiers: Tiers, step: Tensor) -> Tensor:
+    def forward(self, tiers: TierTensors, step: Tensor) -> Tensor:
         """(S, 1 + T, width): first the whole menu, then the menu without each tier. No customer enters it."""
         count, width = tiers.shown.shape
         hidden = torch.eye(1 + width, dtype=torch.bool, device=step.device)[:, 1:]
@@ -65,7 +65,7 @@ class PaperNetwork(Trainable):
     step: Tensor
     calibration: Tensor
 
-    def __init__(self, encoder: Encoder, config: Config, kind: LogKind) -> None:
+    def __init__(self, encoder: Encoder, config: DMCNetConfig, kind: LogKind) -> None:
         super().__init__()
         self.kind, self.unit, self.shrinkage = kind, encoder.unit, config.shrinkage
         self.register_buffer("step", torch.tensor(encoder.ceiling / STEPS))
@@ -74,9 +74,7 @@ class PaperNetwork(Trainable):
         sizes = [encoder.size(name) for name in ("shop", "city", "customer")]
         sizes += [len(words) + 1 for words in encoder.words.values()]
         self.ids = nn.ModuleList(nn.Embedding.from_pretrained(torch.zeros(size, ID_WIDTH), False) for size in sizes)
-        self.sparse = [
-            min(size, LARGEST_SPARSE) for size in (encoder.size("category"), AGE_BANDS, encoder.size("gender"))
-        ]
+        self.sparse = [min(size, MAX_SPARSE) for size in (encoder.size("category"), AGE_BANDS, encoder.size("gender"))]
         dense = len(sizes) * ID_WIDTH + 7 + CUSTOMER_FEATURES + encoder.numbers + 4
         self.dense = three_layers(dense, config.width, STEPS - sum(self.sparse), config.dropout)
         self.others = None if config.variant == "paper-no-lstm" else OtherTiers(config.variant == "paper")
@@ -94,11 +92,11 @@ class PaperNetwork(Trainable):
         return super().triggers(batch)
 
     def loss(self, batch: Batch) -> Tensor:
-        labels, weights = self._labels(batch), batch.showings.weight[batch.visits.showing]
+        labels, weights = self._labels(batch), batch.exposures.weight[batch.visits.exposure]
         if self.kind == "offers":
             return weights @ nn.functional.cross_entropy(self._logits(batch), labels, reduction="none")
         logits, baskets = self._all_outcomes(batch)
-        scale = batch.showings.scale[batch.visits.showing]
+        scale = batch.exposures.scale[batch.visits.exposure]
         # The Poisson loss is least at the mean, as squared error is, but one huge basket sways it less.
         expected = baskets.gather(1, labels[:, None])[:, 0] / scale + 1e-6
         missed = (expected - batch.visits.basket.nan_to_num() / scale * expected.log()) * (labels != NO_ORDER)
@@ -108,7 +106,7 @@ class PaperNetwork(Trainable):
         return self.shrinkage * 10 * torch.stack([table.square().sum() for table in self.ids.parameters()]).sum()
 
     def split(self, batch: Batch, shuffle: bool) -> list[Tensor]:
-        count = len(batch.visits.showing)
+        count = len(batch.visits.exposure)
         return list((torch.randperm if shuffle else torch.arange)(count).tensor_split(-(-count // BATCH_SIZE)))
 
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch:
@@ -133,47 +131,47 @@ class PaperNetwork(Trainable):
         optimiser.step(closure)
         self.calibration = self.calibration.detach()
 
-    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
+    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[TierTensors], Revenue]:
         # Every customer costs a pass through the network, so a systematic sample stands for the audience.
         marks = (torch.arange(SAMPLED_CUSTOMERS) + 0.5) / SAMPLED_CUSTOMERS
         sample = torch.searchsorted(weights.cumsum(0), marks * weights.sum())
 
-        def takings(tiers: Tiers) -> Takings:
+        def revenue(tiers: TierTensors) -> Revenue:
             menus = torch.arange(len(tiers.shown))
-            showings = audience.showings.take(torch.zeros_like(menus))._replace(**tiers._asdict())
+            exposures = audience.exposures.take(torch.zeros_like(menus))._replace(**tiers._asdict())
             visits = audience.visits.take(sample.repeat(len(menus)))
-            chances, baskets = self(Batch(showings, visits._replace(showing=menus.repeat_interleave(len(sample)))))
+            chances, baskets = self(Batch(exposures, visits._replace(exposure=menus.repeat_interleave(len(sample)))))
             chances, gross = (part.view(len(menus), len(sample), -1).mean(1) for part in (chances, chances * baskets))
-            return Takings(1 - chances[:, NO_ORDER], gross.sum(1), (chances[:, FIRST_TIER:] * tiers.discounts).sum(1))
+            return Revenue(1 - chances[:, NO_ORDER], gross.sum(1), (chances[:, FIRST_TIER:] * tiers.discounts).sum(1))
 
-        return takings
+        return revenue
 
     def _score(self, batch: Batch, visit: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
         """(P,) twice: the logit and basket of each pair. Slot 0 is a plain order; slot 1 + j is tier j."""
-        showings, visits = batch.showings, batch.visits.take(visit)
-        showing, scale = visits.showing, showings.scale[visits.showing]
-        threshold, discount = (nn.functional.pad(part, (1, 0))[showing, slot] for part in showings.tiers[:2])
+        exposures, visits = batch.exposures, batch.visits.take(visit)
+        exposure, scale = visits.exposure, exposures.scale[visits.exposure]
+        threshold, discount = (nn.functional.pad(part, (1, 0))[exposure, slot] for part in exposures.tiers[:2])
 
-        ids = torch.column_stack([showings.shop[showing], showings.city[showing], visits.customer, visits.words])
+        ids = torch.column_stack([exposures.shop[exposure], exposures.city[exposure], visits.customer, visits.words])
         if self.training:
-            ids = ids * (torch.rand(len(batch.visits.showing), ids.shape[1], device=ids.device) > ID_DROPOUT)[visit]
+            ids = ids * (torch.rand(len(batch.visits.exposure), ids.shape[1], device=ids.device) > ID_DROPOUT)[visit]
         amounts = [(threshold / scale).log1p(), (10 * discount / scale).log1p(), slot > 0]
         amounts.append((5 * discount / threshold.clamp(min=1)).clamp(max=5))
         dense = [table(column) for table, column in zip(self.ids, ids.T, strict=True)]
         dense += [nn.functional.one_hot(visits.weekday, 7), visits.history, visits.numbers, torch.stack(amounts, 1)]
-        sparse = zip((showings.category[showing], visits.age, visits.gender), self.sparse, strict=True)
+        sparse = zip((exposures.category[exposure], visits.age, visits.gender), self.sparse, strict=True)
         vector = torch.cat([self.dense(torch.cat(dense, 1)), *(nn.functional.one_hot(x % n, n) for x, n in sparse)], 1)
 
         # A plain order has no target to mask the vector, and sees all of it.
         codes = [isotonic(torch.where(slot > 0, threshold, torch.inf), self.step), isotonic(discount, self.step)]
         joined = [vector * code for code in codes]
         if self.others:
-            joined.append(self.others(showings.tiers, self.step)[showing, slot])
+            joined.append(self.others(exposures.tiers, self.step)[exposure, slot])
         logit, excess = self.head(self.top(torch.cat(joined, 1))).unbind(1)
         return logit, threshold + scale * nn.functional.softplus(excess)
 
     def _all_outcomes(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        possible = nn.functional.pad(batch.showings.shown[batch.visits.showing], (1, 0), value=True)
+        possible = nn.functional.pad(batch.exposures.shown[batch.visits.exposure], (1, 0), value=True)
         logit, basket = self._score(batch, *possible.nonzero().T)
         logits = logit.new_full(possible.shape, -1e4).masked_scatter(possible, logit)
         baskets = basket.new_zeros(possible.shape).masked_scatter(possible, basket)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from liftworks.menus.plan import Plan, make_plan
+from liftworks.menus.recommendation import Recommendation, make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
@@ -20,11 +20,11 @@ from liftworks.tables import Dataset, read_dataset
 _loading = threading.Lock()
 
 
-def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -> Plan:
+def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -> Recommendation:
     request = request or Request()
     rules = request.rules_for(dataset)
     with one_thread():
-        return make_plan(shortlists(Demand(model, dataset), dataset.shop_ids, rules, request), rules, request)
+        return make_recommendation(shortlists(Demand(model, dataset), dataset.shop_ids, rules, request), rules, request)
 
 
 def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:

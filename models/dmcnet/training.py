@@ -11,29 +11,29 @@ import torch
 
 from liftworks.errors import InputError
 from liftworks.models.dmcnet.batch import Batch
-from liftworks.models.dmcnet.config import Config, Variant
+from liftworks.models.dmcnet.config import DMCNetConfig, Variant
 from liftworks.models.dmcnet.evidence import Evidence, contrasts
+from liftworks.models.dmcnet.exposures import ExposureLog
 from liftworks.models.dmcnet.features import Context, Encoder
-from liftworks.models.dmcnet.fitting import anneal, bootstrap, fit_until_no_better
+from liftworks.models.dmcnet.fitting import anneal, bootstrap, fit_with_early_stopping
 from liftworks.models.dmcnet.intent import inference
 from liftworks.models.dmcnet.intent.network import IntentNetwork
-from liftworks.models.dmcnet.logs import check_enough, kind_of, last_training_day, shown_in, without_strays
-from liftworks.models.dmcnet.model import Card, DMCNet
+from liftworks.models.dmcnet.logs import check_enough, exposure_log_of, kind_of, last_training_day, without_stray_dates
+from liftworks.models.dmcnet.model import DMCNet, ModelCard
 from liftworks.models.dmcnet.network import Trainable
 from liftworks.models.dmcnet.paper import PaperNetwork
-from liftworks.models.dmcnet.showings import Shown
 from liftworks.tables import Dataset
 
 Progress = Callable[[str, int, Mapping[str, float]], None]  # the stage, its epoch, and that epoch's losses
 
-LEAST_CONTRAST = 200  # orders under another menu than their shop's usual one, for the paper's network to learn from
+MIN_CONTRAST = 200  # orders under another menu than their shop's usual one, for the paper's network to learn from
 
 
-def quietly(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
+def no_progress(stage: str, epoch: int, losses: Mapping[str, float]) -> None:
     """The default `Progress`."""
 
 
-class Split(NamedTuple):
+class TimeSplit(NamedTuple):
     """A log cut by time. Nothing in `training`, nor any amount in `encoder`, comes from the validation days."""
 
     dataset: Dataset
@@ -44,54 +44,54 @@ class Split(NamedTuple):
     validation: Batch
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Split":
+    def of(cls, dataset: Dataset) -> "TimeSplit":
         check_enough(dataset)
-        log = without_strays(dataset)
+        log = without_stray_dates(dataset)
         cut, context = last_training_day(log), Context.of(log)
-        encoder, earlier = Encoder.fit(log, cut), shown_in(log.until(cut))
-        batches = encoder.encode(earlier, context), encoder.encode(shown_in(log, after=cut), context)
+        encoder, earlier = Encoder.fit(log, cut), exposure_log_of(log.until(cut))
+        batches = encoder.encode(earlier, context), encoder.encode(exposure_log_of(log, after=cut), context)
         return cls(dataset, cut, encoder, _evidence(earlier, encoder, context), *batches)
 
-    def config(self, variant: Variant = "auto", seed: int = 0) -> Config:
+    def config(self, variant: Variant = "auto", seed: int = 0) -> DMCNetConfig:
         """The default hyperparameters for this log."""
         offers = self.dataset.visits is None
         if variant == "auto":
             variant = "paper" if offers else "intent"
         if variant == "intent" and offers:
             raise InputError("The intent variant needs baskets, and an offers log has none. Use --variant paper.")
-        if variant != "intent" and not offers and contrasts(shown_in(self.dataset)).sum() < LEAST_CONTRAST:
+        if variant != "intent" and not offers and contrasts(exposure_log_of(self.dataset)).sum() < MIN_CONTRAST:
             reason = self.evidence.why_assumed or "Campaigns hardly changed in the log"
             raise InputError(f"{reason}, so variant {variant} has nothing to learn. Use --variant auto.")
-        return Config.for_variant(variant, seed=seed)
+        return DMCNetConfig.for_variant(variant, seed=seed)
 
 
-def fit(split: Split, config: Config, progress: Progress = quietly) -> DMCNet:
+def fit(split: TimeSplit, config: DMCNetConfig, progress: Progress = no_progress) -> DMCNet:
     """A model of the training days alone, stopped early on the validation days."""
     torch.manual_seed(config.seed)
     dataset, last_day = split.dataset, f"{split.last_training_day:%Y-%m-%d}"
-    card = Card(config, kind_of(dataset), split.evidence, last_day, dataset.fingerprint, dataset.simulated)
+    card = ModelCard(config, kind_of(dataset), split.evidence, last_day, dataset.fingerprint, dataset.simulated)
     network: Trainable
     if config.variant == "intent":
-        network = inference.inferred(card, split.encoder, split.training, partial(progress, "posterior"))
+        network = inference.fit_posterior(card, split.encoder, split.training, partial(progress, "posterior"))
     else:
         network = PaperNetwork(split.encoder, config, card.kind)
     schedule = config.epochs, config.patience, config.learning_rate
-    fit_until_no_better(network, split.training, split.validation, *schedule, partial(progress, "fit"))
+    fit_with_early_stopping(network, split.training, split.validation, *schedule, partial(progress, "fit"))
     return DMCNet(card, split.encoder, network, [], Context.of(dataset))
 
 
-def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMCNet:
+def finish(model: DMCNet, dataset: Dataset, progress: Progress = no_progress) -> DMCNet:
     """Carry a fitted model through the validation days too: they hold the newest shops, menus and levels."""
-    config, log = model.card.config, without_strays(dataset)
+    config, log = model.card.config, without_stray_dates(dataset)
     torch.manual_seed(config.seed)
-    encoder, context, shown = model.encoder.with_all_days(log), Context.of(log), shown_in(log)
+    encoder, context, shown = model.encoder.with_all_days(log), Context.of(log), exposure_log_of(log)
     card = replace(model.card, evidence=_evidence(shown, encoder, context), last_day=f"{log.last_day:%Y-%m-%d}")
     data = encoder.encode(shown, context)
 
     network = copy.deepcopy(model.network)
     assert isinstance(network, Trainable)
     if isinstance(network, IntentNetwork):
-        network = inference.inferred(card, encoder, data, partial(progress, "final posterior"), start=network)
+        network = inference.fit_posterior(card, encoder, data, partial(progress, "final posterior"), start=network)
         inference.follow_customers(network, data, shown.rows, config.seed)
         inference.compare_near_thresholds(network, data)
         if not card.evidence.why_assumed and not inference.shows_response(network, data):
@@ -106,17 +106,17 @@ def finish(model: DMCNet, dataset: Dataset, progress: Progress = quietly) -> DMC
     ]
     for each in (network, *replicas):
         if isinstance(each, PaperNetwork):
-            each.calibrate(encoder.encode(shown_in(log, after=last_training_day(log)), context))
+            each.calibrate(encoder.encode(exposure_log_of(log, after=last_training_day(log)), context))
     return DMCNet(card, encoder, network, replicas, context)
 
 
 def train(dataset: Dataset, variant: Variant = "auto", seed: int = 0) -> DMCNet:
     """Train with the defaults, without tracking."""
-    split = Split.of(dataset)
+    split = TimeSplit.of(dataset)
     return finish(fit(split, split.config(variant, seed)), dataset)
 
 
-def _evidence(shown: Shown, encoder: Encoder, context: Context) -> Evidence:
+def _evidence(shown: ExposureLog, encoder: Encoder, context: Context) -> Evidence:
     if "basket" not in shown.rows:
         return Evidence()
-    return Evidence.of(shown, encoder.scale_of(shown.showings["shop_id"], context))
+    return Evidence.of(shown, encoder.scale_of(shown.exposures["shop_id"], context))

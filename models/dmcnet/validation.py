@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from liftworks.models.dmcnet.batch import FIRST_TIER, Batch
 from liftworks.models.dmcnet.model import DMCNet
 
-MOST_ROWS = 400_000  # of pairs of a visit and a tier; a sample of this size settles every figure here
+MAX_ROWS = 400_000  # of pairs of a visit and a tier; a sample of this size settles every figure here
 CALIBRATION_BINS = 10
 
 
@@ -57,29 +57,29 @@ def boosted_trees(training: Batch, test: Batch, seed: int) -> np.ndarray:
 def tier_by_tier(batch: Batch, spread: float, seed: int) -> Batch:
     """A visits log as an offers log: one row for each tier that a visit saw.
 
-    Where no tier was ever shown, each showing gets a made-up threshold with no discount. The figures then test the
+    Where no tier was ever shown, each exposure gets a made-up threshold with no discount. The figures then test the
     distribution of baskets, which is all that such a log can teach.
     """
-    random, showings = torch.Generator().manual_seed(seed), batch.showings
-    if not showings.shown[batch.visits.showing].any():
-        probes = showings.scale[:, None] * (spread * torch.randn(len(showings.scale), 1, generator=random)).exp()
+    random, exposures = torch.Generator().manual_seed(seed), batch.exposures
+    if not exposures.shown[batch.visits.exposure].any():
+        probes = exposures.scale[:, None] * (spread * torch.randn(len(exposures.scale), 1, generator=random)).exp()
         made_up = {"thresholds": probes, "discounts": 0 * probes, "shown": probes > 0}
-        batch = Batch(showings._replace(**made_up), batch.visits)
-    pairs = batch.showings.shown[batch.visits.showing].nonzero()
-    visit, target = pairs[torch.randperm(len(pairs), generator=random)[:MOST_ROWS].sort().values].T
+        batch = Batch(exposures._replace(**made_up), batch.visits)
+    pairs = batch.exposures.shown[batch.visits.exposure].nonzero()
+    visit, target = pairs[torch.randperm(len(pairs), generator=random)[:MAX_ROWS].sort().values].T
     triggered = batch.outcomes()[visit] == FIRST_TIER + target
-    return Batch(batch.showings, batch.visits.take(visit)._replace(target=target, triggered=triggered.float()))
+    return Batch(batch.exposures, batch.visits.take(visit)._replace(target=target, triggered=triggered.float()))
 
 
 def _tree_inputs(batch: Batch) -> np.ndarray:
     visits = batch.visits
-    showings = batch.showings.take(visits.showing)
-    columns = [showings.shop, showings.city, showings.category, showings.scale, showings.shown.sum(1)]
+    exposures = batch.exposures.take(visits.exposure)
+    columns = [exposures.shop, exposures.city, exposures.category, exposures.scale, exposures.shown.sum(1)]
     for neighbour in (0, 1, 2):  # the tier below the target, the target, and the tier above
         slot = visits.target[:, None] + neighbour
         threshold, discount = (
-            torch.nn.functional.pad(part, (1, 1)).gather(1, slot)[:, 0] for part in showings.tiers[:2]
+            torch.nn.functional.pad(part, (1, 1)).gather(1, slot)[:, 0] for part in exposures.tiers[:2]
         )
-        columns += [threshold, discount, threshold / showings.scale, discount / threshold.clamp(min=1)]
+        columns += [threshold, discount, threshold / exposures.scale, discount / threshold.clamp(min=1)]
     columns += [visits.age, visits.gender, visits.weekday, visits.history, visits.numbers, visits.words]
     return torch.column_stack(columns).numpy()

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from liftworks.models.feddnn.checkpoints import Checkpoints, token_in
-from liftworks.models.feddnn.config import Terms
+from liftworks.models.feddnn.config import SharedConfig
 from liftworks.models.feddnn.features import Encoder, Floats
-from liftworks.models.feddnn.networks import Sender
+from liftworks.models.feddnn.leakage_guard import FRESH, LeakageGuard
+from liftworks.models.feddnn.networks import AdvertiserBottom
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.perturbation import clipped, lasting_noise, perturbed, secret_normal
-from liftworks.models.feddnn.releases import FRESH, Guard
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
-from liftworks.models.feddnn.stepwise import Stepwise
+from liftworks.models.feddnn.training_loop import TrainingLoop
 from liftworks.models.feddnn.wide import components_for, summarise
 from liftworks.privacy.encryption import AdvertiserLayer
 from liftworks.privacy.messages import Message
@@ -32,10 +32,10 @@ WIDEST_CHOICE = 8
 
 
 @torch.no_grad()
-def secret_network(encoder: Encoder, terms: Terms, sample: Floats) -> Sender:
+def secret_network(encoder: Encoder, terms: SharedConfig, sample: Floats) -> AdvertiserBottom:
     """It starts as the features' principal components. No seed gives its layers, or the publisher could invert them."""
     width = terms.cut or components_for(encoder, sample, terms.max_leakage, WIDEST_CHOICE)
-    network = Sender(encoder, terms.bottom, width)
+    network = AdvertiserBottom(encoder, terms.bottom, width)
     for parameter in network.parameters():
         parameter.copy_(secret_normal(*parameter.shape) * parameter.square().mean().sqrt())
     for parameter in network.output.parameters():
@@ -44,7 +44,7 @@ def secret_network(encoder: Encoder, terms: Terms, sample: Floats) -> Sender:
     return network
 
 
-class AdvertiserTraining(Stepwise):
+class AdvertiserTraining(TrainingLoop):
     """`matrix` has a row for each of the `shared` users."""
 
     share: Tensor
@@ -55,9 +55,9 @@ class AdvertiserTraining(Stepwise):
 
     def __init__(
         self,
-        network: Sender,
-        terms: Terms,
-        guard: Guard,
+        network: AdvertiserBottom,
+        terms: SharedConfig,
+        guard: LeakageGuard,
         matrix: RowFile,
         shared: Digests,
         schedule: Message,

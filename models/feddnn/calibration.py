@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 Reals = NDArray[np.floating]
 
 SLOPE_SPREAD = 0.3  # of the prior on the slope's logarithm, which holds it near 1 where clicks are few
-LEAST_CHANCE = 1e-7
+MIN_CHANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Calibration:
     intercept: float = 0.0
 
     def __call__(self, logits: Reals) -> Reals:
-        return expit(self.slope * logits.astype(np.float64) + self.intercept).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+        return expit(self.slope * logits.astype(np.float64) + self.intercept).clip(MIN_CHANCE, 1 - MIN_CHANCE)
 
     @classmethod
     def fit(cls, logits: Reals, clicked: NDArray[np.bool_], prior: Prior) -> "Calibration":
@@ -75,4 +75,4 @@ class Calibration:
 
 
 def log_losses(clicked: NDArray[np.bool_], chances: Reals) -> Reals:
-    return -np.log(np.where(clicked, chances, 1 - chances).clip(min=LEAST_CHANCE))
+    return -np.log(np.where(clicked, chances, 1 - chances).clip(min=MIN_CHANCE))

@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from liftworks.files import staged
-from liftworks.models.feddnn.stepwise import Stepwise
+from liftworks.models.feddnn.training_loop import TrainingLoop
 from liftworks.privacy.messages import Message
 
 FORMAT = 2  # a training that was cut short under another format starts afresh
@@ -47,7 +47,7 @@ class Checkpoints:
                 found[file.stem] = int(stored.get_tensor("epoch")), int(stored.get_tensor("batch"))
         return sorted(found, key=found.__getitem__, reverse=True)
 
-    def save(self, token: str, module: Stepwise) -> None:
+    def save(self, token: str, module: TrainingLoop) -> None:
         tensors = dict(module.state_dict())
         for number, moments in module.optimiser.state_dict()["state"].items():
             tensors |= {f"{_OPTIMISER}{number}.{name}": value for name, value in moments.items()}
@@ -58,7 +58,7 @@ class Checkpoints:
                 file.unlink(missing_ok=True)
         self._last = token
 
-    def restore(self, token: str, module: Stepwise) -> None:
+    def restore(self, token: str, module: TrainingLoop) -> None:
         tensors = load_file(self.folder / f"{token}.safetensors")
         state: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key in [key for key in tensors if key.startswith(_OPTIMISER)]:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from liftworks.errors import InputError
 
-MOST_WIDTH = 128  # of the encrypted layer, whose cost grows with the square
+MAX_WIDTH = 128  # of the encrypted layer, whose cost grows with the square
 MAX_LEAKAGE = 0.35
 
 Width = Annotated[int, Field(ge=2, le=4096)]
@@ -16,7 +16,7 @@ Leakage = Annotated[float, Field(ge=0.05, le=1)]  # a share of the features' var
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 
-class Terms(BaseModel):
+class SharedConfig(BaseModel):
     """The settings that both parties are told."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -26,9 +26,7 @@ class Terms(BaseModel):
     categorical: Annotated[tuple[Header, ...], Field(max_length=2000)] = ()  # of either party, though numbers
     encryption: Literal["seal", "paillier", "none"] = "seal"
     max_leakage: Leakage = MAX_LEAKAGE  # of the advertiser's features
-    cut: Annotated[int, Field(ge=1, le=MOST_WIDTH)] | None = (
-        None  # numbers sent a user; None lets the advertiser choose
-    )
+    cut: Annotated[int, Field(ge=1, le=MAX_WIDTH)] | None = None  # numbers sent a user; None lets the advertiser choose
     adapt_noise: bool = True  # whether the advertiser adds noise where it would otherwise refuse
     embedding_noise: Annotated[float, Field(ge=0, le=10)] = 0.05  # the least, as a share of the clipped length
     gradient_noise: Annotated[float, Field(ge=0, le=100)] = 4.0  # times the gap between the classes
@@ -57,10 +55,10 @@ class Terms(BaseModel):
         return settings | {"cut": settings["bottom"][-1], "adapt_noise": False}
 
     def terms(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Terms.model_fields))
+        return self.model_dump(include=set(SharedConfig.model_fields))
 
 
-class Config(Terms):
+class Config(SharedConfig):
     """The publisher's settings. Those added here stay with it."""
 
     label: Header = "clicked"

@@ -18,8 +18,8 @@ from liftworks.tables.sheets.sheet import Column, Sheet
 from liftworks.tables.user_ids.consent import meaning_of
 
 QUANTILES = 65
-LEAST_ROWS = 5  # a category seen less often shares slot 0 with the unknown ones
-MOST_CATEGORIES = 50_000  # of one column; the rarest go to slot 0
+MIN_ROWS = 5  # a category seen less often shares slot 0 with the unknown ones
+MAX_CATEGORIES = 50_000  # of one column; the rarest go to slot 0
 
 Floats = NDArray[np.float32]
 
@@ -49,7 +49,7 @@ class Number:
         coded = np.interp(known, knots, ranks)
         ranks = (ranks - coded.mean()) / max(coded.std(), 1.0)
         distinct, counts = np.unique(known, return_counts=True)
-        common = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, (counts >= LEAST_ROWS).sum())])
+        common = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, (counts >= MIN_ROWS).sum())])
         may_be_codes = len(distinct) > 2 and (distinct % 1 == 0).all() and counts[common].sum() > len(known) / 2
         levels = distinct[common].tolist() if may_be_codes else []
         return cls(name, knots.tolist(), ranks.tolist(), len(known) < len(values), levels)
@@ -72,7 +72,7 @@ class Category:
     @classmethod
     def fit(cls, name: str, values: pd.Series) -> "Category | None":
         counts = values.fillna("").value_counts().sort_index()
-        common = counts[counts >= LEAST_ROWS].nlargest(MOST_CATEGORIES)
+        common = counts[counts >= MIN_ROWS].nlargest(MAX_CATEGORIES)
         return cls(name, sorted(common.index)) if len(counts) > 1 and len(common) else None
 
     def encode(self, column: Column) -> NDArray[np.float64]:

@@ -25,10 +25,10 @@ from torch import Tensor, nn
 from liftworks.errors import InputError
 from liftworks.files import staged
 from liftworks.models.feddnn.calibration import Calibration, Prior, Reals
-from liftworks.models.feddnn.card import read_card, settings_in, write_card
-from liftworks.models.feddnn.config import Config, Terms
+from liftworks.models.feddnn.config import Config, SharedConfig
 from liftworks.models.feddnn.features import Encoder, Floats
-from liftworks.models.feddnn.networks import Alone, Joint, Sender, logits_of
+from liftworks.models.feddnn.model_card import read_card, settings_in, write_card
+from liftworks.models.feddnn.networks import AdvertiserBottom, FederatedNetwork, PublisherOnlyNetwork, logits_of
 from liftworks.models.feddnn.perturbation import lasting_noise, perturbed
 from liftworks.privacy.encryption import AdvertiserLayer, PublisherLayer
 from liftworks.privacy.encryption.fixed_point import Integers
@@ -43,8 +43,8 @@ class PublisherHalf:
     config: Config
     encoder: Encoder
     share: Integers
-    joint: Joint
-    alone: Alone
+    joint: FederatedNetwork
+    alone: PublisherOnlyNetwork
     joint_calibration: Calibration
     alone_calibration: Calibration
     prior: Prior
@@ -77,7 +77,7 @@ class PublisherHalf:
     def load(cls, folder: Path) -> Self:
         card, encoder = read_card(folder, PUBLISHER), _load_encoder(folder)
         config, (weights, share) = settings_in(card, "config", Config), _load_weights(folder)
-        joint, alone = Joint(encoder, config, len(share)), Alone(encoder, config)
+        joint, alone = FederatedNetwork(encoder, config, len(share)), PublisherOnlyNetwork(encoder, config)
         _fill(nn.ModuleDict({"joint": joint, "alone": alone}), weights, card, folder)
         calibrations = Calibration(**card["joint_calibration"]), Calibration(**card["alone_calibration"])
         return cls(
@@ -96,10 +96,10 @@ class PublisherHalf:
 @dataclass(frozen=True)
 class AdvertiserHalf:
     pair: str
-    terms: Terms
+    terms: SharedConfig
     encoder: Encoder
     share: Integers
-    bottom: Sender
+    bottom: AdvertiserBottom
     noise: list[float]  # the rungs of its ladder, of which the last is the strength
     key: bytes = field(repr=False)  # of the noise
     rebuilt: float | None  # by the audit of its training, which version 1 did not keep
@@ -128,8 +128,8 @@ class AdvertiserHalf:
     @classmethod
     def load(cls, folder: Path) -> Self:
         card, encoder = read_card(folder, ADVERTISER), _load_encoder(folder)
-        terms, (weights, share) = settings_in(card, "terms", Terms), _load_weights(folder)
-        bottom = Sender(encoder, terms.bottom, len(share))
+        terms, (weights, share) = settings_in(card, "terms", SharedConfig), _load_weights(folder)
+        bottom = AdvertiserBottom(encoder, terms.bottom, len(share))
         _fill(bottom, weights, card, folder)
         if card["format"] > 1:
             return cls(

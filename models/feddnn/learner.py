@@ -12,31 +12,31 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.features import Encoder
-from liftworks.models.feddnn.networks import Alone, Joint
+from liftworks.models.feddnn.networks import FederatedNetwork, PublisherOnlyNetwork
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
-from liftworks.models.feddnn.wide import Wide, regress
+from liftworks.models.feddnn.wide import WideModel, regress
 
 SMALL_BATCH = 256  # rows, or more where it would hold few clicks
-LEAST_CLICKS = 8
-LEAST_STEPS = 16  # of an epoch; a tiny table is passed over several times
-LEAST_BAG_SHARE = 0.5
+MIN_CLICKS = 8
+MIN_STEPS = 16  # of an epoch; a tiny table is passed over several times
+MIN_BAG_SHARE = 0.5
 DIRECT_PACE = 50  # for the few weights of z itself, which must grow from zero within an epoch
 
-Network = TypeVar("Network", Alone, Joint)
+Network = TypeVar("Network", PublisherOnlyNetwork, FederatedNetwork)
 
 
 class Labels(NamedTuple):
     """The clicks to learn from, with the regression on them, and its `corrections` for the rows that it has seen."""
 
     clicked: NDArray[np.bool_]
-    wide: Wide
+    wide: WideModel
     variance: float
     corrections: Tensor
 
     @classmethod
     def of(cls, clicked: NDArray[np.bool_], encoder: Encoder, matrix: RowFile, rows: Rows, seed: int) -> "Labels":
-        wide = Wide(encoder)
+        wide = WideModel(encoder)
         return cls(clicked, wide, *regress(wide, matrix, clicked, rows, seed))
 
     def start(self, network: Network) -> Network:
@@ -57,17 +57,22 @@ class Learner(nn.Module):
     steps: Tensor
 
     def __init__(
-        self, network: Alone | Joint, config: Config, labels: Labels, rows: Rows, rng: np.random.Generator
+        self,
+        network: PublisherOnlyNetwork | FederatedNetwork,
+        config: Config,
+        labels: Labels,
+        rows: Rows,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__()
         clicked, self.corrections = labels.clicked, labels.corrections
         self.config, self.clicked, self.rows, self.rng = config, torch.from_numpy(clicked), len(rows), rng
         self.click_rate = rate = float(clicked[rows].sum() + 0.5) / (len(rows) + 1)
-        self.small_batch = min(max(SMALL_BATCH, round(LEAST_CLICKS / rate)), config.batch_size)
-        self.passes = math.ceil(LEAST_STEPS / max(1, len(rows) // self.small_batch))
+        self.small_batch = min(max(SMALL_BATCH, round(MIN_CLICKS / rate)), config.batch_size)
+        self.passes = math.ceil(MIN_STEPS / max(1, len(rows) // self.small_batch))
         self.memory = max(1, config.averaging * self.passes * max(1, len(rows) // self.small_batch))
 
-        self.bag_share = min(1, max(rate / (1 - rate), LEAST_BAG_SHARE)) if config.positive_only else 1
+        self.bag_share = min(1, max(rate / (1 - rate), MIN_BAG_SHARE)) if config.positive_only else 1
         draws = rng.integers(256, size=(len(clicked), network.heads.out_features), dtype=np.uint8)
         self.in_bag = torch.from_numpy((draws < 256 * self.bag_share) | clicked[:, None])
 
@@ -89,7 +94,7 @@ class Learner(nn.Module):
             {"params": [*network.bottom.hidden.parameters(), *network.bottom.output.parameters()]},
             {"params": [*network.bottom.tables.parameters()], "weight_decay": shrinkage},
         ]
-        if isinstance(network, Joint):
+        if isinstance(network, FederatedNetwork):
             groups.append({"params": [network.direct], "lr": DIRECT_PACE * rate / len(network.direct)})
         return torch.optim.Adam(groups, rate, fused=True)
 

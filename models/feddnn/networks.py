@@ -4,7 +4,7 @@
                                                                              +-> interactive layer -> top -> logits
     publisher's features  -> Bottom -----------------------------------------+
 
-A linear path, `Wide`, runs beside each party's network.
+A linear path, `WideModel`, runs beside each party's network.
 W is square, and the interactive layer widens z in the clear. That gives the same functions as one wide encrypted layer.
 """
 
@@ -18,11 +18,11 @@ from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.features import Encoder, Floats
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
-from liftworks.models.feddnn.wide import Wide
+from liftworks.models.feddnn.wide import WideModel
 
 BAGS = 8  # with positive labels only
 CATEGORY_WIDTH = 8
-ROWS_AT_ONCE = 2048
+ROWS_PER_BATCH = 2048
 
 
 class Bottom(nn.Module):
@@ -45,24 +45,24 @@ class Bottom(nn.Module):
         return self.output(self.hidden(inputs))
 
 
-class Sender(Bottom):
+class AdvertiserBottom(Bottom):
     """The advertiser's part of FedDNN: its features to the `width` numbers of the cut."""
 
     def __init__(self, encoder: Encoder, widths: Sequence[int], width: int) -> None:
         super().__init__(encoder, widths)
         self.cut = nn.Identity() if width == widths[-1] else nn.Linear(widths[-1], width)
-        self.wide = Wide(encoder, width)
+        self.wide = WideModel(encoder, width)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.cut(super().forward(rows)) + self.wide(rows)
 
 
-class Joint(nn.Module):
+class FederatedNetwork(nn.Module):
     """The publisher's part of FedDNN: its features and z, a row each, to (rows, bags) logits."""
 
     def __init__(self, encoder: Encoder, config: Config, width: int) -> None:
         super().__init__()
-        self.bottom, self.wide = Bottom(encoder, config.bottom), Wide(encoder).requires_grad_(False)
+        self.bottom, self.wide = Bottom(encoder, config.bottom), WideModel(encoder).requires_grad_(False)
         self.direct = nn.Parameter(torch.zeros(width, 1))
         self.top = nn.Sequential(
             _layers([config.bottom[-1] + width, config.interactive, *config.top]), nn.Dropout(config.dropout)
@@ -73,12 +73,12 @@ class Joint(nn.Module):
         return self.heads(self.top(torch.cat([self.bottom(rows), z], dim=1))) + self.wide(rows) + z @ self.direct
 
 
-class Alone(nn.Module):
+class PublisherOnlyNetwork(nn.Module):
     """The publisher's MLP for users that the advertiser lacks: its features to (rows, bags) logits."""
 
     def __init__(self, encoder: Encoder, config: Config) -> None:
         super().__init__()
-        self.bottom, self.wide = Bottom(encoder, config.bottom), Wide(encoder).requires_grad_(False)
+        self.bottom, self.wide = Bottom(encoder, config.bottom), WideModel(encoder).requires_grad_(False)
         self.top = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout))
         self.heads = nn.Linear(config.bottom[-1], BAGS if config.positive_only else 1)
 
@@ -92,8 +92,8 @@ def logits_of(
 ) -> Tensor:
     """The bags' mean logit for some rows of a matrix, however many. `places` gives each row's place in `z`."""
     logits = torch.empty(len(rows))  # parts kept in a list would pin the freed heap between them
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
+    for start in range(0, len(rows), ROWS_PER_BATCH):
+        part = slice(start, start + ROWS_PER_BATCH)
         shared = [] if z is None else [z[part if places is None else places[part]]]
         logits[part] = network(torch.from_numpy(matrix[rows[part]]), *shared).mean(1)
     return logits

@@ -12,7 +12,7 @@ from typing import NoReturn, Self
 import numpy as np
 
 from liftworks.models.feddnn.alignment import shared_among
-from liftworks.models.feddnn.answers import Answers
+from liftworks.models.feddnn.embedding_cache import EmbeddingCache
 from liftworks.models.feddnn.features import Floats
 from liftworks.models.feddnn.halves import PublisherHalf
 from liftworks.models.feddnn.prediction import prepare_answers, receive_z
@@ -25,12 +25,12 @@ from liftworks.tables.digest import DIGEST
 from liftworks.tables.ids import MAX_IDS, Kind, Status, digester, read_ids
 from liftworks.tables.sheets.masked import Source
 
-USERS_AT_ONCE = 32
+USERS_PER_BATCH = 32
 _TEXT = f"S{DIGEST.itemsize}"  # digests in a form that numpy can search
 
 
 @dataclass(frozen=True)
-class Asker:
+class OnlineClient:
     """The publisher's end. Any thread may look up a `place`, and one at a time may `ask`."""
 
     half: PublisherHalf
@@ -66,12 +66,12 @@ class Asker:
         return (yield from receive_z(self.layer, len(places) or 1))[: len(places)]
 
 
-def answer(answers: Answers, table: Keyed, scratch: Path, most_ids: int = MAX_IDS) -> Role[NoReturn]:
+def answer(answers: EmbeddingCache, table: Keyed, scratch: Path, most_ids: int = MAX_IDS) -> Role[NoReturn]:
     """The advertiser's role, which lasts as long as its link."""
     layer, embeddings, _ = yield from prepare_answers(answers, table, scratch, most_ids)
     while True:
         message = yield Receive(PUBLISHER, "feddnn.ask")
         places = message.array("places", np.uint32, None)
-        if len(places) > USERS_AT_ONCE or (places >= len(embeddings)).any():
-            raise message.malformed("places", f"at most {USERS_AT_ONCE} places among the shared users")
+        if len(places) > USERS_PER_BATCH or (places >= len(embeddings)).any():
+            raise message.malformed("places", f"at most {USERS_PER_BATCH} places among the shared users")
         yield from layer.forward(embeddings[places] if len(places) else np.zeros((1, embeddings.shape[1])))

@@ -17,10 +17,10 @@ from liftworks.models.feddnn.features import Floats
 from liftworks.tables.digest import Digests
 
 DELTA = 1e-5
-LEAST_RUNG, RUNG, MOST_NOISE = 0.02, 1.05, 10
+MIN_NOISE_LEVEL, NOISE_LEVEL_RATIO, MAX_NOISE = 0.02, 1.05, 10
 SAFE_EPOCHS = 6  # for which the default gradient noise holds the attack on a whole run under an AUC of 0.70
 ACROSS = 1 / 16  # the gradient's noise in each coordinate, as a share of that along the gap between the classes
-MOST_ACROSS = 0.4  # a gradient's length across that gap, as a share of the gap's
+MAX_ACROSS = 0.4  # a gradient's length across that gap, as a share of the gap's
 
 
 def secret_normal(*shape: int) -> Tensor:
@@ -28,10 +28,16 @@ def secret_normal(*shape: int) -> Tensor:
     return _normal(os.urandom(8 * math.prod(shape))).reshape(shape)
 
 
-def ladder(least: float) -> list[float]:
+def noise_levels(least: float) -> list[float]:
     """The strengths that lasting noise can have."""
-    start = max(least, LEAST_RUNG)
-    return [least, *(start * RUNG**step for step in range(1, math.ceil(math.log(MOST_NOISE / start, RUNG)) + 1))]
+    start = max(least, MIN_NOISE_LEVEL)
+    return [
+        least,
+        *(
+            start * NOISE_LEVEL_RATIO**step
+            for step in range(1, math.ceil(math.log(MAX_NOISE / start, NOISE_LEVEL_RATIO)) + 1)
+        ),
+    ]
 
 
 def lasting_noise(key: bytes, users: Digests, rows: Floats, width: int, rungs: Sequence[float]) -> Tensor:
@@ -115,7 +121,7 @@ class GradientNoise(nn.Module):
             return d
         length = gap.norm().clamp(min=1e-12)
         along = (d @ gap / length**2)[:, None] * gap
-        across = _clipped(d - along, MOST_ACROSS * length)
+        across = _clipped(d - along, MAX_ACROSS * length)
         noise = secret_normal(len(d), 1) * gap + ACROSS * length * secret_normal(*d.shape)
         return along + across + self.strength * noise
 

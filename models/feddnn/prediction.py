@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from liftworks.errors import PeerError
 from liftworks.models.feddnn.alignment import rows_of, shared_users, users_of
-from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.calibration import Reals
-from liftworks.models.feddnn.config import Terms
+from liftworks.models.feddnn.config import SharedConfig
+from liftworks.models.feddnn.embedding_cache import EmbeddingCache
 from liftworks.models.feddnn.features import Floats
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
-from liftworks.models.feddnn.networks import ROWS_AT_ONCE
+from liftworks.models.feddnn.networks import ROWS_PER_BATCH
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.privacy.encryption import AdvertiserLayer, PublisherLayer
@@ -24,7 +24,7 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.clicks import Impressions, Keyed
 from liftworks.tables.ids import MAX_IDS
 
-USERS_AT_ONCE = 4096
+USERS_PER_BATCH = 4096
 
 
 class Predicted(NamedTuple):
@@ -46,12 +46,12 @@ def predict(
     ctr = np.empty(len(users))
     for is_shared in (True, False):
         rows = np.flatnonzero((users >= 0) == is_shared)
-        for part in _parts(len(rows), ROWS_AT_ONCE):
+        for part in _parts(len(rows), ROWS_PER_BATCH):
             ctr[rows[part]] = half.score(matrix[rows[part]], z[users[rows[part]]] if is_shared else None)
     return Predicted(ctr, users >= 0)
 
 
-def answer(answers: Answers, table: Keyed, scratch: Path, most_ids: int = MAX_IDS) -> Role[tuple[int, int]]:
+def answer(answers: EmbeddingCache, table: Keyed, scratch: Path, most_ids: int = MAX_IDS) -> Role[tuple[int, int]]:
     """The advertiser's role. Returns how many users are shared, and how many of those have since changed."""
     layer, embeddings, changed = yield from prepare_answers(answers, table, scratch, most_ids)
     yield from _send_all(layer, embeddings)
@@ -59,7 +59,7 @@ def answer(answers: Answers, table: Keyed, scratch: Path, most_ids: int = MAX_ID
 
 
 def prepare_answers(
-    answers: Answers, table: Keyed, scratch: Path, most_ids: int
+    answers: EmbeddingCache, table: Keyed, scratch: Path, most_ids: int
 ) -> Role[tuple[AdvertiserLayer, Floats, int]]:
     """The open layer, each shared user's embedding, and how many users have changed since they were first sent."""
     matrix = RowFile(answers.half.encoder.columns(table.features), scratch)
@@ -69,7 +69,7 @@ def prepare_answers(
     return layer, *answers.to(shared, matrix, rows_of(table, shared))
 
 
-def ask_for_all(terms: Terms, share: Integers, users: int) -> Role[Floats]:
+def ask_for_all(terms: SharedConfig, share: Integers, users: int) -> Role[Floats]:
     """At the end of a training: each shared user's z, as predictions will give it."""
     layer = yield from PublisherLayer.open(terms.encryption, len(share), len(share), share)
     return (yield from _receive_all(layer, users, Observer()))
@@ -82,7 +82,7 @@ def answer_for_all(half: AdvertiserHalf, embeddings: Floats) -> Role[None]:
 
 def _receive_all(layer: PublisherLayer, users: int, observer: Observer) -> Role[Floats]:
     z = np.empty((users, len(layer.share)), np.float32)
-    for part in _parts(users, USERS_AT_ONCE):
+    for part in _parts(users, USERS_PER_BATCH):
         yield Send(ADVERTISER, Message("feddnn.next"))
         z[part] = yield from receive_z(layer, len(z[part]))
         observer.progress(part.start / users, f"{min(part.stop, users):,} of {users:,} shared users")
@@ -90,7 +90,7 @@ def _receive_all(layer: PublisherLayer, users: int, observer: Observer) -> Role[
 
 
 def _send_all(layer: AdvertiserLayer, embeddings: Floats) -> Role[None]:
-    for part in _parts(len(embeddings), USERS_AT_ONCE):
+    for part in _parts(len(embeddings), USERS_PER_BATCH):
         yield Receive(PUBLISHER, "feddnn.next")  # so that we never run far ahead
         yield from layer.forward(embeddings[part])
 

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from liftworks.models.feddnn.audit import LabelAudit, auc
 from liftworks.models.feddnn.checkpoints import Checkpoints
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.label_attack import LabelAudit, auc
 from liftworks.models.feddnn.learner import Labels, Learner
-from liftworks.models.feddnn.networks import Joint, logits_of
+from liftworks.models.feddnn.networks import FederatedNetwork, logits_of
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.perturbation import GradientNoise
 from liftworks.models.feddnn.prediction import receive_z
 from liftworks.models.feddnn.rowfile import RowFile
-from liftworks.models.feddnn.split import ByUser, Rows, Split
+from liftworks.models.feddnn.split import ByUser, Rows, ValidationSplit
 from liftworks.models.feddnn.supervised import CURVE, Supervised
 from liftworks.privacy.encryption import PublisherLayer
 from liftworks.privacy.messages import Message
@@ -37,10 +37,10 @@ class PublisherTraining(Supervised):
 
     def __init__(
         self,
-        network: Joint,
+        network: FederatedNetwork,
         config: Config,
         matrix: RowFile,
-        split: Split,
+        split: ValidationSplit,
         labels: Labels,
         link: Link,
         checkpoints: Checkpoints,
@@ -100,7 +100,7 @@ class PublisherTraining(Supervised):
     def on_train_epoch_end(self) -> None:
         """The advertiser hears two bits about all the held-out rows together, and no loss."""
         true_auc = auc(self.true_clicks[self.held_out], torch.cat(self.logits))  # for our own curve alone
-        best, stop = self.judge_epoch()
+        best, stop = self.evaluate_epoch()
         epoch, leakage, token = int(self.epoch), self.audit.leakage(), secrets.token_hex(16)
         self.link.send(Message("feddnn.verdict", {"best": best, "stop": stop, "checkpoint": token}))
         if best:

@@ -14,7 +14,7 @@ Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Split:
+class ValidationSplit:
     """A value for each of the publisher's rows."""
 
     clicked: NDArray[np.bool_]
@@ -23,7 +23,7 @@ class Split:
     first_day_held_out: str | None  # None when users are held out
 
     @classmethod
-    def of(cls, table: Impressions, users: Rows, seed: int) -> "Split":
+    def of(cls, table: Impressions, users: Rows, seed: int) -> "ValidationSplit":
         """The last days if the table has dates, and otherwise whole users, so that no user is on both sides."""
         assert table.clicks is not None
         share = 0.1 if (users >= 0).sum() >= 5000 else 0.2

@@ -6,20 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.feddnn.audit import auc
 from liftworks.models.feddnn.calibration import log_losses
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.label_attack import auc
 from liftworks.models.feddnn.learner import Labels, Learner
-from liftworks.models.feddnn.networks import Alone, Joint, logits_of
+from liftworks.models.feddnn.networks import FederatedNetwork, PublisherOnlyNetwork, logits_of
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.rowfile import RowFile
-from liftworks.models.feddnn.split import Rows, Split
-from liftworks.models.feddnn.stepwise import Stepwise
+from liftworks.models.feddnn.split import Rows, ValidationSplit
+from liftworks.models.feddnn.training_loop import TrainingLoop
 
 CURVE = ("validation_loss", "auc", "leakage_per_batch", "leakage_run_average")
 
 
-class Supervised(Stepwise):
+class Supervised(TrainingLoop):
     """Learns from `rows`, and stops early on `held_out`."""
 
     curve: Tensor  # CURVE for each epoch
@@ -49,7 +49,7 @@ class Supervised(Stepwise):
             self.descend(self.learner.loss(logits, rows[part]).mean())
             self.learner.follow()
 
-    def judge_epoch(self) -> tuple[bool, bool]:
+    def evaluate_epoch(self) -> tuple[bool, bool]:
         """Whether it is the best so far, and whether to stop."""
         logits, clicked, epoch = torch.cat(self.logits), self.learner.clicked[self.held_out].numpy(), int(self.epoch)
         self.logits.clear()
@@ -69,10 +69,10 @@ class LocalTraining(Supervised):
 
     def __init__(
         self,
-        network: Alone | Joint,
+        network: PublisherOnlyNetwork | FederatedNetwork,
         config: Config,
         matrix: RowFile,
-        split: Split,
+        split: ValidationSplit,
         labels: Labels,
         observer: Observer,
         z: Tensor | None = None,
@@ -101,7 +101,7 @@ class LocalTraining(Supervised):
         self.logits.append(self._logits(self.learner.average, rows))
 
     def on_train_epoch_end(self) -> None:
-        _, stop = self.judge_epoch()
+        _, stop = self.evaluate_epoch()
         name = f"epoch/{'alone' if self.z is None else 'last_fit'}_validation_loss"
         self.observer.metrics({name: self.curve[self.epoch, 0].item()}, int(self.epoch))
         self.end_epoch(stop)

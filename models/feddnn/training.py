@@ -12,23 +12,23 @@ import numpy as np
 import torch
 
 from liftworks.errors import InputError
-from liftworks.models.feddnn import alignment, prediction, rebuilding
+from liftworks.models.feddnn import alignment, prediction, reconstruction_attack
 from liftworks.models.feddnn.advertiser import AdvertiserTraining, secret_network
-from liftworks.models.feddnn.answers import Answers
 from liftworks.models.feddnn.checkpoints import Checkpoints, token_in
-from liftworks.models.feddnn.config import MOST_WIDTH, Config, Terms
-from liftworks.models.feddnn.expectation import expectation
+from liftworks.models.feddnn.config import MAX_WIDTH, Config, SharedConfig
+from liftworks.models.feddnn.cost_estimate import describe_cost
+from liftworks.models.feddnn.embedding_cache import EmbeddingCache
+from liftworks.models.feddnn.evaluation import calibrate_and_evaluate
 from liftworks.models.feddnn.features import Encoder
-from liftworks.models.feddnn.finishing import finish
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.models.feddnn.leakage_guard import FRESH, LeakageGuard
 from liftworks.models.feddnn.learner import Labels
-from liftworks.models.feddnn.networks import Alone, Joint
+from liftworks.models.feddnn.networks import FederatedNetwork, PublisherOnlyNetwork
 from liftworks.models.feddnn.observer import Observer
 from liftworks.models.feddnn.perturbation import epsilon, randomised_response
 from liftworks.models.feddnn.publisher import PublisherTraining
-from liftworks.models.feddnn.releases import FRESH, Guard
 from liftworks.models.feddnn.rowfile import RowFile
-from liftworks.models.feddnn.split import Split, require_both_classes
+from liftworks.models.feddnn.split import ValidationSplit, require_both_classes
 from liftworks.models.feddnn.supervised import LocalTraining
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Link, play, receive
@@ -36,13 +36,13 @@ from liftworks.tables.clicks import Impressions, Keyed, fingerprint
 from liftworks.tables.digest import Digests
 from liftworks.tables.ids import MAX_IDS
 
-LEAST_SHARED = 10  # users
+MIN_SHARED = 10  # users
 
 Half = TypeVar("Half", PublisherHalf, AdvertiserHalf)
 
 
 @dataclass(frozen=True)
-class Setting:
+class TrainingContext:
     """One party's surroundings. A run resumes one with the same `checkpoints` folder, `names`, data and settings."""
 
     link: Link
@@ -57,7 +57,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Trained(Generic[Half]):
+class TrainedHalf(Generic[Half]):
     half: Half
     figures: dict[str, float]
     checkpoints: Checkpoints  # to clear once the half is safely stored
@@ -65,7 +65,7 @@ class Trained(Generic[Half]):
     first_day_held_out: str | None = None
 
 
-def train_publisher(table: Impressions, config: Config, setting: Setting) -> Trained[PublisherHalf]:
+def train_publisher(table: Impressions, config: Config, setting: TrainingContext) -> TrainedHalf[PublisherHalf]:
     link, observer = setting.link, setting.observer
     split, shared = _align_and_split(table, config, setting)
     encoder = Encoder.fit(table.features, split.training, config.categorical)
@@ -74,14 +74,17 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
         observer.say(line)
 
     offer = receive(link, ADVERTISER, "feddnn.checkpoints")
-    width = offer.integer("width", config.cut or 1, config.cut or MOST_WIDTH)
+    width = offer.integer("width", config.cut or 1, config.cut or MAX_WIDTH)
     torch.manual_seed(config.seed)
     labels = Labels.of(split.clicked, encoder, matrix, split.training, config.seed)
     # Nothing that the advertiser gets may depend on the true labels, so the exchange has a regression of its own.
     rows = f"labels {fingerprint(table.path)} {len(split.clicked)}".encode()
     flipped = randomised_response(split.clicked, config.label_epsilon, setting.secret + rows)
     shown = Labels.of(flipped, encoder, matrix, split.training, config.seed)
-    alone, joint = labels.start(Alone(encoder, config)), shown.start(Joint(encoder, config, width))
+    alone, joint = (
+        labels.start(PublisherOnlyNetwork(encoder, config)),
+        shown.start(FederatedNetwork(encoder, config, width)),
+    )
     checkpoints = _checkpoints(table, shared, setting, config, hashlib.sha256(shown.clicked.tobytes()).digest())
     theirs = offer.text("tokens").split()
     resumed = next((token for token in checkpoints.tokens() if token in theirs), "")
@@ -89,7 +92,7 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
     if resumed:
         checkpoints.restore(resumed, module)
         observer.say(f"Resuming from the last checkpoint that both parties hold, {module.position()}.")
-    observer.say(expectation(config, width, len(module.rows), len(module.groups.users), module.epochs_left()))
+    observer.say(describe_cost(config, width, len(module.rows), len(module.groups.users), module.epochs_left()))
 
     pair = secrets.token_hex(16)
     schedule = {"batches": module.batches, "validation_batches": module.validation_batches}
@@ -97,11 +100,11 @@ def train_publisher(table: Impressions, config: Config, setting: Setting) -> Tra
     module.fit(*setting.callbacks)
     z = play(prediction.ask_for_all(config, module.best_share.numpy(), len(shared)), {ADVERTISER: link})
     LocalTraining(alone, config, matrix, split, labels, observer).keep_best()
-    half, figures, curve = finish(module, pair, encoder, split, labels, alone, torch.from_numpy(z))
-    return Trained(half, figures | {"shared_users": len(shared)}, checkpoints, curve, split.first_day_held_out)
+    half, figures, curve = calibrate_and_evaluate(module, pair, encoder, split, labels, alone, torch.from_numpy(z))
+    return TrainedHalf(half, figures | {"shared_users": len(shared)}, checkpoints, curve, split.first_day_held_out)
 
 
-def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[AdvertiserHalf]:
+def train_advertiser(table: Keyed, terms: SharedConfig, setting: TrainingContext) -> TrainedHalf[AdvertiserHalf]:
     link, observer = setting.link, setting.observer
     play(alignment.check_categorical(table, terms.categorical, ADVERTISER), {PUBLISHER: link})
     shared = play(alignment.shared_users(table, ADVERTISER, setting.most_ids), {PUBLISHER: link})
@@ -113,9 +116,9 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
         observer.say(line)
 
     checkpoints = _checkpoints(table, shared, setting, terms)
-    sample = matrix[np.arange(min(len(shared), rebuilding.SAMPLE))]  # digests put users in a random order
+    sample = matrix[np.arange(min(len(shared), reconstruction_attack.SAMPLE))]  # digests put users in a random order
     network = secret_network(encoder, terms, sample)
-    guard = Guard(encoder, sample, terms, width := len(network.wide.bias))
+    guard = LeakageGuard(encoder, sample, terms, width := len(network.wide.bias))
     link.send(Message("feddnn.checkpoints", {"tokens": " ".join(checkpoints.tokens()), "width": width}))
     start = receive(link, PUBLISHER, "feddnn.start")
     module = AdvertiserTraining(network, terms, guard, matrix, shared, start, link, checkpoints, observer)
@@ -129,7 +132,7 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
     noise, rebuilt = guard.last_noise(int(module.epoch), module.best)
     pair, key = token_in(start, "pair"), module.key.numpy().tobytes()
     half = AdvertiserHalf(pair, terms, encoder, module.best_share.numpy(), module.best.eval(), noise, key, rebuilt.mean)
-    embeddings, _ = Answers(half, setting.answers).to(shared, matrix, np.arange(len(shared)))
+    embeddings, _ = EmbeddingCache(half, setting.answers).to(shared, matrix, np.arange(len(shared)))
     play(prediction.answer_for_all(half, embeddings), {PUBLISHER: link})
     # Given the last release, each of training's is a difference of two embeddings under the fresh noise.
     least = min(noise[-1], guard.ladder[guard.rungs[: module.epoch].min()])
@@ -142,22 +145,22 @@ def train_advertiser(table: Keyed, terms: Terms, setting: Setting) -> Trained[Ad
         "epsilon_per_release": epsilon(noise[-1]),
         "epsilon": epsilon(least, 1 + 4 * int(module.epoch) / FRESH**2),
     }
-    return Trained(half, figures, checkpoints, [])
+    return TrainedHalf(half, figures, checkpoints, [])
 
 
-def _align_and_split(table: Impressions, config: Config, setting: Setting) -> tuple[Split, Digests]:
+def _align_and_split(table: Impressions, config: Config, setting: TrainingContext) -> tuple[ValidationSplit, Digests]:
     assert table.clicks is not None
     links = {ADVERTISER: setting.link}
     require_both_classes(table, table.clicks, "rows")
     play(alignment.check_categorical(table, config.categorical, PUBLISHER), links)
     shared = play(alignment.shared_users(table, PUBLISHER, setting.most_ids), links)
-    if len(shared) < LEAST_SHARED:
+    if len(shared) < MIN_SHARED:
         found = f"only {len(shared)} shared ids" if len(shared) else "no shared ids"
         raise InputError(
-            f"{table.path} and the advertiser's table have {found}, and training needs {LEAST_SHARED}. Check that both "
+            f"{table.path} and the advertiser's table have {found}, and training needs {MIN_SHARED}. Check that both "
             "hold the same kind of id, and whether --ids should normalise them."
         )
-    split = Split.of(table, alignment.users_of(table, shared), config.seed)
+    split = ValidationSplit.of(table, alignment.users_of(table, shared), config.seed)
     require_both_classes(table, split.clicked[split.shared(split.training)], "training rows of shared users")
     setting.link.send(Message("feddnn.enough"))
     rows = int((split.users >= 0).sum())
@@ -165,6 +168,6 @@ def _align_and_split(table: Impressions, config: Config, setting: Setting) -> tu
     return split, shared
 
 
-def _checkpoints(table: Keyed, shared: Digests, setting: Setting, *more: object) -> Checkpoints:
+def _checkpoints(table: Keyed, shared: Digests, setting: TrainingContext, *more: object) -> Checkpoints:
     users = hashlib.sha256(shared.tobytes()).digest()
     return Checkpoints(setting.checkpoints, setting.names, fingerprint(table.path), users, *more)

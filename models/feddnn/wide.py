@@ -20,14 +20,14 @@ from liftworks.models.feddnn.features import Encoder, Floats
 from liftworks.models.feddnn.rowfile import RowFile
 from liftworks.models.feddnn.split import Rows
 
-MOST_CELLS, LEAST_ROWS = 2_000_000, 2000  # of the rows that the regression is fitted to. The networks learn from all
+MAX_CELLS, MIN_ROWS = 2_000_000, 2000  # of the rows that the regression is fitted to. The networks learn from all
 VARIANCES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # of the weights' prior, which is scikit-learn's C
 FOLDS = 4
-LEAST_GAIN = 2e-4  # in log loss, for a looser prior to be tried
+MIN_GAIN = 2e-4  # in log loss, for a looser prior to be tried
 LASTING = 0.5  # of the variance that suits the log's own days, the share that is trusted to hold on later ones
 
 
-class Wide(nn.Module):
+class WideModel(nn.Module):
     """(rows, features) to (rows, outputs). Each category has a weight, and so has each common value of a number."""
 
     def __init__(self, encoder: Encoder, outputs: int = 1) -> None:
@@ -71,7 +71,9 @@ class Wide(nn.Module):
         return quantities, torch.cat([*slots, rows[:, self.numbers :].long()], dim=1) + self.starts
 
 
-def regress(wide: Wide, matrix: RowFile, clicked: NDArray[np.bool_], rows: Rows, seed: int) -> tuple[float, Tensor]:
+def regress(
+    wide: WideModel, matrix: RowFile, clicked: NDArray[np.bool_], rows: Rows, seed: int
+) -> tuple[float, Tensor]:
     """Make `wide` a logistic regression on `rows`, under the prior that cross-validation prefers.
 
     Returns the prior's variance and, for each of the matrix's rows, what takes its logit to that of a regression which
@@ -99,14 +101,14 @@ def regress(wide: Wide, matrix: RowFile, clicked: NDArray[np.bool_], rows: Rows,
     for variance in VARIANCES:
         if (loss := log_losses(labels, expit(unseen(variance))).mean()) > least:
             break
-        best, least = variance, loss - LEAST_GAIN
+        best, least = variance, loss - MIN_GAIN
     logits, (weights, bias) = unseen(LASTING * best), model.fit(design, labels, LASTING * best)
     wide.assign(weights, bias)
     corrections[rows] = torch.from_numpy(logits - (design @ weights + bias)[:, 0]).float()
     return LASTING * best, corrections
 
 
-def refit(wide: Wide, matrix: RowFile, clicked: NDArray[np.bool_], variance: float, seed: int) -> None:
+def refit(wide: WideModel, matrix: RowFile, clicked: NDArray[np.bool_], variance: float, seed: int) -> None:
     """On all rows, once those held out have done their work. A short log cannot spare them."""
     rows = _sample(matrix, np.arange(len(matrix)), seed)
     wide.assign(*_Regression().fit(wide.design(matrix[rows]), clicked[rows], variance))
@@ -115,7 +117,7 @@ def refit(wide: Wide, matrix: RowFile, clicked: NDArray[np.bool_], variance: flo
 def _sample(matrix: RowFile, rows: Rows, seed: int) -> Rows:
     """Of a long log, the same rows but for those that are added, so that a refit moves little."""
     order = np.random.default_rng(seed).permutation(len(matrix))
-    return order[np.isin(order, rows)][: max(MOST_CELLS // matrix.width, LEAST_ROWS)]
+    return order[np.isin(order, rows)][: max(MAX_CELLS // matrix.width, MIN_ROWS)]
 
 
 class _Regression:
@@ -137,11 +139,11 @@ class _Regression:
 
 def components_for(encoder: Encoder, sample: Floats, share: float, most: int) -> int:
     """How many principal components fit within a share of the sample's variance. One at least."""
-    shares = _principal(Wide(encoder).design(sample), most)[1]
+    shares = _principal(WideModel(encoder).design(sample), most)[1]
     return max(1, int((shares.cumsum() <= share).sum()))
 
 
-def summarise(wide: Wide, sample: Floats, spread: float) -> None:
+def summarise(wide: WideModel, sample: Floats, spread: float) -> None:
     """Make the outputs the sample's principal components, the first with a standard deviation of `spread`.
 
     Noisy gradients teach slowly, and a narrow cut has no room for a random start to carry the features.

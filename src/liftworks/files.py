@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from liftworks.errors import InputError
-from liftworks.scratch import Scratch, opened, scratch_in, try_lock
+from liftworks.scratch import ScratchFolder, opened, scratch_in, try_lock
 
-TURN_SECONDS = 5  # moves take milliseconds, so whoever locks the folder for longer is not one of ours
+LOCK_SECONDS = 5  # moves take milliseconds, so whoever locks the folder for longer is not one of ours
 
 _MOVER = """
 import os, sys
@@ -51,10 +51,10 @@ def staged(folder: Path) -> Iterator[Path]:
             (scratch.path / names[0]).replace(folder / names[0])
 
 
-def _move_together(scratch: Scratch, names: list[str], folder: Path) -> None:
+def _move_together(scratch: ScratchFolder, names: list[str], folder: Path) -> None:
     """No call renames several files. So a process in a session of its own does, and a kill of ours cannot stop it."""
     names = sorted(names, key=lambda name: (folder / name).exists())  # only new names need room, so they go first
-    with _turn_at(folder) as turn:
+    with _lock_folder(folder) as turn:
         command = [sys.executable, "-I", "-S", "-c", _MOVER, str(scratch.path), str(folder), *names]
         mover = subprocess.Popen(command, start_new_session=True, pass_fds=[scratch.lock, turn])
         try:
@@ -68,9 +68,9 @@ def _move_together(scratch: Scratch, names: list[str], folder: Path) -> None:
 
 
 @contextmanager
-def _turn_at(folder: Path) -> Iterator[int]:
+def _lock_folder(folder: Path) -> Iterator[int]:
     """Two runs with one output must not mix their files."""
-    deadline = time.monotonic() + TURN_SECONDS
+    deadline = time.monotonic() + LOCK_SECONDS
     with opened(folder) as descriptor:
         with suppress(OSError):
             while not try_lock(descriptor) and time.monotonic() < deadline:

@@ -31,7 +31,7 @@ class Lease:
         self._file.close()
 
 
-def lapsed(folder: Path) -> Iterator[str]:
+def expired_leases(folder: Path) -> Iterator[str]:
     """The ids of runs whose lease has lapsed. Each is forgotten once the caller has dealt with it and asks for more."""
     for path in sorted(folder.glob("[!.]*")):
         with suppress(FileNotFoundError), path.open("rb+") as file:

@@ -18,13 +18,13 @@ from typing import NamedTuple
 WEEK = 7 * 24 * 3600  # seconds
 
 
-class Scratch(NamedTuple):
+class ScratchFolder(NamedTuple):
     path: Path
     lock: int  # a descriptor; a process that inherits it keeps the folder from being swept
 
 
 @contextmanager
-def scratch_in(parent: Path, prefix: str, *, mode: int = 0o777, patience: float = WEEK) -> Iterator[Scratch]:
+def scratch_in(parent: Path, prefix: str, *, mode: int = 0o777, patience: float = WEEK) -> Iterator[ScratchFolder]:
     """`patience` is the age in seconds at which another machine's folder counts as abandoned."""
     ours = f"{prefix}{zlib.crc32(os.uname().nodename.encode()):08x}-"
     parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +44,7 @@ def scratch_in(parent: Path, prefix: str, *, mode: int = 0o777, patience: float 
                 break
             os.close(descriptor)
     try:
-        yield Scratch(path, descriptor)
+        yield ScratchFolder(path, descriptor)
     finally:
         shutil.rmtree(path, ignore_errors=True)
         os.close(descriptor)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from liftworks.experiments.ab.menu_design import Options, design_menus
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.ab.trial import evaluate_trial
 
 
@@ -55,4 +55,4 @@ def ad_counts(seed=0):
 
 
 def design_shops(history, menus, split, start, weeks, **options):
-    return design_menus(history, menus, start, Options(split, weeks, "shop", **options))
+    return design_menus(history, menus, start, DesignOptions(split, weeks, "shop", **options))

@@ -9,10 +9,10 @@ from web.driving import SHOP, at_home, plan_for, publish, write_market
 
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.online import adoptions, publications
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.tables import read_dataset
 from liftworks.tables.market.ranked_menus import read_ranked_menus
-from liftworks.tasks import trial_adoptions
+from liftworks.tasks.ab import trial_adoptions
 
 DAY = timedelta(days=1)
 
@@ -26,7 +26,7 @@ def market(tmp_path_factory):
     with at_home(tmp_path_factory.mktemp("home")):
         earlier = (dataset := read_dataset(folder)).until(day := dataset.last_day.date() - 14 * DAY)
         publish(earlier, plan_for(earlier))
-        adoptions.adopt(Store(), publications.live_shop(Store(), SHOP), ((4300, 400),), today=day)
+        adoptions.adopt(OnlineStore(), publications.live_shop(OnlineStore(), SHOP), ((4300, 400),), today=day)
         yield folder, dataset, day + DAY
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 from liftworks.experiments.ab.comparison import compare
 from liftworks.experiments.ab.decision import decide
-from liftworks.experiments.ab.paired import compare_pairs
+from liftworks.experiments.ab.paired_t_test import compare_pairs
 from liftworks.experiments.ab.sample import Sample
 from liftworks.experiments.ab.sequential import ConfidenceSequence
 from liftworks.experiments.ab.trial import evaluate_trial

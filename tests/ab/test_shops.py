@@ -11,7 +11,7 @@ from statsmodels.stats.weightstats import ttest_ind
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.shop_design import sensitivity_of
-from liftworks.experiments.ab.stratification import deal
+from liftworks.experiments.ab.stratification import assign_stratified
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.experiments.market import Market
 from liftworks.tables import menu_calendar, read_dataset
@@ -173,7 +173,7 @@ def test_a_design_is_repeatable_and_further_arms_get_further_ranks(history, menu
 
 def test_every_place_in_the_line_has_the_same_chance_and_every_stretch_its_share():
     rng = np.random.default_rng(0)
-    treated = np.array([deal(50, {"old": 0.8, "new": 0.2}, rng) == "new" for _ in range(4000)])
+    treated = np.array([assign_stratified(50, {"old": 0.8, "new": 0.2}, rng) == "new" for _ in range(4000)])
     assert (treated.sum(axis=1) == 10).all()
     assert treated.mean(axis=0) == pytest.approx(0.2, abs=0.025)
     assert set(treated[:, :25].sum(axis=1)) <= {3, 4, 5, 6, 7}
@@ -202,7 +202,7 @@ def test_the_smallest_detectable_effect_is_found_four_times_in_five(shops, skew)
 
     lift, found = sensitivity(4).detectable_lift, []
     for _ in range(600):
-        treated, before = deal(shops, split, rng) == "new", rng.poisson(8 * sizes[:, 0])
+        treated, before = assign_stratified(shops, split, rng) == "new", rng.poisson(8 * sizes[:, 0])
         after = rng.poisson(4 * sizes[:, 0] * (1 + lift * treated))
         rest = after - np.polyval(np.polyfit(before, after, 1), before)
         found.append(ttest_ind(rest[treated], rest[~treated], alternative="larger", usevar="unequal")[1] < 0.025)

@@ -13,13 +13,13 @@ from ab.made_up import row_of, said, saved
 from liftworks.errors import InputError
 from liftworks.experiments.ab.decision import decide
 from liftworks.experiments.ab.learning_menus import learning_menus
-from liftworks.experiments.ab.menu_design import Options, design_menus
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.experiments.market import Market
 from liftworks.menus.request import Request
-from liftworks.models.dmcnet.logs import shown_in
-from liftworks.models.dmcnet.monitoring import promise
+from liftworks.models.dmcnet.logs import exposure_log_of
+from liftworks.models.dmcnet.monitoring import check_lift_forecast
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset, write_dataset
 
@@ -48,13 +48,13 @@ def carried_out(design, folder):
 
 @pytest.fixture(scope="module")
 def by_customer(history, tmp_path_factory):
-    design = design_menus(history, MENUS, START, Options({"control": 0.7, "treatment": 0.3}, 4))
+    design = design_menus(history, MENUS, START, DesignOptions({"control": 0.7, "treatment": 0.3}, 4))
     return carried_out(design, tmp_path_factory.mktemp("customers"))
 
 
 @pytest.fixture(scope="module")
 def by_period(history, tmp_path_factory):
-    design = design_menus(without_ids(history), MENUS, START, Options(weeks=4))
+    design = design_menus(without_ids(history), MENUS, START, DesignOptions(weeks=4))
     return carried_out(design, tmp_path_factory.mktemp("periods"))
 
 
@@ -74,7 +74,7 @@ def is_treated(customer):
 
 
 def test_a_lone_shop_gets_the_most_sensitive_design_that_its_log_allows(history):
-    with_ids, without = (design_menus(each, MENUS, START, Options()) for each in (history, without_ids(history)))
+    with_ids, without = (design_menus(each, MENUS, START, DesignOptions()) for each in (history, without_ids(history)))
     assert (with_ids.plan.by, without.plan.by) == ("customer", "period")
     assert "by shop, none (the arm 'control' needs two shops" in (words := " ".join(without.summary()))
     assert "by customer, none (the log has no customer ids)" in words
@@ -134,19 +134,19 @@ def test_a_washout_is_as_long_as_regulars_take_to_come_back(history):
     )  # every ten days
     regulars = replace(history, visits=visits.astype(history.visits.dtypes))
     with pytest.raises(InputError, match="washout of 10 days it would take 24 weeks"):
-        design_menus(regulars, MENUS, START, Options(weeks=8, by="period"))
-    first = design_menus(regulars, MENUS, START, Options(by="period")).tables["assignment"].iloc[0]
+        design_menus(regulars, MENUS, START, DesignOptions(weeks=8, by="period"))
+    first = design_menus(regulars, MENUS, START, DesignOptions(by="period")).tables["assignment"].iloc[0]
     assert first["counted_from"] == "2025-03-13"
 
 
 def test_the_next_model_sees_each_arms_menu_with_its_share_of_the_week(by_customer, tmp_path):
     dataset = read_dataset(written(by_customer, tmp_path))
     assert not dataset.unexplained_shops
-    showings, rows = shown_in(dataset, pd.Timestamp("2025-03-02"))
-    assert showings["menu"][rows["showing"]].tolist() == [
+    exposures, rows = exposure_log_of(dataset, pd.Timestamp("2025-03-02"))
+    assert exposures["menu"][rows["exposure"]].tolist() == [
         MENU if is_treated(id_) else () for id_ in rows["customer_id"]
     ]
-    weeks = showings.groupby("menu")["weeks"].sum()
+    weeks = exposures.groupby("menu")["weeks"].sum()
     assert (weeks.sum(), weeks[MENU]) == (pytest.approx(4), pytest.approx(1.2, abs=0.15))
     write_dataset(dataset, tmp_path / "prepared")
     assert read_dataset(tmp_path / "prepared") == dataset != replace(dataset, campaign_arms=dataset.campaign_arms[:0])
@@ -171,7 +171,7 @@ def test_a_shop_that_has_stopped_trading_is_left_out(history):
     closed = history.visits[history.visits["date"] < "2025-02-20"].assign(shop_id="closed")
     menus = pd.concat([MENUS, MENUS.rename(index={SHOP: "closed"})])
     design = design_menus(
-        replace(history, visits=pd.concat([history.visits, closed], ignore_index=True)), menus, START, Options()
+        replace(history, visits=pd.concat([history.visits, closed], ignore_index=True)), menus, START, DesignOptions()
     )
     assert (list(design.plan.menus), design.warnings) == (
         [SHOP],
@@ -180,11 +180,11 @@ def test_a_shop_that_has_stopped_trading_is_left_out(history):
 
 
 def test_a_design_replaces_no_file(history, tmp_path):
-    design = design_menus(history, MENUS, START, Options())
+    design = design_menus(history, MENUS, START, DesignOptions())
     kept = {file: file.read_bytes() for file in design.write(tmp_path / "trial")}
     design.write(tmp_path / "trial")
     with pytest.raises(InputError, match="never replaces"):
-        design_menus(history, MENUS, START, Options(seed=1)).write(tmp_path / "trial")
+        design_menus(history, MENUS, START, DesignOptions(seed=1)).write(tmp_path / "trial")
     assert {file: file.read_bytes() for file in (tmp_path / "trial").iterdir()} == kept
     (tmp_path / "campaigns.csv").write_text("mine")
     with pytest.raises(InputError, match=r"campaigns.csv exists"):
@@ -194,7 +194,7 @@ def test_a_design_replaces_no_file(history, tmp_path):
 
 
 def test_a_trial_to_learn_from_keeps_its_budget_and_teaches_the_next_model(history, tmp_path):
-    first, options = train(history), Options(weeks=4, vary=True, learning=True)
+    first, options = train(history), DesignOptions(weeks=4, vary=True, learning=True)
     menus, _ = learning_menus(first, history, options, Request(objective="gmv"), budget=250)
     design = design_menus(history, menus, START, options)
     windfalls = [
@@ -210,7 +210,10 @@ def test_a_trial_to_learn_from_keeps_its_budget_and_teaches_the_next_model(histo
     later = read_dataset(tmp_path)
     assert (first.card.evidence.label(SHOP), train(later).card.evidence.label(SHOP)) == ("assumed", "learned")
 
-    kept, orders = promise(first, later, history.last_day), later.visits[later.visits["date"] > history.last_day]
+    kept, orders = (
+        check_lift_forecast(first, later, history.last_day),
+        later.visits[later.visits["date"] > history.last_day],
+    )
     net = (orders["basket"] - orders["discount_paid"]).groupby(design.plan.arms_of(orders["customer_id"])).mean()
     assert kept.controlled
     assert kept.realised == pytest.approx(net["treatment"] / net["control"] - 1, abs=0.02)
@@ -237,7 +240,7 @@ def test_a_closed_period_is_left_out_with_its_pair(by_period, tmp_path):
 def test_washouts_that_would_cover_all_trade_are_refused(history):
     mondays = without_ids(replace(history, visits=history.visits[history.visits["date"].dt.day_of_week < 2]))
     with pytest.raises(InputError, match="start on another weekday"):
-        design_menus(mondays, MENUS, START, Options(weeks=12))
+        design_menus(mondays, MENUS, START, DesignOptions(weeks=12))
 
 
 def test_ids_that_a_spreadsheet_has_changed_are_refused(by_customer, tmp_path):

@@ -14,18 +14,18 @@ from flows.driving import command
 from jobs.organisations import acquainted
 
 from liftworks.errors import InputError, PeerError
-from liftworks.jobs import handshake, supervision
 from liftworks.jobs.authorise import authorise
-from liftworks.jobs.contracts import checks, holdings, keep, load, propose, record, revoke, save, sign
+from liftworks.jobs.contracts import checks, keep, load, propose, record, revoke, save, sign, storage
 from liftworks.jobs.contracts.contract import program_hash
-from liftworks.jobs.contracts.finding import runnable
+from liftworks.jobs.contracts.lookup import runnable_contract
 from liftworks.jobs.contracts.signatures import signed
 from liftworks.jobs.language import compile_program
-from liftworks.jobs.match import Match
+from liftworks.jobs.match.plan import Match
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, RefusalError
-from liftworks.jobs.starting import start
-from liftworks.transport import patience
+from liftworks.jobs.runtime import handshake, supervision
+from liftworks.jobs.runtime.client import start
+from liftworks.transport import timeouts
 from liftworks.transport.channel import StoppedError
 
 STORED = Path(__file__).with_name("stored")
@@ -63,8 +63,8 @@ def job_under(contract, plan=PLAN, step=1):
 
 def server_refuses(news, job, cause):
     """As if the publisher had altered its software to skip its own checks."""
-    with pytest.raises(StoppedError, match=f"acme refused the job.*{cause}"), handshake.company() as peers:
-        handshake.call_the_rest(news, job, peers)
+    with pytest.raises(StoppedError, match=f"acme refused the job.*{cause}"), handshake.peer_channels() as peers:
+        handshake.connect_remaining_peers(news, job, peers)
 
 
 def both_refuse(news, contract, cause):
@@ -75,7 +75,7 @@ def both_refuse(news, contract, cause):
 
 def rewrite(contract, parties, **changes):
     for party in parties:
-        save(contract.model_copy(update=changes), holdings.file_of(party, contract.id))
+        save(contract.model_copy(update=changes), storage.file_of(party, contract.id))
 
 
 def runs_of(party, contract):
@@ -95,7 +95,7 @@ def test_a_missing_signature_is_refused(pair):
     both_refuse(news, contract := propose(news, SOURCE), "The signature of acme is missing")
     with pytest.raises(RefusalError, match="The signature of acme is missing"):
         keep(acme, contract)
-    assert holdings.held(acme) == []
+    assert storage.signed_contracts(acme) == []
 
 
 def test_the_server_needs_the_publishers_signature_too(pair):
@@ -139,10 +139,10 @@ def test_terms_changed_after_signing_are_refused(pair, change):
 def test_a_programs_file_changed_after_signing_is_refused_with_the_line(pair, tmp_path):
     contract, file = agreed(*pair, name="buyers"), tmp_path / "buyers.job"
     file.write_text(SOURCE)
-    assert runnable(pair[0], str(file)) == contract
+    assert runnable_contract(pair[0], str(file)) == contract
     file.write_text(SOURCE.replace("ecdh", "kkrt"))
     with pytest.raises(RefusalError, match="changed after signing: from line 3"):
-        runnable(pair[0], str(file))
+        runnable_contract(pair[0], str(file))
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_a_run_that_is_killed_stays_counted_and_leaves_no_lock(pair):
 
 def test_an_absent_peer_costs_no_run(pair, closed_port, monkeypatch):
     (news, acme), contract = pair, agreed(*pair, runs=1)
-    monkeypatch.setenv(patience.VARIABLE, "1")
+    monkeypatch.setenv(timeouts.VARIABLE, "1")
     news.trust(acme.moved_to(f"127.0.0.1:{closed_port}").card)
     with pytest.raises(PeerError, match="Cannot reach"):
         start(news, PLAN, ["acme"])
@@ -297,7 +297,7 @@ def test_the_commands_in_a_refusal_lead_to_a_contract_that_covers_the_run(pair, 
         with as_operator_of(party):
             assert ending in command(*arguments).out.splitlines()[-1]
     contract = load(Path("contract.json"))
-    assert runnable(news, "contract.json") == holdings.held(acme)[0] == contract
+    assert runnable_contract(news, "contract.json") == storage.signed_contracts(acme)[0] == contract
     assert contract.terms.program.steps[0].differences(PLAN) == []
     with as_operator_of(news):
         assert command("job", "check", told[0][2], "--grants").code == 0

@@ -8,12 +8,12 @@ from flows.driving import command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liftworks.jobs.ctr import Predict, Train
+from liftworks.jobs.ctr.plans import Predict, Train
 from liftworks.jobs.language import ProgramError, compile_program, explain, read_source
 from liftworks.jobs.language.program import Mask, Selection
+from liftworks.jobs.language.source_writer import write_program
 from liftworks.jobs.language.syntax import parse
-from liftworks.jobs.language.writing import write_program
-from liftworks.jobs.match import Match
+from liftworks.jobs.match.plan import Match
 from liftworks.jobs.plans import plan_classes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

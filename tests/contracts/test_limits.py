@@ -11,8 +11,8 @@ from liftworks.errors import PeerError
 from liftworks.jobs.contracts import agree, record, revoke
 from liftworks.jobs.language.program import Limits
 from liftworks.jobs.plans import RefusalError
-from liftworks.jobs.starting import connected, start
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.runtime.client import connected, start
+from liftworks.jobs.runtime.supervision import Listener
 
 
 @pytest.fixture

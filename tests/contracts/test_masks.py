@@ -10,8 +10,8 @@ import pytest
 from liftworks.errors import InputError
 from liftworks.jobs.columns import columns_of
 from liftworks.jobs.language import compile_program
-from liftworks.jobs.masking import KEY_FILE, viewed
-from liftworks.jobs.side import Side
+from liftworks.jobs.masking import KEY_FILE, masked_view
+from liftworks.jobs.runtime.side import Side
 from liftworks.tables.clicks import read_users
 from liftworks.tables.ids import read_ids
 
@@ -34,7 +34,7 @@ def view(tmp_path):
     def view(narrowing, text=TABLE, home=tmp_path, file=tmp_path / "t.csv"):
         if text:
             file.write_text(text)
-        return viewed(file, selection(narrowing), home)
+        return masked_view(file, selection(narrowing), home)
 
     return view
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from liftworks.privacy.encryption import ENCRYPTIONS, estimate
 from liftworks.privacy.encryption.scheme import Scheme
-from liftworks.privacy.encryption.settings import Settings
+from liftworks.privacy.encryption.settings import LayerSettings
 from liftworks.privacy.roles import ADVERTISER
 
 UNIT = 2.0**-28  # of W
@@ -71,7 +71,7 @@ def test_the_largest_sum_fits(fast, sign):
 
 
 def test_a_batch_of_several_runs_uses_the_old_weights_throughout(layer, encryption, monkeypatch):
-    monkeypatch.setattr(Settings(encryption, 1, 1).scheme, "max_rows", 2)
+    monkeypatch.setattr(LayerSettings(encryption, 1, 1).scheme, "max_rows", 2)
     a, d = normal(5, 3, 19)
     a[2:] *= 8
     assert_step_is_numpys(layer, a, d, rate=0.005)

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liftworks.privacy.encryption import ENCRYPTIONS
-from liftworks.privacy.encryption.paillier_powers import Noise, products_of_powers
+from liftworks.privacy.encryption.paillier_powers import Randomizer, products_of_powers
 from liftworks.privacy.encryption.scheme import Product
 from liftworks.privacy.encryption.seal_blocks import choose
 from liftworks.privacy.encryption.seal_files import DEGREE
-from liftworks.privacy.encryption.settings import Settings
+from liftworks.privacy.encryption.settings import LayerSettings
 from liftworks.privacy.messages import MAX_BYTES
 
 N = (2**61 - 1) * (2**89 - 1)
@@ -37,21 +37,21 @@ def test_products_of_blocks_make_the_matrix_product(rows, inner, columns):
 
 
 def test_one_user_takes_one_ciphertext_each_way():
-    blocks = choose(Settings("seal", 64, 64).forward(1))
+    blocks = choose(LayerSettings("seal", 64, 64).forward(1))
     assert (blocks.ciphertexts, blocks.replies) == (1, 1)
 
 
 @pytest.mark.parametrize("encryption", ENCRYPTIONS)
 @pytest.mark.parametrize("shape", [(1, 1024), (1024, 1), (128, 1024), (1024, 128), (362, 362), (129, 1016), (64, 64)])
 def test_the_largest_layers_fit_their_messages(encryption, shape):
-    layer = Settings(encryption, *shape)
+    layer = LayerSettings(encryption, *shape)
     for product in (make(rows) for make in (layer.forward, layer.backward, layer.step) for rows in (1, layer.run_rows)):
         assert layer.scheme.encrypting_cost(product).bytes < 0.55 * MAX_BYTES
         assert layer.scheme.multiplying_cost(product).bytes < 0.55 * MAX_BYTES
 
 
 def test_the_noise_table_gives_true_powers():
-    noise, generator = Noise(12345, N), random.Random(0)
+    noise, generator = Randomizer(12345, N), random.Random(0)
     for _ in range(80):
         exponent = generator.randbytes(27)
         assert noise.power(exponent) == pow(12345, int.from_bytes(exponent, "little"), N * N)

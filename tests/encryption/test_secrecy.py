@@ -15,7 +15,7 @@ from liftworks.privacy.encryption import add_shares, randomness
 from liftworks.privacy.encryption.paillier import Paillier
 from liftworks.privacy.encryption.seal import Seal
 from liftworks.privacy.encryption.seal_files import DEGREE, scratch
-from liftworks.privacy.encryption.settings import Settings
+from liftworks.privacy.encryption.settings import LayerSettings
 from liftworks.privacy.messages import Message
 
 UNLUCKY = 1e-9  # secrets have no seed, so this is how often a test of their distribution may fail
@@ -60,7 +60,7 @@ def test_a_share_and_its_steps_are_uniform(encryption, width):
 
 def test_seal_replies_are_fresh_masked_and_flooded():
     holder, peer = met(Seal)
-    product, keys = Settings("seal", 2, 2).forward(1), holder._matrices
+    product, keys = LayerSettings("seal", 2, 2).forward(1), holder._matrices
     encrypted = peer.load(Message("weights", holder.encrypt(np.eye(2, dtype=np.int64), product)), product)
     replies = [peer.multiply(np.array([row]), encrypted, product)[0]["replies"][0] for row in ([0, 0], [1, 2], [1, 2])]
     assert (replies[1] != replies[2]).all()
@@ -90,7 +90,7 @@ def test_the_noise_under_the_flood_is_as_small_as_the_margin_assumes():
 
 def test_paillier_replies_are_fresh_and_masked():
     holder, peer = met(Paillier)
-    product = Settings("paillier", 1, 16).forward(8)
+    product = LayerSettings("paillier", 1, 16).forward(8)
     encrypted = peer.load(Message("weights", holder.encrypt(np.ones((1, 16), np.int64), product)), product)
     reply, _ = peer.multiply(np.zeros((8, 1), np.int64), encrypted, product)
     assert_uniform(holder.decrypt(Message("product", reply), product), 2 ** (product.bits + 41))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from flows.driving import command
 
-from liftworks import cli, disk
+from liftworks import cli, disk_full
 from liftworks.errors import InputError
 from liftworks.launcher import ChildError
 
@@ -57,7 +57,7 @@ def test_a_disk_without_room_explains_a_dead_server_but_not_bad_input(error, cod
     def fail():
         raise error("its own words")
 
-    monkeypatch.setattr(disk, "NEARLY_FULL", 2**80)
+    monkeypatch.setattr(disk_full, "NEARLY_FULL", 2**80)
     ended = ending_of(fail, monkeypatch)
     assert ended.code == code
     assert said in ended.err

@@ -6,7 +6,7 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from sqlalchemy import Engine, event
 
-from liftworks import disk, settings
+from liftworks import disk_full, environment
 from liftworks.leases import Lease
 from liftworks.registry import store, tracking, versions
 
@@ -45,7 +45,7 @@ def test_a_fault_at_any_write_leaves_the_champion_and_the_next_run_succeeds(tmp_
                 last = train(tmp_path, "2")
             break
         except MlflowException as error:
-            assert disk.explain(error).startswith("The disk")  # noqa: PT017
+            assert disk_full.explain(error).startswith("The disk")  # noqa: PT017
         assert versions.champion("faults") == first
         newest = versions.find({}, "faults")
         assert (versions.fetch(newest) / "model.json").read_text() == ("1" if newest == first else "2")
@@ -59,6 +59,6 @@ def test_a_fault_at_any_write_leaves_the_champion_and_the_next_run_succeeds(tmp_
 def test_the_next_run_ends_a_lost_run_and_no_other():
     with tracking.start_run("lost", "alive") as alive:
         lost = store.client().create_run(store.client().get_run(alive.id).info.experiment_id).info.run_id
-        Lease(settings.home() / "mlflow" / "running", lost).lapse()
+        Lease(environment.home() / "mlflow" / "running", lost).lapse()
         with tracking.start_run("lost", "next"):
             assert [store.client().get_run(run).info.status for run in (alive.id, lost)] == ["RUNNING", "KILLED"]

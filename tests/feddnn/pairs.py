@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from liftworks.errors import PeerError
 from liftworks.models.feddnn import prediction
-from liftworks.models.feddnn.answers import Answers
-from liftworks.models.feddnn.config import Config, Terms
+from liftworks.models.feddnn.config import Config, SharedConfig
+from liftworks.models.feddnn.embedding_cache import EmbeddingCache
 from liftworks.models.feddnn.observer import Observer
-from liftworks.models.feddnn.training import Setting, train_advertiser, train_publisher
+from liftworks.models.feddnn.training import TrainingContext, train_advertiser, train_publisher
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.clicks import read_impressions, read_users
 
@@ -54,18 +54,18 @@ def linked(publisher, advertiser):
 
 
 def train_pair(publisher, advertiser, folder, config, *, publishers=None, advertisers=None):
-    """Returns each side's `Trained`, and the publisher's messages. The last two arguments change a side's `Setting`."""
+    """Returns each side's `Trained`, and the publisher's messages. The last two arguments change a side's `TrainingContext`."""
     folder.mkdir(parents=True, exist_ok=True)
 
     def ours(link):
         table = read_impressions(publisher, folder, label="clicked", blank_is_no=config.positive_only)
         return train_publisher(
-            table, config, Setting(link, folder, folder / "publishers", secret=b"secret", **publishers or {})
+            table, config, TrainingContext(link, folder, folder / "publishers", secret=b"secret", **publishers or {})
         )
 
     def theirs(link):
-        setting = Setting(link, folder, folder / "advertisers", **advertisers or {})
-        return train_advertiser(read_users(advertiser, folder), Terms(**config.terms()), setting)
+        setting = TrainingContext(link, folder, folder / "advertisers", **advertisers or {})
+        return train_advertiser(read_users(advertiser, folder), SharedConfig(**config.terms()), setting)
 
     return linked(ours, theirs)
 
@@ -73,6 +73,6 @@ def train_pair(publisher, advertiser, folder, config, *, publishers=None, advert
 def predict_pair(ours, theirs, publisher, advertiser, folder, /, **answering):
     roles = {
         PUBLISHER: prediction.predict(ours, read_impressions(publisher, folder), folder, Observer()),
-        ADVERTISER: prediction.answer(Answers(theirs, **answering), read_users(advertiser, folder), folder),
+        ADVERTISER: prediction.answer(EmbeddingCache(theirs, **answering), read_users(advertiser, folder), folder),
     }
     return play_together(roles)[PUBLISHER]

@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 from liftworks.errors import InputError
 from liftworks.models.feddnn import rowfile
-from liftworks.models.feddnn.audit import LabelAudit, auc
 from liftworks.models.feddnn.calibration import Calibration, Prior
 from liftworks.models.feddnn.config import Config
+from liftworks.models.feddnn.label_attack import LabelAudit, auc
 from liftworks.models.feddnn.perturbation import (
     DELTA,
     GradientNoise,

@@ -12,8 +12,8 @@ from mlflow import MlflowClient
 from liftworks.errors import PeerError
 from liftworks.jobs import ctr_jobs
 from liftworks.jobs.ctr_jobs import Parties
-from liftworks.jobs.local import home_of
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.runtime.local import home_of
+from liftworks.jobs.runtime.supervision import Listener
 from liftworks.models.feddnn.config import Config
 from liftworks.registry import feddnn, store, versions
 

@@ -16,8 +16,8 @@ from liftworks.jobs.contracts import checks, load
 from liftworks.models.feddnn.advertiser import secret_network
 from liftworks.models.feddnn.config import Config
 from liftworks.models.feddnn.halves import load_either
-from liftworks.models.feddnn.perturbation import ladder, lasting_noise
-from liftworks.models.feddnn.releases import Guard, within_limit
+from liftworks.models.feddnn.leakage_guard import LeakageGuard, within_limit
+from liftworks.models.feddnn.perturbation import lasting_noise, noise_levels
 from liftworks.privacy.aes import random_digests
 from liftworks.tables.clicks import read_users
 from liftworks.tables.digest import locate
@@ -65,7 +65,7 @@ def test_without_a_limit_the_papers_cut_gives_most_away(ad_files, tmp_path):
 
 
 def test_more_noise_is_less_noise_plus_an_independent_part():
-    users, rows, rungs = random_digests(20_000), np.zeros((20_000, 1), np.float32), ladder(0.1)
+    users, rows, rungs = random_digests(20_000), np.zeros((20_000, 1), np.float32), noise_levels(0.1)
     low, high = (lasting_noise(b"key", users, rows, 1, rungs[:count])[:, 0].numpy() for count in (5, 20))
     assert (low.std(), high.std()) == pytest.approx((rungs[4], rungs[19]), rel=0.03)
     assert abs(np.corrcoef(low, high - low)[0, 1]) < 0.04
@@ -144,4 +144,4 @@ def test_a_sample_in_which_nothing_varies_gives_a_cut_of_one_and_leaks_nothing(t
     encoder = trained_pair[1].half.encoder
     sample = np.ones((50, len(encoder.features)), np.float32)
     network = secret_network(encoder, small(), sample)
-    assert Guard(encoder, sample, small(), len(network.wide.bias)).last_noise(0, network) == ([0.05], (0, 0))
+    assert LeakageGuard(encoder, sample, small(), len(network.wide.bias)).last_noise(0, network) == ([0.05], (0, 0))

@@ -17,8 +17,8 @@ from liftworks.flows.ctr.predict import predict
 from liftworks.flows.ctr.retrain import retrain
 from liftworks.flows.ctr.train import train, tune
 from liftworks.jobs.ctr_jobs import Parties
-from liftworks.jobs.side import Side
-from liftworks.jobs.supervision import Finished
+from liftworks.jobs.runtime.side import Side
+from liftworks.jobs.runtime.supervision import SideResult
 from liftworks.models.feddnn.halves import load_either
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, store, tracking, versions
@@ -41,7 +41,7 @@ def in_threads(monkeypatch, tmp_path):
         def play(role, peer, link):
             side = Side(job, role, {peer: link}, files, {}, 10**6, tmp_path, out, options or {}, parent)
             result = resolve_name(plan.sides[role])(plan, side)
-            return Finished(json.loads(json.dumps(result, default=lambda value: value.tolist())), 0, 0)
+            return SideResult(json.loads(json.dumps(result, default=lambda value: value.tolist())), 0, 0)
 
         ours, theirs, _ = linked(
             lambda link: play(PUBLISHER, ADVERTISER, link), lambda link: play(ADVERTISER, PUBLISHER, link)

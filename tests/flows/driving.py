@@ -15,7 +15,7 @@ import pytest
 
 from liftworks.cli import main
 from liftworks.experiments.market import Market
-from liftworks.models.dmcnet.training import Split
+from liftworks.models.dmcnet.training import TimeSplit
 
 LIFTWORKS = [sys.executable, "-m", "liftworks"]
 MARKET = {"shops": 6, "weeks": 8, "visits_per_week": 60}
@@ -42,7 +42,7 @@ def command(*arguments):
 @contextmanager
 def at_home(home):
     """Commands in this process use `home`, and train briefly: how well a model learns is tested in tests/models."""
-    in_full = Split.config
+    in_full = TimeSplit.config
 
     def brief(*arguments):
         config = in_full(*arguments)
@@ -52,7 +52,7 @@ def at_home(home):
         for name in ("PREFECT_API_URL", "PREFECT_HOME"):
             patch.delenv(name, raising=False)
         patch.setenv("LIFTWORKS_HOME", str(home))
-        patch.setattr(Split, "config", brief)
+        patch.setattr(TimeSplit, "config", brief)
         yield
 
 

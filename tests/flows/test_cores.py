@@ -4,7 +4,7 @@ import pytest
 from flows.toy_work import square
 
 from liftworks.errors import InputError
-from liftworks.tasks.runners import cores, on_all_cores
+from liftworks.tasks.parallel import cores, on_all_cores
 
 
 @pytest.mark.skipif(cores() < 2, reason="needs a second core")

@@ -9,9 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 from flows.driving import campaigns, command, process
 
-from liftworks.experiments import tuning
+from liftworks.experiments.tuning import dmcnet_study
 from liftworks.registry import versions
-from liftworks.tasks import menus, runners
+from liftworks.tasks import parallel
+from liftworks.tasks.campaigns import menus
 
 pytestmark = pytest.mark.usefixtures("platform")
 
@@ -43,7 +44,7 @@ def cluster(platform, tmp_path_factory):
 @pytest.fixture
 def on_dask(cluster, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_DASK", cluster.address)
-    monkeypatch.setattr(menus, "SHOPS_A_TASK", 1)  # so that six shops are work for two
+    monkeypatch.setattr(menus, "SHOPS_PER_TASK", 1)  # so that six shops are work for two
     return cluster
 
 
@@ -72,7 +73,7 @@ def test_trials_run_on_the_workers(platform, on_dask, data):
     campaigns("train", data, "--model", "spread", "--trials", 2)
     assert executed() - before == 2
     (journal,) = (platform.home / "storage" / "studies").glob("spread-*.log")
-    assert sorted(tuning.ended_trials(journal)) == [0, 1]
+    assert sorted(dmcnet_study.finished_runs(journal)) == [0, 1]
     assert versions.champion("spread").tags["trials"] == "2"
 
 
@@ -103,14 +104,14 @@ def test_a_local_cluster_listens_on_loopback_only(monkeypatch):
 
     monkeypatch.setenv("LIFTWORKS_DASK", "local")
     before = listeners()
-    with runners.dask_runner() as runner:
+    with parallel.dask_runner() as runner:
         runner.client.wait_for_workers(1)
         assert {address.ip for address in listeners() - before} == {"127.0.0.1"}
 
 
 def test_a_missing_scheduler_is_named(data, champion, closed_port, tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_DASK", f"tcp://127.0.0.1:{closed_port}")
-    monkeypatch.setattr(runners, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 1)
     ended = command("campaigns", "recommend", data, "--model", "tiny", "--out", tmp_path)
     assert ended.code == 2
     assert "no scheduler with a worker answers" in ended.err

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from liftworks.flows.train import train
+from liftworks.flows.campaigns.train import train
 from liftworks.launcher import prefect_server
 from liftworks.registry import dmcnet, tracking, versions
-from liftworks.tasks.data import SAMPLE
+from liftworks.tasks.campaigns.data import SAMPLE
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE = 120_000  # milliseconds

@@ -67,7 +67,7 @@ def test_ctrl_c_says_what_was_kept(data, champion, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("liftworks.tasks.sellers.still_shown", interrupt)
+    monkeypatch.setattr("liftworks.tasks.campaigns.sellers.still_shown", interrupt)
     ended = command("campaigns", "recommend", data, "--model", "tiny", "--tiers", 1, "--out", tmp_path)
     assert (ended.code, f"These were kept:\n  {tmp_path}/menus.csv" in ended.err) == (130, True)
 

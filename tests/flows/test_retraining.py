@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from flows.driving import LIFTWORKS, campaigns, command, eventually, market, process
 
-from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.config import DMCNetConfig
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.registry import dmcnet, store, tracking, versions
 
@@ -77,7 +77,7 @@ def test_a_champion_of_an_outdated_design_gives_way_and_passes_on_none_of_its_se
     assert "Promoted outdated version 2" in campaigns("retrain", later_log, "--model", "outdated")
     card = dmcnet.load(versions.champion("outdated")).card
     assert not card.outdated
-    assert card.config.learning_rate == Config().learning_rate != outdated.card.config.learning_rate
+    assert card.config.learning_rate == DMCNetConfig().learning_rate != outdated.card.config.learning_rate
 
 
 def scheduled_run(platform, name, **parameters):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from web.driving import MARKUP, web
 
 from liftworks.online import publications
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the
 
 @pytest.fixture
 def store(platform):
-    yield (store := Store())
+    yield (store := OnlineStore())
     for table in ("adoptions", "publication"):  # the other tests' runs on this home must not meet them
         store.execute(f"DELETE FROM {table}")
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from flows.driving import LIFTWORKS, campaigns, eventually, process
 
-from liftworks.experiments import tuning
-from liftworks.models.dmcnet.training import Split
+from liftworks.experiments.tuning import dmcnet_study
+from liftworks.models.dmcnet.training import TimeSplit
 from liftworks.registry import dmcnet, store, versions
 from liftworks.tables import read_dataset
 
@@ -18,12 +18,12 @@ def test_a_killed_study_resumes_and_its_winner_is_registered(platform, data):
 
     arguments = "train", data, "--model", "tuned", "--trials", 6
     with process(*LIFTWORKS, "campaigns", *arguments) as killed:
-        before = eventually(lambda: journal() and tuning.ended_trials(journal()))
+        before = eventually(lambda: journal() and dmcnet_study.finished_runs(journal()))
         killed.kill()
     assert versions.champion_if_any("tuned") is None
 
     campaigns(*arguments)
-    trials = tuning.ended_trials(journal())
+    trials = dmcnet_study.finished_runs(journal())
     assert sorted(trials) == list(range(6))
     assert all(trials[number] == result for number, result in before.items())
 
@@ -41,13 +41,13 @@ def test_a_killed_study_resumes_and_its_winner_is_registered(platform, data):
 
 
 def test_a_lost_trial_is_tried_again_and_an_ended_one_is_not(data, tmp_path):
-    split, journal = Split.of(read_dataset(data)), tmp_path / "study.log"
+    split, journal = TimeSplit.of(read_dataset(data)), tmp_path / "study.log"
     defaults = replace(split.config(), epochs=1)
     with pytest.raises(AttributeError):  # it dies after Optuna has begun the trial, as with its worker
-        tuning.run_trial(journal, None, defaults, 0)
-    assert not tuning.ended_trials(journal)
+        dmcnet_study.try_hyperparameters(journal, None, defaults, 0)
+    assert not dmcnet_study.finished_runs(journal)
 
-    result = tuning.run_trial(journal, split, defaults, 0)
+    result = dmcnet_study.try_hyperparameters(journal, split, defaults, 0)
     assert replace(defaults, **result.params) == defaults
-    assert tuning.run_trial(journal, split, defaults, 0) == result
-    assert tuning.winner(journal, defaults) == (0, defaults)
+    assert dmcnet_study.try_hyperparameters(journal, split, defaults, 0) == result
+    assert dmcnet_study.best_config(journal, defaults) == (0, defaults)

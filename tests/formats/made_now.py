@@ -28,4 +28,6 @@ def trial_files(folder):
 def masked(city, home):
     (home / "users.csv").write_text(f"id,city\n1,{city}\n")
     selection = Selection(party="acme", table="users", masks=[Mask(kind="hash", column="city")])
-    return read_users(masking.viewed(home / "users.csv", selection, home), home).features.column("city").cells.item()
+    return (
+        read_users(masking.masked_view(home / "users.csv", selection, home), home).features.column("city").cells.item()
+    )

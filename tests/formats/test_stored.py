@@ -13,9 +13,9 @@ from feddnn.pairs import small, train_pair
 from formats.made_now import CHECKPOINTED, DEFAULTS, SPACE, masked, trial_files
 from safetensors import safe_open
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.experiments.study import Study
+from liftworks.experiments.tuning.study import Study
 from liftworks.models.feddnn import training
 from liftworks.models.feddnn.checkpoints import Checkpoints
 from liftworks.models.feddnn.observer import Observer
@@ -77,9 +77,9 @@ def test_a_registry_entry_of_format_1_answers_and_rolls_back(tmp_path):
 
 def test_a_study_of_format_1_resumes(tmp_path):
     study = Study("dmcnet", Path(shutil.copy(STORED / "study-1.log", tmp_path)))
-    assert {number: trial.loss for number, trial in study.ended_trials().items()} == {0: 0.5, 1: 0.25}
+    assert {number: trial.loss for number, trial in study.finished_runs().items()} == {0: 0.5, 1: 0.25}
     assert study.winner().number == 1
-    study.run_trial(2, SPACE, DEFAULTS, lambda params, report: report({"validation_loss": 0.125}))
+    study.try_hyperparameters(2, SPACE, DEFAULTS, lambda params, report: report({"validation_loss": 0.125}))
     assert study.winner().number == 2
 
     study.journal.write_text(study.journal.read_text().replace('"format_version":1', '"format_version":2'))
@@ -89,10 +89,10 @@ def test_a_study_of_format_1_resumes(tmp_path):
 
 def test_the_addresses_of_an_up_of_format_1_are_found(tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
-    shutil.copy(STORED / "up-1.json", settings.up_file())
-    with settings.up_file().open("r+") as held:
+    shutil.copy(STORED / "up-1.json", environment.up_file())
+    with environment.up_file().open("r+") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        assert settings.running_up() == ("http://127.0.0.1:4200/api", "http://127.0.0.1:5000")
+        assert environment.running_up() == ("http://127.0.0.1:4200/api", "http://127.0.0.1:5000")
 
 
 def test_a_mask_key_gives_the_codes_that_models_have_learnt(tmp_path):

@@ -11,7 +11,7 @@ import psutil
 
 from liftworks.jobs import plans
 from liftworks.jobs.party import Party
-from liftworks.jobs.serving import Server, listen
+from liftworks.jobs.runtime.server import Server, listen
 
 
 class Organisation:

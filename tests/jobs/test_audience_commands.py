@@ -13,17 +13,17 @@ from flows.driving import command
 from jobs.organisations import eventually
 from prefect import flow
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.cli import audience as commands
 from liftworks.errors import InputError
 from liftworks.flows.audience.demo import demo_audience
 from liftworks.flows.audience.match import match
 from liftworks.flows.audience.screen import screen
-from liftworks.jobs.match import Match, Preferences
+from liftworks.jobs.match.plan import Match, PublisherOptions
 from liftworks.privacy import screening
 from liftworks.registry import audiences, versions
 from liftworks.registry.store import client
-from liftworks.tasks import matching
+from liftworks.tasks.audience import matching
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_neither_mlflow_nor_prefect_nor_a_log_holds_an_id_or_the_key(demo, prefe
         return httpx.post(f"{prefect_api}/{route}/filter", json={}, trust_env=False, timeout=60).content
 
     eventually(lambda: b"Matching by" in stored("logs"))
-    files = [file for part in ("mlflow", "logs", "local") for file in (settings.home() / part).rglob("*")]
+    files = [file for part in ("mlflow", "logs", "local") for file in (environment.home() / part).rglob("*")]
     prefect = [stored(route) for route in ("logs", "artifacts", "flow_runs", "task_runs")]
     everything = b"".join([*prefect, *(file.read_bytes() for file in files if file.is_file())])
     key, hashed = screening.Audience.load(demo[0] / "audience").key, hashlib.sha256(b"user0000001@example.com")
@@ -112,8 +112,8 @@ def test_commands_flows_and_plain_python_have_the_same_defaults():
     assert defaults(commands.match).items() <= defaults(match.fn).items()
     assert defaults(commands.screen).items() <= defaults(screen.fn).items()
     plan = Match(users="a", targeting="b").model_dump(exclude={"users", "targeting", "non_targeting"})
-    assert (plan | dict(Preferences())).items() <= defaults(match.fn).items()
-    assert (Preferences().false_positive_rate, Preferences().expiry_days) == (
+    assert (plan | dict(PublisherOptions())).items() <= defaults(match.fn).items()
+    assert (PublisherOptions().false_positive_rate, PublisherOptions().expiry_days) == (
         screening.FALSE_POSITIVE_RATE,
         screening.LIFETIME.days,
     )

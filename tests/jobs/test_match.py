@@ -19,11 +19,11 @@ from liftworks.errors import InputError, PeerError
 from liftworks.jobs.audiences import match_files, match_tables
 from liftworks.jobs.contracts import agree
 from liftworks.jobs.language.program import Limits
-from liftworks.jobs.match import Match
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.match.plan import Match
+from liftworks.jobs.runtime.supervision import Listener
 from liftworks.privacy.screening import Audience
 from liftworks.tables.ids import read_ids
-from liftworks.transport import patience
+from liftworks.transport import timeouts
 from liftworks.transport.tls import TlsWire
 
 
@@ -150,7 +150,7 @@ def test_a_silent_killed_or_absent_peer_leaves_earlier_filters_whole_and_a_secon
 
     with served_by_the_command(acme) as (server, card), monkeypatch.context() as patch:
         news.party.trust(card)
-        patch.setenv(patience.VARIABLE, "6")
+        patch.setenv(timeouts.VARIABLE, "6")
         with pytest.raises(PeerError, match="The advertiser acme has been silent for 6 s"):
             run(signalling(server, signal.SIGSTOP))
         server.send_signal(signal.SIGCONT)
@@ -166,7 +166,7 @@ def test_a_silent_killed_or_absent_peer_leaves_earlier_filters_whole_and_a_secon
 def test_an_absent_peer_is_named(everyone, closed_port, tmp_path, monkeypatch):
     news, acme, _ = everyone
     agreed(everyone)
-    monkeypatch.setenv(patience.VARIABLE, "1")
+    monkeypatch.setenv(timeouts.VARIABLE, "1")
     news.party.trust(acme.party.moved_to(f"127.0.0.1:{closed_port}").card)
     with pytest.raises(PeerError, match=f"Cannot reach the advertiser acme at 127.0.0.1:{closed_port} within 1 s"):
         match_tables(news.party, ["acme"], "users", "wanted", None, tmp_path / "out")

@@ -11,7 +11,7 @@ from jobs.organisations import acquainted
 
 from liftworks.jobs.authorise import authorise
 from liftworks.jobs.contracts import agree
-from liftworks.jobs.match import Match
+from liftworks.jobs.match.plan import Match
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, RefusalError
 

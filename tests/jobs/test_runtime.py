@@ -12,13 +12,13 @@ from jobs.organisations import Organisation, eventually, is_gone, order, toy_par
 from jobs.toy_plans import Echo, Greet, GreetThree
 
 from liftworks.errors import InputError, PeerError
-from liftworks.jobs import handshake, serving
 from liftworks.jobs.contracts import agree
 from liftworks.jobs.plans import Job
-from liftworks.jobs.starting import connected, start
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.runtime import handshake, server
+from liftworks.jobs.runtime.client import connected, start
+from liftworks.jobs.runtime.supervision import Listener
 from liftworks.privacy.messages import Message
-from liftworks.transport import patience, tls
+from liftworks.transport import timeouts, tls
 from liftworks.transport.channel import Channel, StoppedError
 
 UNSIGNED = {"id": "0" * 16, "contract": "0" * 64, "step": 1}
@@ -70,7 +70,7 @@ def test_a_side_that_fails_tells_the_other_why_without_its_data(everyone, fate, 
 @pytest.mark.parametrize("fate", ["killed", "suspended", "server stopped"])
 def test_a_side_that_is_lost_stops_both_and_leaves_nothing_behind(everyone, monkeypatch, fate):
     (news, acme, _), ours = everyone, []
-    monkeypatch.setenv(patience.VARIABLE, "4")
+    monkeypatch.setenv(timeouts.VARIABLE, "4")
     order(news, "wait")
     order(acme, "wait")
     with ThreadPoolExecutor() as pool:
@@ -96,7 +96,9 @@ def test_a_long_lived_job_is_served_amid_bad_and_slow_connections(everyone, tmp_
     with stranger.socket, pytest.raises(PeerError, match="acme does not trust this party's certificate"):
         handshake.ask_for_catalogue(stranger.party, "acme")
     with ExitStack() as stack:
-        idle = [stack.enter_context(socket.create_connection(acme.address)) for _ in range(serving.MAX_STRANGERS + 5)]
+        idle = [
+            stack.enter_context(socket.create_connection(acme.address)) for _ in range(server.MAX_UNAUTHENTICATED + 5)
+        ]
         idle[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
         with connected(news.party, Echo(), ["acme"]) as (_, _, links):
             for number in range(50):
@@ -106,7 +108,7 @@ def test_a_long_lived_job_is_served_amid_bad_and_slow_connections(everyone, tmp_
 
 
 def test_a_server_at_its_limit_says_so(everyone, monkeypatch):
-    monkeypatch.setattr(serving, "MAX_JOBS", 0)
+    monkeypatch.setattr(server, "MAX_JOBS", 0)
     with pytest.raises(PeerError, match="which is its limit"):
         start(everyone[0].party, Greet(), ["acme"])
 

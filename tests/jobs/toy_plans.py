@@ -6,7 +6,7 @@ import sys
 import time
 from typing import ClassVar
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.jobs.plans import Name, Plan, RefusalError
 from liftworks.privacy.messages import Message
@@ -59,7 +59,7 @@ def greet(plan, side):
     if order == "fail last":
         time.sleep(0.5)
         raise OSError(28, "No space left on device")
-    return {"heard": heard, "pid": os.getpid(), "home": settings.home(), "options": side.options}
+    return {"heard": heard, "pid": os.getpid(), "home": environment.home(), "options": side.options}
 
 
 def echo(plan, side):

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liftworks.menus.budget import allocate, curve, least_cost, undominated
-from liftworks.menus.shop import Option
+from liftworks.menus.shop import ValuedMenu
 
 figures = st.lists(st.tuples(st.integers(0, 30), st.integers(-20, 60)), min_size=1, max_size=4)
 markets = st.lists(figures, min_size=1, max_size=4)
 
 
 def options_of(market):
-    return [[Option((), value, cost, value, None, []) for cost, value in shop] for shop in market]
+    return [[ValuedMenu((), value, cost, value, None, []) for cost, value in shop] for shop in market]
 
 
 def optimum(market, budget):

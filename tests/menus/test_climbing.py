@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from menus.toy_shops import forecasts, shoppers
 
-from liftworks.menus.rules import Rules, Space
-from liftworks.menus.search.climbing import best
+from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.search.exhaustive import all_menus, exhaustive
-from liftworks.menus.shop import Ledger
+from liftworks.menus.search.hill_climbing import best
+from liftworks.menus.shop import ForecastCache
 
 
 @pytest.mark.parametrize(("typical", "pull", "exact"), [(3000, 3.0, False), (3800, 1.8, False), (2500, 2.4, True)])
 def test_best_reaches_99_percent_of_the_gain_with_2_percent_of_the_evaluations(typical, pull, exact):
-    space, forecast = Space(Rules(3, 600, 200, 0.25, exact), 1600, 7400), shoppers(typical, pull)
-    ledger, rng = Ledger(forecasts(forecast).search), np.random.default_rng(0)
+    space, forecast = SearchSpace(Rules(3, 600, 200, 0.25, exact), 1600, 7400), shoppers(typical, pull)
+    ledger, rng = ForecastCache(forecasts(forecast).search), np.random.default_rng(0)
     found = best(space, lambda menus: ledger(menus).net_gmv[0], rng)
     optimum = exhaustive(space, lambda menus: forecast(menus).net_gmv, rng)
 
@@ -23,9 +23,9 @@ def test_best_reaches_99_percent_of_the_gain_with_2_percent_of_the_evaluations(t
 
 def test_a_grid_a_hundred_times_finer_costs_few_more_evaluations_and_loses_nothing():
     def search(step):
-        ledger = Ledger(forecasts(shoppers(3000)).search)
+        ledger = ForecastCache(forecasts(shoppers(3000)).search)
         menu = best(
-            Space(Rules(step=step), 1500, 7000), lambda menus: ledger(menus).net_gmv[0], np.random.default_rng(0)
+            SearchSpace(Rules(step=step), 1500, 7000), lambda menus: ledger(menus).net_gmv[0], np.random.default_rng(0)
         )
         return np.diff(ledger([(), menu]).net_gmv).item(), len(ledger.weeks)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Rules, Space
+from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.search import paper
 from liftworks.menus.search.paper import candidates, double_greedy, greedy, usm
 
@@ -16,7 +16,7 @@ def from_table(values, otherwise=0.0):
 
 
 def test_algorithm_1_lists_every_pair_in_order():
-    pairs = list(Space(Rules(), 550, 1000).pairs())
+    pairs = list(SearchSpace(Rules(), 550, 1000).pairs())
     assert pairs == [
         *[(600, 100), (700, 100), (700, 200), (800, 100), (800, 200)],
         *[(900, 100), (900, 200), (1000, 100), (1000, 200), (1000, 300)],
@@ -33,7 +33,7 @@ def test_algorithms_2_and_3_keep_the_best_pairs_that_fit():
         (5500, 500),  # no discount is left between 4 and 5
     ]
     score = from_table({(tier,): 10.0 - i for i, tier in enumerate(best_first)})
-    assert candidates(Space(Rules(), 5000, 6000), score) == ((5000, 400), (6000, 500))
+    assert candidates(SearchSpace(Rules(), 5000, 6000), score) == ((5000, 400), (6000, 500))
 
 
 def test_algorithm_4_keeps_what_adds_and_drops_what_costs():
@@ -69,7 +69,7 @@ def test_algorithm_4_reaches_half_the_optimum_of_a_directed_cut(seed):
 
 def test_greedy_stops_when_value_stops_rising():
     score = from_table({(): 0.0, (A,): 5.0, (B,): 4.0, (C,): 3.0, (A, C): 6.0, (B, C): 9.0}, otherwise=-1.0)
-    assert greedy(Space(Rules(), 5000, 7000), score, np.random.default_rng(0)) == (A, C)
+    assert greedy(SearchSpace(Rules(), 5000, 7000), score, np.random.default_rng(0)) == (A, C)
 
 
 def test_usm_cuts_its_set_to_size_by_dropping_the_least_useful():
@@ -78,10 +78,10 @@ def test_usm_cuts_its_set_to_size_by_dropping_the_least_useful():
     def score(menus):
         return np.array([sum(worth.get(tier, -1.0) for tier in menu) for menu in menus])
 
-    assert usm(Space(Rules(tiers=2), 5000, 7000), score, np.random.default_rng(0)) == (A, C)
+    assert usm(SearchSpace(Rules(tiers=2), 5000, 7000), score, np.random.default_rng(0)) == (A, C)
 
 
 def test_too_many_pairs_are_refused_before_any_is_valued(monkeypatch):
-    monkeypatch.setattr(paper, "MOST_PAIRS", 1000)
+    monkeypatch.setattr(paper, "MAX_PAIRS", 1000)
     with pytest.raises(InputError, match=r"more than 1,000\. Raise --step"):
-        candidates(Space(Rules(step=1), 0, 10_000), pytest.fail)
+        candidates(SearchSpace(Rules(step=1), 0, 10_000), pytest.fail)

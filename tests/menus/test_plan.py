@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from menus.toy_shops import forecasts, listed, shoppers, toy_shop
 
 from liftworks.errors import InputError
-from liftworks.menus.plan import make_plan
+from liftworks.menus.recommendation import make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shortlist import shortlist
 
 
 def plan_of(*shortlists, **asked):
-    return make_plan(shortlists, Rules(), Request(**asked))
+    return make_recommendation(shortlists, Rules(), Request(**asked))
 
 
 def costs(plan):
@@ -75,7 +75,7 @@ def test_a_current_menu_outside_the_rules_may_be_kept_and_is_flagged():
     shortlists = [
         shortlist(toy_shop(current=((3050, 600),)), forecasts(shoppers(3000)), rules, Request(objective="gmv"))
     ]
-    first = make_plan(shortlists, rules, Request()).table().iloc[0]
+    first = make_recommendation(shortlists, rules, Request()).table().iloc[0]
     assert first[["threshold", "discount", "status"]].tolist() == [30.5, 6, "keep"]
     assert "outside the rules: thresholds must be multiples of 1; no discount may exceed 5%" in first["note"]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from menus.toy_shops import any_menus, forecasts, legal, near, shoppers, toy_shop
 
 from liftworks.errors import InputError
-from liftworks.menus.plan import make_plan
+from liftworks.menus.recommendation import make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.search import SEARCHES
@@ -47,7 +47,9 @@ def test_a_plan_keeps_its_promises(market, rules, request):
     by_id = {f"s{i}": toy_shop(f"s{i}", TYPICAL, **fields) for i, (fields, _) in enumerate(market)}
 
     def plan_for(ids):
-        return make_plan([shortlist(by_id[i], forecasts(truths[i]), rules, request) for i in ids], rules, request)
+        return make_recommendation(
+            [shortlist(by_id[i], forecasts(truths[i]), rules, request) for i in ids], rules, request
+        )
 
     if request.budget is not None and least_possible(by_id, truths, request) > 100 * request.budget:
         with pytest.raises(InputError, match="cannot be met"):

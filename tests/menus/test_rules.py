@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from menus.toy_shops import any_menus, brute_force, inside, legal, small_spaces
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Rules, Space, describe, usual_step, usual_threshold_step
+from liftworks.menus.rules import Rules, SearchSpace, describe, usual_step, usual_threshold_step
 
 
 def test_menus_are_described_in_money():
@@ -57,7 +57,7 @@ def test_a_discount_of_exactly_the_rate_is_legal(percent):
 
 def test_the_search_and_the_rules_agree_just_below_a_round_rate():
     rules = Rules(step=100_000, max_rate=0.3333333333)
-    assert not any(rules.broken_by((tier,)) for tier in Space(rules, 0, 1_000_000).pairs())
+    assert not any(rules.broken_by((tier,)) for tier in SearchSpace(rules, 0, 1_000_000).pairs())
 
 
 @given(small_spaces, any_menus(1200))
@@ -80,7 +80,7 @@ def test_the_simplest_menu_is_found_whenever_there_is_a_campaign(space):
 
 def test_the_simplest_menu_may_have_to_skip_the_lowest_threshold():
     current = ((4000, 1000), (5000, 200), (6000, 400))
-    assert Space(Rules(tiers=2, exact_tiers=True), 0, 9000, current, max_change=0).simplest() == current[1:]
+    assert SearchSpace(Rules(tiers=2, exact_tiers=True), 0, 9000, current, max_change=0).simplest() == current[1:]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from menus.toy_shops import inside, near, rugged, shoppers, small_spaces
 
-from liftworks.menus.rules import Rules, Space
+from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.search import SEARCHES
 
 pytestmark = pytest.mark.parametrize("name", SEARCHES)
@@ -32,7 +32,7 @@ def test_the_result_is_legal_repeatable_and_no_worse_than_no_campaign(name, spac
 
 
 def test_a_gain_is_found_where_customers_respond(name):
-    menu = run(name, Space(Rules(2, 500, 300), 1500, 6000), net_gmv)
+    menu = run(name, SearchSpace(Rules(2, 500, 300), 1500, 6000), net_gmv)
     assert net_gmv([menu]) > 1.02 * net_gmv([()])
 
 
@@ -41,7 +41,7 @@ def test_no_campaign_wins_where_discounts_only_cost(name):
         return np.array([-float(sum(discount for _, discount in menu)) for menu in menus])
 
     for exact in (False, True):
-        assert run(name, Space(Rules(2, 500, 200, exact_tiers=exact), 0, 3000), score) == ()
+        assert run(name, SearchSpace(Rules(2, 500, 200, exact_tiers=exact), 0, 3000), score) == ()
 
 
 @pytest.mark.parametrize("tiers", [1, 2, 3, 4])
@@ -49,7 +49,7 @@ def test_exact_tiers_are_met_even_where_fewer_would_earn_more(name, tiers):
     def score(menus):
         return np.array([10.0 - len(menu) if menu else 0 for menu in menus])
 
-    space = Space(Rules(tiers, 400, 200, exact_tiers=True), 0, 3200)
+    space = SearchSpace(Rules(tiers, 400, 200, exact_tiers=True), 0, 3200)
     menu = run(name, space, score)
     assert len(menu) == tiers
     assert inside(menu, space)
@@ -60,7 +60,7 @@ def test_tiers_move_only_as_far_as_the_change_limit(name):
         return np.array([float(sum(map(sum, menu))) for menu in menus])
 
     current = ((3000, 500), (6000, 1000))
-    menu = run(name, Space(Rules(2), 0, 9000, current, max_change=0.2), score)
+    menu = run(name, SearchSpace(Rules(2), 0, 9000, current, max_change=0.2), score)
     assert near(menu, current, 0.2)
     assert menu[-1] == (7200, 1200)
 
@@ -68,11 +68,11 @@ def test_tiers_move_only_as_far_as_the_change_limit(name):
 @pytest.mark.parametrize(
     "space",
     [
-        Space(Rules(), 5000, 4000),
-        Space(Rules(), 0, 300),
-        Space(Rules(max_rate=0), 0, 5000),
-        Space(Rules(min_gap=4000, exact_tiers=True), 0, 5000),
-        Space(Rules(), 0, 5000, ((4950, 250),), max_change=0),
+        SearchSpace(Rules(), 5000, 4000),
+        SearchSpace(Rules(), 0, 300),
+        SearchSpace(Rules(max_rate=0), 0, 5000),
+        SearchSpace(Rules(min_gap=4000, exact_tiers=True), 0, 5000),
+        SearchSpace(Rules(), 0, 5000, ((4950, 250),), max_change=0),
     ],
 )
 def test_an_empty_space_gives_no_campaign(name, space):

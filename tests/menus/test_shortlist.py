@@ -7,7 +7,7 @@ from liftworks.menus.alternatives import different
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.search import SEARCHES
-from liftworks.menus.shop import Ledger, Week
+from liftworks.menus.shop import ForecastCache, Week
 from liftworks.menus.shortlist import shortlist
 
 RULES = Rules(2, 600, 300)
@@ -21,7 +21,7 @@ def options_of(shop, **asked):
 
 def test_the_ledger_values_each_menu_once():
     asked = []
-    ledger = Ledger(lambda menus: asked.append(menus) or forecasts(FORECAST).search(menus))
+    ledger = ForecastCache(lambda menus: asked.append(menus) or forecasts(FORECAST).search(menus))
     ledger([(), ()])
     assert ledger([CURRENT, (), CURRENT]).net_gmv[0] == pytest.approx(FORECAST([CURRENT, (), CURRENT]).net_gmv)
     assert asked == [[()], [CURRENT]]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from menus.toy_shops import forecasts, shoppers, toy_shop
 
-from liftworks.menus.plan import make_plan
+from liftworks.menus.recommendation import make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.search.exhaustive import all_menus
@@ -21,7 +21,7 @@ RULES, CURRENT = Rules(2, 600, 300), ((3600, 300),)
 
 def advice_for(shop, model, **asked):
     request = Request(**asked)
-    return make_plan([shortlist(shop, model, RULES, request)], RULES, request).advice[0]
+    return make_recommendation([shortlist(shop, model, RULES, request)], RULES, request).advice[0]
 
 
 def simple(added, anyway=10.0, top_ups=5.0):

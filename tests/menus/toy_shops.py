@@ -8,8 +8,8 @@ from itertools import combinations, pairwise
 import numpy as np
 from hypothesis import strategies as st
 
-from liftworks.menus.rules import Rules, Space
-from liftworks.menus.shop import Forecasts, Option, Shop, Shortlist, Week
+from liftworks.menus.rules import Rules, SearchSpace
+from liftworks.menus.shop import Forecasts, Shop, Shortlist, ValuedMenu, Week
 
 BELL = np.sort(np.random.default_rng(0).normal(size=40))
 
@@ -51,7 +51,7 @@ def any_menus(highest):
 
 
 small_spaces = st.builds(
-    Space,
+    SearchSpace,
     st.builds(
         Rules,
         tiers=st.sampled_from([3, 2, 1]),
@@ -129,6 +129,6 @@ def listed(shop_id, *figures, draws=(), known=True, locked=False, **fields):
     for i, (cost, value) in enumerate(figures):
         menu = ((1000 * (i + 1), 100 * 2**i),) if i or cost else ()
         gain = value - figures[0][1]
-        options.append(Option(menu, value, cost, value, gain if known else None, [gain * share for share in draws]))
+        options.append(ValuedMenu(menu, value, cost, value, gain if known else None, [gain * share for share in draws]))
     shop = toy_shop(shop_id, current=options[0].menu if known else None, discounts_paid=0 if known else 10)
     return Shortlist(shop, options[0] if known else None, sorted(options, key=lambda o: -o.value), 0, locked, **fields)

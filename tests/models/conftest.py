@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from liftworks.experiments.market import Market
-from liftworks.models.dmcnet.training import Split, finish, fit
+from liftworks.models.dmcnet.training import TimeSplit, finish, fit
 from liftworks.tables import read_dataset
 
 
@@ -20,7 +20,7 @@ def simulate(tmp_path_factory):
 @pytest.fixture(scope="session")
 def train_briefly():
     def train_briefly(dataset, variant="auto", **changes):
-        split = Split.of(dataset)
+        split = TimeSplit.of(dataset)
         brief = {"epochs": 1, "finish_epochs": 1, "steps": 12, "replicas": 0}
         return finish(fit(split, replace(split.config(variant), **brief | changes)), dataset)
 

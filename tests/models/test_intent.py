@@ -6,24 +6,24 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liftworks.models.dmcnet.batch import Tiers
+from liftworks.models.dmcnet.batch import TierTensors
 from liftworks.models.dmcnet.features import Context
-from liftworks.models.dmcnet.intent.baskets import CENTRES, Grid, Profile
-from liftworks.models.dmcnet.intent.flows import Flows
+from liftworks.models.dmcnet.intent.baskets import CENTRES, BasketGrid, BasketProfile
 from liftworks.models.dmcnet.intent.likelihood import CUTS, chunks_of
 from liftworks.models.dmcnet.intent.posterior import Posterior
-from liftworks.models.dmcnet.intent.priors import COLUMNS, MEANS, TERMS, Terms
+from liftworks.models.dmcnet.intent.priors import COLUMNS, MEANS, TERMS, TermValues
 from liftworks.models.dmcnet.intent.response import respond
-from liftworks.models.dmcnet.logs import shown_in
+from liftworks.models.dmcnet.intent.transitions import Transitions
+from liftworks.models.dmcnet.logs import exposure_log_of
 
-SMOOTH = Profile(torch.tensor([0.6]), torch.zeros(1, 0), torch.zeros(1, 0), torch.ones(1, len(CENTRES)))
+SMOOTH = BasketProfile(torch.tensor([0.6]), torch.zeros(1, 0), torch.zeros(1, 0), torch.ones(1, len(CENTRES)))
 menus = st.lists(st.tuples(st.integers(1, 60), st.integers(1, 9)), min_size=1, max_size=4).map(
     lambda steps: tuple(map(tuple, (100 * np.cumsum(steps, 0) + [1500, 0]).tolist()))
 )
 
 
 def grid_of(menu):
-    return Grid.of(Tiers.of([menu]), torch.tensor([4000.0]), SMOOTH, 4000, CUTS)
+    return BasketGrid.of(TierTensors.of([menu]), torch.tensor([4000.0]), SMOOTH, 4000, CUTS)
 
 
 def terms_of(seed=None, **fixed):
@@ -34,7 +34,7 @@ def terms_of(seed=None, **fixed):
         values += spreads * torch.randn(len(MEANS), generator=torch.Generator().manual_seed(seed))
     for name, value in fixed.items():
         values[COLUMNS[name]] = value
-    return Terms(values[None])
+    return TermValues(values[None])
 
 
 def test_the_shares_are_those_of_customers_who_each_take_their_best_tier():
@@ -51,7 +51,7 @@ def test_the_shares_are_those_of_customers_who_each_take_their_best_tier():
 @given(menus, st.integers(0, 99))
 def test_orders_are_neither_lost_nor_made_in_moving_them(menu, seed):
     terms, grid = terms_of(seed), grid_of(menu)
-    flows = Flows.of(terms, grid, 0.0)
+    flows = Transitions.of(terms, grid, 0.0)
     totals, observed = flows.totals(terms, grid), flows.observed(terms, grid)[0]
     assert min(part.min() for part in (flows.stays, flows.trims, *flows.top_ups)) > -1e-7
     assert grid.reached[0].bincount(observed, 1 + len(menu)) == pytest.approx(totals.orders[0], abs=1e-4)
@@ -62,7 +62,7 @@ def test_orders_are_neither_lost_nor_made_in_moving_them(menu, seed):
 def test_a_deeper_top_tier_never_repels_and_a_cent_off_moves_nobody(menu, seed):
     def moved(menu):
         grid = grid_of(menu)
-        return sum(respond(terms_of(seed), grid).top_ups), Flows.of(terms_of(seed), grid, 0.0).natural
+        return sum(respond(terms_of(seed), grid).top_ups), Transitions.of(terms_of(seed), grid, 0.0).natural
 
     deeper = (*menu[:-1], (menu[-1][0], menu[-1][1] + 100))
     assert (moved(deeper)[0] >= moved(menu)[0] - 1e-5).all()
@@ -74,7 +74,7 @@ def test_the_prior_is_centred_among_real_logs_and_spans_them():
     near = (grid.amounts > 0.7 * grid.thresholds) & (grid.amounts < grid.thresholds)
 
     def moved(terms):
-        baskets = Flows.of(terms, grid, 0.0).natural * near
+        baskets = Transitions.of(terms, grid, 0.0).natural * near
         return float((respond(terms, grid).top_ups[0] * baskets).sum() / baskets.sum())
 
     assert moved(terms_of()) == pytest.approx(0.22, abs=0.03)
@@ -87,7 +87,7 @@ def test_the_posteriors_draws_spread_as_the_exact_information_says(small, train_
     dataset = small.until("2025-02-02")
     model = train_briefly(dataset)
     network = model.network
-    chunks = list(chunks_of(model.encoder.encode(shown_in(dataset), Context.of(dataset)), network))
+    chunks = list(chunks_of(model.encoder.encode(exposure_log_of(dataset), Context.of(dataset)), network))
     posterior = Posterior(network.effects, chunks, network.mode, network.scales, seed=0)
     posterior.step()
 
@@ -95,7 +95,7 @@ def test_the_posteriors_draws_spread_as_the_exact_information_says(small, train_
         """Their Jacobian's Gram matrix is the Fisher information of multinomial baskets and binomial orders."""
         parts = []
         for chunk in chunks:
-            shares, link = chunk.predict(network.values(chunk.showings, effects))
+            shares, link = chunk.predict(network.values(chunk.exposures, effects))
             variance = chunk.moments(link.detach())[1]
             parts.append(2 * (shares * chunk.counts.sum(1, keepdim=True) / posterior.dispersion.baskets + 1e-20).sqrt())
             parts.append(link * (variance / (1 + posterior.dispersion.orders * variance)).sqrt())

@@ -15,7 +15,7 @@ from liftworks.errors import InputError
 from liftworks.menus.request import Request
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend
-from liftworks.models.dmcnet.training import Split, fit
+from liftworks.models.dmcnet.training import TimeSplit, fit
 from liftworks.models.dmcnet.validation import Predictions, compare_with_trees
 from liftworks.tables import offers_in, read_dataset
 
@@ -77,13 +77,13 @@ def test_offers_without_a_trained_feature_are_refused(offers_model):
 
 def test_a_variant_that_cannot_learn_from_the_log_is_refused(offers_log, small):
     with pytest.raises(InputError, match="needs baskets"):
-        Split.of(offers_log).config("intent")
+        TimeSplit.of(offers_log).config("intent")
     with pytest.raises(InputError, match="holds no campaigns"):
-        Split.of(replace(small, campaigns=small.campaigns[:0])).config("paper")
+        TimeSplit.of(replace(small, campaigns=small.campaigns[:0])).config("paper")
 
 
 def test_early_stopping_returns_the_best_epoch(offers_log):
-    split, losses = Split.of(offers_log.until("2026-01-08")), []
+    split, losses = TimeSplit.of(offers_log.until("2026-01-08")), []
     config = replace(split.config(), epochs=60, patience=2, learning_rate=0.02)
     model = fit(split, config, lambda stage, epoch, of: losses.append(of["validation_loss"]))
     assert len(losses) == np.argmin(losses) + 3 < 60

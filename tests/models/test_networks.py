@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from liftworks.models.dmcnet.batch import Batch, Tiers
+from liftworks.models.dmcnet.batch import Batch, TierTensors
 from liftworks.models.dmcnet.features import Context
-from liftworks.models.dmcnet.logs import shown_in
+from liftworks.models.dmcnet.logs import exposure_log_of
 from liftworks.models.dmcnet.paper import isotonic
 
 MENU = ((4000, 400), (5500, 900), (9000, 2000))
@@ -23,9 +23,9 @@ def frozen(model):
 
 def one_shop(model, dataset, menu, beside=()):
     """One week's visitors facing `menu`, which is padded to the length of `beside`."""
-    batch = model.encoder.encode(shown_in(dataset), Context.of(dataset)).of_showings(torch.tensor([4]))
-    tiers = Tiers(*(part[:1] for part in Tiers.of([menu, beside])))
-    return Batch(batch.showings._replace(**tiers._asdict()), batch.visits)
+    batch = model.encoder.encode(exposure_log_of(dataset), Context.of(dataset)).of_exposures(torch.tensor([4]))
+    tiers = TierTensors(*(part[:1] for part in TierTensors.of([menu, beside])))
+    return Batch(batch.exposures._replace(**tiers._asdict()), batch.visits)
 
 
 def test_chances_sum_to_one_and_baskets_reach_their_tier(model, small):
@@ -51,13 +51,13 @@ def test_other_tiers_matter_except_without_the_lstm(model, small):
 
 
 @pytest.mark.parametrize("model", ["paper", "paper-no-lstm"], indirect=True)
-def test_a_shops_takings_are_the_mean_over_its_visitors(model, small):
+def test_a_shops_revenue_are_the_mean_over_its_visitors(model, small):
     batch = one_shop(model, small, MENU)
     chances, baskets = model.network(batch)
-    takings = model.network.at_shop(batch, torch.ones(len(chances)))(Tiers.of([MENU]))
+    revenue = model.network.at_shop(batch, torch.ones(len(chances)))(TierTensors.of([MENU]))
     cost = chances[:, 2:] @ torch.tensor([400.0, 900.0, 2000.0])
     expected = [(1 - chances[:, 0]).mean(), (chances * baskets).sum(1).mean(), cost.mean()]
-    assert torch.cat(takings).tolist() == pytest.approx(torch.stack(expected).tolist(), rel=0.06)  # it samples them
+    assert torch.cat(revenue).tolist() == pytest.approx(torch.stack(expected).tolist(), rel=0.06)  # it samples them
 
 
 def test_the_isotonic_code_is_a_thermometer():

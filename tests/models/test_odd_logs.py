@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from liftworks.errors import InputError
-from liftworks.models.dmcnet.logs import note_on_holes
+from liftworks.models.dmcnet.logs import missing_days_note
 from liftworks.models.dmcnet.monitoring import review
 from liftworks.models.dmcnet.recommendation import recommend
-from liftworks.models.dmcnet.training import Split, train
+from liftworks.models.dmcnet.training import TimeSplit, train
 from liftworks.tables import offers_in, read_dataset
 
 MONDAY = pd.Timestamp("2026-01-05")
@@ -83,7 +83,7 @@ def test_stray_late_rows_change_nothing(read, train_briefly, late):
 
     strays = [orders(1, 1, MONDAY + pd.Timedelta(days=34 + days)).assign(shop_id="a") for days in late]
     pd.testing.assert_frame_equal(table(*strays), table())
-    assert note_on_holes(read(orders(35), *(stray.drop(columns="shop_id") for stray in strays))).endswith(
+    assert missing_days_note(read(orders(35), *(stray.drop(columns="shop_id") for stray in strays))).endswith(
         f": {len(late)}."
     )
 
@@ -99,7 +99,7 @@ def test_a_busy_shop_that_has_gone_silent_is_left_alone(read, train_briefly, a_d
 def test_the_log_goes_on_after_its_largest_shop_has_left(read, train_briefly, gone):
     small = orders(70, a_day=8)
     dataset = read(small.assign(shop_id="a"), orders(70 - gone, a_day=200).assign(shop_id="b"))
-    assert not note_on_holes(dataset)
+    assert not missing_days_note(dataset)
     stays, left = recommend(train_briefly(dataset), dataset).advice
     assert left.verdict == "inactive"
     assert stays.shortlist.current.net_gmv / 100 == pytest.approx(small["basket"][-8 * 56 :].sum() / 8, rel=0.03)
@@ -116,12 +116,12 @@ def test_orders_dated_by_their_week_give_weekly_figures_and_by_their_month_are_r
     dataset = read(log.assign(date=log["date"].dt.to_period("W").dt.start_time))
     assert weekly_gmv(train_briefly(dataset), dataset) == pytest.approx(log["basket"].sum() / 20, rel=0.02)
     with pytest.raises(InputError, match=r"about 3. days apart"):
-        Split.of(read(log.assign(date=log["date"].dt.to_period("M").dt.start_time)))
+        TimeSplit.of(read(log.assign(date=log["date"].dt.to_period("M").dt.start_time)))
 
 
 def test_a_stray_late_date_is_named(read):
     with pytest.raises(InputError, match=r"jumps to 2030-01-07.* only 1 rows"):
-        Split.of(read(orders(14), orders(1, a_day=1, start="2030-01-07")))
+        TimeSplit.of(read(orders(14), orders(1, a_day=1, start="2030-01-07")))
 
 
 def test_one_empty_basket_does_not_make_a_log_of_visits(read):
@@ -136,7 +136,7 @@ def test_a_model_of_other_baskets_is_refused(read, train_briefly):
         recommend(model, read(orders(14).assign(basket=lambda log: (100 * log["basket"]).round())))
 
 
-@pytest.mark.parametrize("name", ["target", "showing"])
+@pytest.mark.parametrize("name", ["target", "exposure"])
 def test_a_feature_counts_whatever_its_name_and_the_rest_of_the_file(read, train_briefly, name):
     words = np.resize(["1", "2", "a", "b", "c"], 700)
     offers = orders(14, a_day=50)[["date"]].assign(shop_id="s", customer_id=range(700), threshold=50, discount=5)

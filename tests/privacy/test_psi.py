@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from privacy.matches import address, altered, payloads, recorded, roles, users
 
 from liftworks.errors import InputError, PeerError
-from liftworks.privacy.psi import PROTOCOLS, IdSet, bch, choose, ecdh, estimate, exchange, kkrt, matcher, plan
+from liftworks.privacy.psi import PROTOCOLS, IdSet, bch, choose, ecdh, estimate, exchange, kkrt, matcher, parameters
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER, play_together
 
 every_protocol = pytest.mark.parametrize("protocol", [*PROTOCOLS, "align"])
@@ -18,7 +18,7 @@ every_protocol = pytest.mark.parametrize("protocol", [*PROTOCOLS, "align"])
 
 @pytest.fixture
 def small_buckets(monkeypatch):
-    monkeypatch.setattr(plan, "BUCKET_IDS", 64)
+    monkeypatch.setattr(parameters, "BUCKET_IDS", 64)
     monkeypatch.setattr(ecdh, "ROUND_IDS", 40)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from liftworks.privacy.psi import IdSet, bch, cuckoo, idset, ot, ristretto
-from liftworks.privacy.psi.plan import Plan, padded_size
+from liftworks.privacy.psi.parameters import PsiParameters, padded_size
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables.digest import distinct, from_words, locate
 from liftworks.tables.ids import MAX_IDS
@@ -100,7 +100,7 @@ def test_padding_is_enough_and_not_much_more(ids, buckets):
 
 @pytest.mark.parametrize("sizes", [(1, 1), (10**6, 10**6), (10**5, 10**7), (MAX_IDS, MAX_IDS)])
 def test_tags_are_long_enough_and_messages_short_enough(sizes):
-    plan = Plan(*sizes)
+    plan = PsiParameters(*sizes)
     assert plan.buckets * plan.publisher_bucket * plan.advertiser_bucket / 256**plan.tag_bytes < 2**-40
     assert plan.tag_bytes <= 16
     assert cuckoo.table_size(plan.publisher_bucket, plan.buckets, ot.ROW_STEP) * ot.WIDTH // 8 < 4e6

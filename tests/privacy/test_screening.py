@@ -51,7 +51,7 @@ def test_the_stated_false_positive_rate_holds():
 def test_a_filter_filled_by_several_processes_has_the_same_bits(monkeypatch):
     keys = users(range(3001))
     whole = filters.filled_filter(keys, 1e-6)
-    monkeypatch.setattr(filters, "KEYS_A_PROCESS", 1000)
+    monkeypatch.setattr(filters, "KEYS_PER_PROCESS", 1000)
     shared = filters.filled_filter(keys, 1e-6)
     assert (shared.bitarray, len(shared)) == (whole.bitarray, 3001)
 

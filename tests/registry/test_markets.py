@@ -19,9 +19,11 @@ from liftworks.registry.tracking import start_run
 from liftworks.tables import read_dataset, write_dataset
 from liftworks.tables.digest import DIGEST
 from liftworks.tables.ids import digester
-from liftworks.tables.market.overlap import overlap
-from liftworks.tasks import matching, naming, retraining, telling
-from liftworks.tasks.data import Prepared
+from liftworks.tables.market.log_overlap import overlap
+from liftworks.tasks import reporting
+from liftworks.tasks.audience import matching
+from liftworks.tasks.campaigns import model_selection, retraining
+from liftworks.tasks.campaigns.data import Prepared
 
 SEEDS = {"berlin": 1, "paris": 2, "sample": 1}  # the sample even has Berlin's orders
 
@@ -73,15 +75,15 @@ def test_markets_a_sample_and_rollbacks_never_cross(exports, train, seed):
         place = rng.choice([city, f"{city}/{rng.random()}", "inbox"])  # its own, a new one, or one that all use
         prepared, action = Prepared(exports[city, week], Path("/", place, "orders.csv")), rng.randrange(4)
         if action == 0:  # recommend
-            found = naming.model_of_this_data(prepared.open(), 0)
-            found = found or train(prepared, naming.name_for(prepared, "auto"), city=city)
+            found = model_selection.model_of_this_data(prepared.open(), 0)
+            found = found or train(prepared, model_selection.name_for(prepared, "auto"), city=city)
             assert (found.tags["city"], found in rolled_back) == (city, False)
         elif action == 1 and (name := trained.get(city)) and versions.champion(name).number > 1:
-            reigning = versions.champion(name)
+            incumbent = versions.champion(name)
             assert versions.rollback(name).tags["city"] == city
-            rolled_back.add(reigning)
+            rolled_back.add(incumbent)
         else:  # train, or retrain
-            name = naming.name_for(prepared, "dmcnet")
+            name = model_selection.name_for(prepared, "dmcnet")
             champion = retraining.champion_to_beat(prepared, name)
             assert (champion and champion.tags["city"]) == (city if city in trained else None)
             assert trained.setdefault(city, name) == name
@@ -93,9 +95,9 @@ def test_another_seed_changes_no_answer_and_a_rollback_does(exports, train):
     earlier, later = (Prepared(exports["berlin", week], Path("orders.csv")) for week in (0, 2))
     first, second = train(earlier, "dmcnet-seeds"), train(later, "dmcnet-seeds")
     train(later, "dmcnet-other", seed=1)
-    assert naming.model_of_this_data(later.open(), 0) == second
+    assert model_selection.model_of_this_data(later.open(), 0) == second
     versions.rollback("dmcnet-seeds")
-    assert naming.model_of_this_data(later.open(), 0) == first
+    assert model_selection.model_of_this_data(later.open(), 0) == first
 
 
 def test_a_name_from_before_markets_were_told_apart_stays_with_its_market(exports, train):
@@ -103,12 +105,15 @@ def test_a_name_from_before_markets_were_told_apart_stays_with_its_market(export
         Prepared(exports[key], Path("/", key[0], "orders.csv")) for key in [("berlin", 0), ("berlin", 2), ("paris", 2)]
     )
     train(berlin, "dmcnet-orders")
-    assert [naming.name_for(each, "dmcnet") for each in (paris, later)] == ["dmcnet-orders-paris", "dmcnet-orders"]
+    assert [model_selection.name_for(each, "dmcnet") for each in (paris, later)] == [
+        "dmcnet-orders-paris",
+        "dmcnet-orders",
+    ]
 
 
 def test_a_name_is_taken_before_its_training_ends(exports):
     berlin, paris = (Prepared(exports[city, 0], Path("/", city, "orders.csv")) for city in ("berlin", "paris"))
-    names = [naming.name_for(each, "dmcnet") for each in (berlin, paris, berlin)]
+    names = [model_selection.name_for(each, "dmcnet") for each in (berlin, paris, berlin)]
     assert names == ["dmcnet-orders", "dmcnet-orders-paris", "dmcnet-orders"]
 
 
@@ -154,7 +159,7 @@ def test_only_dates_are_left_out_of_a_place():
 
 
 def test_audiences_with_one_file_name_are_told_apart_by_whom_they_match(tmp_path, monkeypatch):
-    monkeypatch.setattr(telling, "say", print)
+    monkeypatch.setattr(reporting, "say", print)
     report = dict.fromkeys((*audiences._SETTINGS, *audiences._MEASURES), 0)
     report |= {"simulated": False, "parties": {"publisher": "p", "advertiser": "a"}}
 
@@ -164,7 +169,7 @@ def test_audiences_with_one_file_name_are_told_apart_by_whom_they_match(tmp_path
         digests = np.frombuffer(b"".join(digester("raw", "id", "")(f"u{each}") for each in wanted), DIGEST)
         Audience.build(digests, None, kind="id", profile="raw").save(folder)
         origin = markets.Origin.of(folder / "prospects.csv", file)
-        name = matching.default_name("audience-prospects", origin, file, folder, report)
+        name = matching.default_audience_name("audience-prospects", origin, file, folder, report)
         return audiences.register(name, folder, report).name
 
     assert match("berlin", range(1000), range(300)) == "audience-prospects"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.registry.store import client
 from liftworks.registry.tracking import start_run
@@ -34,7 +34,7 @@ def test_a_run_keeps_what_it_is_given_under_the_home(tmp_path, monkeypatch, capf
     assert (stored.info.status, stored.data.params, stored.data.metrics) == ("FINISHED", {"a": "1"}, {"loss": 1.0})
     assert stored.data.tags.items() >= {"rows": "7", "mlflow.parentRunId": study.id}.items()
     assert [file.path for file in client().list_artifacts(run.id)] == ["calibration.png", "notes.txt"]
-    assert stored.info.artifact_uri.startswith(settings.home().as_uri())
+    assert stored.info.artifact_uri.startswith(environment.home().as_uri())
     assert run.url is None
     assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
     assert capfd.readouterr() == ("", "")

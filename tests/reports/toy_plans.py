@@ -7,10 +7,10 @@ import numpy as np
 from menus.toy_shops import forecasts
 from scipy.special import ndtri
 
-from liftworks.menus.plan import make_plan
+from liftworks.menus.recommendation import make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
-from liftworks.menus.shop import Fit, Shop, TierWeek, Week
+from liftworks.menus.shop import Shop, ThresholdFit, TierWeek, Week
 from liftworks.menus.shortlist import shortlist
 from liftworks.reports.menus import Provenance, menus_page
 
@@ -33,14 +33,14 @@ def shop(id="corner", typical=3000, spread=0.5, **fields):
     baskets = typical * np.exp(spread * ndtri((np.arange(100) + 0.5) / 100))
     usual = Shop(id, (), True, 800, "learned", 0.4, baskets.round().tolist(), 0.7 * typical, 2.5 * typical, 1.0)
     bars = [40.0] * 6 + [20.0] * 2 + [80.0] + [30.0] * 7
-    return replace(usual, **{"orders": usual.baskets, "fit": Fit(bars, bars, [35.0] * 16)} | fields)
+    return replace(usual, **{"orders": usual.baskets, "fit": ThresholdFit(bars, bars, [35.0] * 16)} | fields)
 
 
 def discounts_on(baskets, menu):
     return np.array([0, *(d for _, d in menu)])[np.searchsorted([t for t, _ in menu], baskets, side="right")]
 
 
-def forecast(shop, keenness):
+def forecast(shop, propensity):
     """Customers top up to the next threshold, more often the more of the gap its extra discount covers."""
     baskets = np.array(shop.baskets)
 
@@ -50,7 +50,7 @@ def forecast(shop, keenness):
         above = thresholds[np.searchsorted(thresholds, baskets, side="right")]
         gap = np.where(np.isfinite(above), above - baskets, 0)
         extra = discounts_on(baskets + gap, menu) - paid
-        chance = np.exp(-2 * gap / (baskets + 1)) * keenness * extra / (keenness * extra + gap + 1)
+        chance = np.exp(-2 * gap / (baskets + 1)) * propensity * extra / (propensity * extra + gap + 1)
         cost = np.mean(paid + chance * extra)
         return np.mean(baskets + chance * gap) - cost, cost
 
@@ -64,10 +64,10 @@ def plan(*shops, step=200, **asked):
         def by_tier(menus):
             return [[TierWeek(30 / tier, 12 / tier, 18 / tier) for tier in range(1, 1 + len(menu))] for menu in menus]
 
-        model = forecasts(*(forecast(shop, keenness) for keenness in (20, 18, 19, 23)), by_tier=by_tier)
+        model = forecasts(*(forecast(shop, propensity) for propensity in (20, 18, 19, 23)), by_tier=by_tier)
         return shortlist(shop, model, rules, request)
 
-    return make_plan([listed(shop) for shop in shops], rules, request)
+    return make_recommendation([listed(shop) for shop in shops], rules, request)
 
 
 def page(plan, **provenance):

@@ -113,7 +113,7 @@ def test_both_of_googles_fields_count(usable):
 @pytest.mark.parametrize("cells", [("active", "Unsubscribed"), ("granted", "denied"), ("vip", "do not contact")])
 def test_cells_that_tell_of_a_refusal_stop_the_run_even_in_a_column_that_is_not_selected(save, tmp_path, cells):
     file = save(f"email,status,age\na@example.com,{cells[0]},1\nb@example.com,{cells[1]},2\n".encode(), "users.csv")
-    narrow = masking.viewed(file, Selection(party="acme", table="users", columns=("email", "age")), tmp_path)
+    narrow = masking.masked_view(file, Selection(party="acme", table="users", columns=("email", "age")), tmp_path)
     for path in (file, narrow):
         for read in (lambda path: list(read_ids(path)), lambda path: read_users(path, tmp_path)):
             with pytest.raises(InputError, match="row 3: the column 'status' says"):

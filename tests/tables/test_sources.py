@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from liftworks import addresses
+from liftworks import urls
 from liftworks.errors import InputError
 from liftworks.experiments.ab.trial import evaluate_trial
 from liftworks.tables import read_dataset
@@ -118,7 +118,7 @@ def test_postgres(plain, postgres, monkeypatch):
     with pytest.raises(InputError, match=r"analyst:\*\*\*@.*authentication failed") as refusal:
         read_dataset(url.replace(secret, "wrong-word"))
     assert "wrong-word" not in str(refusal.value)
-    monkeypatch.setenv(addresses.PASSWORD, secret)
+    monkeypatch.setenv(urls.PASSWORD, secret)
     assert len(read_dataset(url.replace(f":{secret}", "")).visits) == 120
 
 
@@ -154,6 +154,6 @@ def test_a_bucket(plain, bucket, tmp_path):
     ],
 )
 def test_secrets_in_a_url_are_hidden(url):
-    shown = addresses.held(url)
-    assert not any(part in shown + addresses.name_of(url) for part in ("hun", "r2"))
-    assert (addresses.revealed(shown), addresses.hidden(shown)) == (url, shown)
+    shown = urls.stash_secrets(url)
+    assert not any(part in shown + urls.name_of(url) for part in ("hun", "r2"))
+    assert (urls.restore_secrets(shown), urls.redacted(shown)) == (url, shown)

@@ -12,7 +12,7 @@ import pytest
 
 from liftworks.errors import InputError, PeerError
 from liftworks.privacy.messages import MAX_BYTES, Message
-from liftworks.transport import certificates, channel, patience, tls
+from liftworks.transport import certificates, channel, timeouts, tls
 from liftworks.transport.channel import Channel, EndedError, StoppedError
 
 
@@ -61,7 +61,7 @@ def wires(listening, identities, answer):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setenv(patience.VARIABLE, "2")
+    monkeypatch.setenv(timeouts.VARIABLE, "2")
 
 
 def test_both_sides_can_send_far_more_than_a_socket_holds_before_either_receives(wires, pool):
@@ -193,6 +193,6 @@ def test_a_server_that_never_answers_is_given_up(listening, identities, impatien
 
 @pytest.mark.parametrize("value", ["soon", "0", "nan"])
 def test_an_unusable_timeout_is_refused(monkeypatch, value):
-    monkeypatch.setenv(patience.VARIABLE, value)
+    monkeypatch.setenv(timeouts.VARIABLE, value)
     with pytest.raises(InputError, match=f"LIFTWORKS_PEER_TIMEOUT is '{value}'"):
-        patience.for_silence()
+        timeouts.idle_timeout()

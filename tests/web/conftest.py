@@ -1,7 +1,7 @@
 import pytest
 from web.driving import at_home, dataset_in, plan_for, write_market
 
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 
 @pytest.fixture(scope="session")
@@ -22,4 +22,4 @@ def plan(dataset):
 @pytest.fixture
 def store(tmp_path):
     with at_home(tmp_path / "home"):
-        yield Store()
+        yield OnlineStore()

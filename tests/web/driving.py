@@ -16,7 +16,7 @@ from liftworks.experiments.market import Market
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.online import publications
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.tables import read_dataset
 
 TESTS = Path(__file__).parent.parent
@@ -51,7 +51,7 @@ def plan_for(dataset):
 
 def publish(dataset, plan):
     about = {"source": "market", "model_name": "tiny version 1", "simulated": dataset.simulated}
-    return publications.publish(Store(), plan, dataset, MODEL, **about)
+    return publications.publish(OnlineStore(), plan, dataset, MODEL, **about)
 
 
 def as_real(dataset):

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from web.driving import MARKUP, SHOP, SHOPS, TESTS, ZEROS, as_real, dataset_in, publish, web, write_market
 
 from liftworks.errors import InputError
-from liftworks.online import adoptions, events, lineup, publications, tokens
+from liftworks.online import adoptions, events, publications, serving_config, tokens
 from liftworks.online.adoptions import Adoption, OutdatedError
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.online.history import with_adoptions
 from liftworks.tables import menu_calendar, read_dataset
 
@@ -178,7 +178,7 @@ def test_a_store_of_format_2_opens(tmp_path, monkeypatch):
     (tmp_path / "online").mkdir()
     with closing(sqlite3.connect(tmp_path / "online" / "online.db")) as connection:
         connection.executescript((TESTS / "web" / "format_2" / "online.sql").read_text())
-    publication, listing = publications.live_shop(Store(), "shop-001")
+    publication, listing = publications.live_shop(OnlineStore(), "shop-001")
     assert (publication.request.objective, listing.status, len(listing.offers)) == ("gmv-no-loss", "test", 3)
     assert listing.offers[0].interval[0] < 0 < listing.offers[0].interval[1]
     assert listing.offers[0].break_even.margin > 0
@@ -190,7 +190,7 @@ def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, mon
     for name in ("online", "events"):
         with closing(sqlite3.connect(folder / f"{name}.db")) as connection:
             connection.executescript((TESTS / "web" / "format_1" / f"{name}.sql").read_text())
-    old = Store()
+    old = OnlineStore()
     shop = publications.live_shop(old, ZEROS)
     assert (shop.publication.rules.tiers, len(shop.listing.offers)) == (3, 3)
     assert (shop.publication.rules.threshold_step, shop.listing.status) == (100, "keep")
@@ -199,12 +199,12 @@ def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, mon
     assert second.interval == pytest.approx((12050.822 - 33102.580, 12050.822 + 33102.580))
     assert adoptions.standing(old, shop).menu == TWO
     assert [each.state for each in tokens.every(old)] == ["revoked"]
-    assert [each.name for each in lineup.advertisers(old)] == ["acme"]
-    assert events.export(tmp_path / "events", lineup.trial(old).plan) == 2
+    assert [each.name for each in serving_config.advertisers(old)] == ["acme"]
+    assert events.export(tmp_path / "events", serving_config.trial(old).plan) == 2
 
     old.execute("PRAGMA user_version=3")
     with pytest.raises(InputError, match="Upgrade liftworks"):
-        Store()
+        OnlineStore()
     shutil.copy(__file__, folder / "events.db")
     with pytest.raises(InputError, match="Restore it"):
         events.Events()

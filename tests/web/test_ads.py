@@ -19,13 +19,13 @@ from jobs.organisations import Organisation
 from web.driving import TESTS, App, at_home, eventually, web
 
 from liftworks.experiments.ab.plan import TrialPlan
-from liftworks.jobs.local import home_of, name_of
 from liftworks.jobs.party import Party
+from liftworks.jobs.runtime.local import home_of, name_of
 from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
-from liftworks.online.lineup import Advertiser
+from liftworks.online.loaded_advertisers import Filters, LoadedAdvertiser
 from liftworks.online.ranking import screen
-from liftworks.online.served import Filters, Served
+from liftworks.online.serving_config import Advertiser
 from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
 from liftworks.tables.digest import DIGEST
@@ -305,7 +305,7 @@ def test_an_audience_and_a_model_that_would_disagree_on_ids_are_refused(app, tmp
 def test_a_trials_control_arm_is_not_screened_but_for_consent():
     refuser, blocked = (np.frombuffer(digester("auto", "email")(user), DIGEST) for user in (SHARED, BLOCKED))
     audience = Audience.build(None, blocked, refused=refuser, kind="email", profile="auto")
-    served = Served(Advertiser(name="acme", audience="customers"), Filters(None, audience))
+    served = LoadedAdvertiser(Advertiser(name="acme", audience="customers"), Filters(None, audience))
     assert [screen(served, user, unscreened=True).reason for user in (SHARED, BLOCKED)] == [
         "no consent",
         "not screened",

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from web.driving import MARKUP, SHOP, SHOPS, SLASH, ZEROS, App, at_home, bearer, eventually, hidden_fields, publish, web
 
 from liftworks.online import publications, tokens
-from liftworks.online.database import Store
-from liftworks.online.lineup import Advertiser
-from liftworks.online.valuer import Valuer
-from liftworks.web.guard import MOST_BYTES
+from liftworks.online.database import OnlineStore
+from liftworks.online.serving_config import Advertiser
+from liftworks.online.valuation_worker import ValuationWorker
+from liftworks.web.middleware import MAX_BYTES
 
 AD = {"ad_id": "a", "advertiser": "acme", "bid": 1.5, "features": {"topic": "x"}, "ctr": 0.1}
 BODIES = {
@@ -93,7 +93,7 @@ def test_every_route_needs_a_token_of_its_own_scope(client, keys, schema, status
     revoked, expired = web("token", "ads"), web("token", "ads", "--days", 1)
     assert status(client.get("/v1/advertisers", headers=bearer(revoked))) == 200
     web("revoke", tokens.id_of(revoked))
-    Store().execute("UPDATE tokens SET expires_at = created_at WHERE id = ?", tokens.id_of(expired))
+    OnlineStore().execute("UPDATE tokens SET expires_at = created_at WHERE id = ?", tokens.id_of(expired))
     strangers = [{}, {"Authorization": "Basic eDp5"}, {"Authorization": b"Bearer \xff"}]
     strangers += map(bearer, [revoked, expired, keys["ads"][:-1]])
     for path, methods in schema["paths"].items():
@@ -113,9 +113,9 @@ def test_a_seller_reaches_only_their_own_shop(client, keys, status):
     assert status(client.get("/v1/menus", headers=bearer(keys["menus"]))) == 422
     assert [client.get(path).status_code for path in ("/shop", f"/enter?token={keys['menus']}")] == [401, 401]
 
-    Store().execute("UPDATE tokens SET market = market + 1 WHERE scope = 'shop'")
+    OnlineStore().execute("UPDATE tokens SET market = market + 1 WHERE scope = 'shop'")
     assert ask("shop", SHOP) == 404
-    Store().execute("UPDATE tokens SET market = market - 1 WHERE scope = 'shop'")
+    OnlineStore().execute("UPDATE tokens SET market = market - 1 WHERE scope = 'shop'")
 
 
 @pytest.mark.parametrize("path", BODIES)
@@ -129,8 +129,8 @@ def test_malformed_and_oversized_bodies_are_refused(client, keys, status, path):
     for broken in (b"", b"{", b"\xff\xfe\x00", b"[" * 100_000, b"9" * 9000, good[:-1] + b', "extra": 1}'):
         assert post(broken) in (400, 422)
     assert post(good, **{"Content-Type": "text/plain"}) == 422
-    assert post(good.ljust(MOST_BYTES + 1)) == 413
-    assert post(iter([good, b" " * MOST_BYTES])) == 413  # with no length stated
+    assert post(good.ljust(MAX_BYTES + 1)) == 413
+    assert post(iter([good, b" " * MAX_BYTES])) == 413  # with no length stated
     assert post(good, Host="elsewhere.invalid") == 403
     assert post(good, Origin="http://elsewhere.invalid") == post(good, Origin="null") == 403
 
@@ -190,7 +190,7 @@ def test_the_docs_name_every_route_and_no_other_host(client, schema):
 
 
 def test_an_own_menu_is_valued_as_the_recommendation_would(app):
-    shop, valuer = publications.live_shop(Store(), MARKUP), Valuer(Store())
+    shop, valuer = publications.live_shop(OnlineStore(), MARKUP), ValuationWorker(OnlineStore())
     offer = shop.listing.offers[0]
     try:
         tried = valuer.value(shop._replace(listing=shop.listing.model_copy(update={"offers": []})), offer.menu)
@@ -227,7 +227,7 @@ def test_a_disk_that_takes_no_more_is_named_and_loses_nothing_confirmed(app, cli
         return seller.post("/shop/adopt", data=form | {"spend": spend, "off": "6"})
 
     process, ads = psutil.Process(app.process.pid), bearer(keys["ads"])
-    Store().execute("REPLACE INTO advertisers VALUES ('acme', ?)", Advertiser(name="acme").model_dump_json())
+    OnlineStore().execute("REPLACE INTO advertisers VALUES ('acme', ?)", Advertiser(name="acme").model_dump_json())
     (shown,) = eventually(lambda: client.post("/v1/ads", json=BODIES["/v1/ads"], headers=ads).json()["ads"])
     click = {"impression": shown["impression"], "event": "click"}
     assert status(client.post("/v1/events", json=click | {"event": "conversion"}, headers=ads)) == 200

@@ -12,7 +12,7 @@ from liftworks.online.events import Display, EventLog, Events
 
 
 def test_pruning_takes_old_displays_with_their_clicks_and_spares_the_trial(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(events, "PRUNED_AT_ONCE", 2)
+    monkeypatch.setattr(events, "PRUNED_PER_BATCH", 2)
     plan = TrialPlan({"old": 0.5, "new": 0.5}, "old", "2020-01-01", str(date.today()), "ctr", salt="b")
     (tmp_path / "design.json").write_text(plan.to_json())
     web("start-trial", tmp_path, "--control-without", "nothing")

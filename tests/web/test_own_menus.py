@@ -6,8 +6,8 @@ from web.driving import SHOP, ZEROS
 from liftworks.errors import InputError
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules, money
+from liftworks.online.custom_menus import broken_rules, over_budget, read_menu, validation_errors
 from liftworks.online.listings import Listing, LiveShop, Publication
-from liftworks.online.own_menus import broken_rules, objections, over_budget, read_menu
 
 AMOUNTS = st.integers(0, 40).map(lambda halves: 50 * halves)
 
@@ -56,8 +56,8 @@ def test_anything_else_is_refused(text):
 def test_the_analysts_limits_bind_sellers_too(plan):
     near = shop_of(plan, max_change=0.1)
     near = near._replace(listing=near.listing.model_copy(update={"current": ((5000, 1000),)}))
-    assert objections(near, ((5500, 900),)) == []
-    assert "too big a change" in objections(near, ((5600, 900),))[0]
+    assert validation_errors(near, ((5500, 900),)) == []
+    assert "too big a change" in validation_errors(near, ((5600, 900),))[0]
 
     listing = shop_of(plan, ZEROS, budget=10**6).listing
     first = listing.offers[0]
@@ -65,4 +65,4 @@ def test_the_analysts_limits_bind_sellers_too(plan):
     assert "budget" in over_budget(listing, first.model_copy(update={"discount_cost": first.discount_cost + 1}))[0]
 
     locked = near._replace(listing=near.listing.model_copy(update={"hold": "locked"}))
-    assert "fixed your menu" in objections(locked, locked.listing.offers[0].menu)[0]
+    assert "fixed your menu" in validation_errors(locked, locked.listing.offers[0].menu)[0]

@@ -1,7 +1,7 @@
 """The baskets that customers meant to buy, as masses on a grid of amounts.
 
 The grid holds bins, which are cut at and near each threshold, and then the shop's fixed prices, which have no width.
-Amounts are in the shop's typical baskets. Shapes: S showings or menus, G places on the grid, T tiers, P fixed prices.
+Amounts are in the shop's typical baskets. Shapes: S exposures or menus, G places on the grid, T tiers, P fixed prices.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import Tiers
-from liftworks.models.dmcnet.intent.priors import TERMS, Terms
+from liftworks.models.dmcnet.batch import TierTensors
+from liftworks.models.dmcnet.intent.priors import TERMS, TermValues
 
 EDGES = 1.9 * torch.linspace(-1.6, 1.6, 33).sinh()  # in standard deviations of the log basket; finest in the middle
 CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
@@ -19,7 +19,7 @@ FINE_UNTIL = 1.1
 TAIL = 2.5  # beyond this many standard deviations the density falls off more slowly than a normal one
 
 
-class Profile(NamedTuple):
+class BasketProfile(NamedTuple):
     """What is measured, rather than fitted, of each shop's baskets."""
 
     spread: Tensor  # (S,): the standard deviation of their logs
@@ -28,8 +28,8 @@ class Profile(NamedTuple):
     smooth_share: Tensor  # (S, bins): the share of orders near each of the CENTRES that are at no fixed price
 
 
-class Grid(NamedTuple):
-    """Each showing's menu, and the intended baskets that it meets."""
+class BasketGrid(NamedTuple):
+    """Each exposure's menu, and the intended baskets that it meets."""
 
     thresholds: Tensor  # (S, T); a tier that is not shown lies beyond every basket
     discounts: Tensor  # (S, T)
@@ -46,7 +46,9 @@ class Grid(NamedTuple):
     level: Tensor  # (S, 1): the log of the shop's typical basket over the market's
 
     @classmethod
-    def of(cls, tiers: Tiers, scale: Tensor, profile: Profile, unit: float, cuts: tuple[float, ...]) -> "Grid":
+    def of(
+        cls, tiers: TierTensors, scale: Tensor, profile: BasketProfile, unit: float, cuts: tuple[float, ...]
+    ) -> "BasketGrid":
         """`cuts` are the multiples of each threshold at which bins end, and must include 1."""
         count, scale, spread = len(tiers.shown), scale[:, None], profile.spread[:, None]
         thresholds = torch.where(tiers.shown, tiers.thresholds.clamp(min=1) / scale, 1e4)
@@ -89,7 +91,7 @@ class Grid(NamedTuple):
         return self.edges.shape[1] - 1
 
 
-def intended(terms: Terms, grid: Grid) -> Tensor:
+def intended(terms: TermValues, grid: BasketGrid) -> Tensor:
     """(..., S, G): the share of intended baskets at each place."""
     slopes = torch.cat([terms["location"], terms["curvature"], terms["shape"]], -1)
     popularity = terms["popularity"][..., : grid.amounts.shape[1] - grid.bins]

@@ -7,7 +7,7 @@ import pandas as pd
 
 SHARES = np.linspace(0, 1, 101)  # of a top-up, that might be only brought forward
 PRIOR = np.r_[0.75, np.full(100, 0.25 / 100)]  # in most markets none of it, and in the rest any share
-LEAST_CUSTOMERS = 30  # who came back, for their spread to be a measure of chance
+MIN_CUSTOMERS = 30  # who came back, for their spread to be a measure of chance
 
 
 class Carryover(NamedTuple):
@@ -16,14 +16,14 @@ class Carryover(NamedTuple):
 
 
 def carryover_of(orders: pd.DataFrame) -> Carryover:
-    """From orders with `customer` (missing for guests), `shop`, `showing`, `day`, `scale`, `basket` and two more.
+    """From orders with `customer` (missing for guests), `shop`, `exposure`, `day`, `scale`, `basket` and two more.
 
-    `expected` is the mean basket of the order's showing, and `added` the top-up that the model infers from its basket.
+    `expected` is the mean basket of the order's exposure, and `added` the top-up that the model infers from its basket.
     """
     known = orders.dropna(subset="customer")
     known = known.assign(
         excess=known["basket"].clip(upper=3 * known["expected"]) - known["expected"],
-        surprise=known["added"] - known.groupby("showing")["added"].transform("mean"),
+        surprise=known["added"] - known.groupby("exposure")["added"].transform("mean"),
         # Orders of one day come in no known sequence.
         alone=~known.duplicated(["customer", "day"], keep=False),
     ).sort_values(["customer", "day"])
@@ -61,6 +61,6 @@ def _slope(first: pd.DataFrame, second: pd.DataFrame) -> Carryover | None:
     # A customer's pairs share orders, so they are summed before their spread is measured.
     asymmetry = weights * (second["surprise"] * first["excess"] - first["surprise"] * second["excess"])
     by_customer = asymmetry.groupby(first["customer"]).sum()
-    if np.count_nonzero(by_customer) < LEAST_CUSTOMERS or not exposure > 0:
+    if np.count_nonzero(by_customer) < MIN_CUSTOMERS or not exposure > 0:
         return None
     return Carryover(by_customer.sum() / exposure, np.sqrt(np.square(by_customer).sum()) / exposure)

@@ -12,23 +12,23 @@ from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.fitting import OnEpoch, find_mode
 from liftworks.models.dmcnet.intent.baskets import intended
 from liftworks.models.dmcnet.intent.carryover import carryover_of
-from liftworks.models.dmcnet.intent.flows import Flows
 from liftworks.models.dmcnet.intent.likelihood import Chunk, chunks_of
 from liftworks.models.dmcnet.intent.network import NUDGE, IntentNetwork
 from liftworks.models.dmcnet.intent.posterior import Posterior, stated_scales
-from liftworks.models.dmcnet.intent.priors import COLUMNS, Terms
+from liftworks.models.dmcnet.intent.priors import COLUMNS, TermValues
 from liftworks.models.dmcnet.intent.profiles import profiles_of
 from liftworks.models.dmcnet.intent.response import OVERSHOOTS, respond
-from liftworks.models.dmcnet.model import Card
+from liftworks.models.dmcnet.intent.transitions import Transitions
+from liftworks.models.dmcnet.model import ModelCard
 
 # A log has shown the response if it leaves this much doubt, as a standard deviation, on the share of baskets within 30%
 # below a usual tier that it would move. The prior leaves twice as much.
-LARGEST_DOUBT = 0.09
+MAX_UNCERTAINTY = 0.09
 USUAL_THRESHOLD, USUAL_RATE = 1.2, 0.1  # in typical baskets
 
 
-def inferred(
-    card: Card, encoder: Encoder, data: Batch, on_epoch: OnEpoch, start: IntentNetwork | None = None
+def fit_posterior(
+    card: ModelCard, encoder: Encoder, data: Batch, on_epoch: OnEpoch, start: IntentNetwork | None = None
 ) -> IntentNetwork:
     """A network with the posterior of this log. `start` is one of its earlier days, to go on from."""
     config, bunches = card.config, torch.full((encoder.size("shop"), MAX_BUNCHES), torch.inf)
@@ -62,19 +62,19 @@ def follow_customers(network: IntentNetwork, data: Batch, rows: pd.DataFrame, se
     """Measure the carryover. `rows` are the log's, in the order of `data`."""
     expected, added = torch.zeros(2, len(rows))
     for chunk in chunks_of(data, network):
-        terms, flows = _flows(network, chunk)
+        terms, flows = _transitions(network, chunk)
         amounts, observed = chunk.grid.amounts, flows.observed(terms, chunk.grid)
         adding = sum(
             landing * (top_ups.sum(1, keepdim=True) * amounts - (top_ups * amounts).sum(1, keepdim=True))
             for top_ups, landing in zip(flows.top_ups, flows.landings(terms, chunk.grid), strict=True)
         )
-        visit, showing, place = chunk.places
-        scale = chunk.showings.scale[showing]
-        expected[visit] = scale * ((observed * amounts).sum(1) / observed.sum(1))[showing]
-        added[visit] = scale * (adding / observed.clamp(min=1e-9))[showing, place]
+        visit, exposure, place = chunk.places
+        scale = chunk.exposures.scale[exposure]
+        expected[visit] = scale * ((observed * amounts).sum(1) / observed.sum(1))[exposure]
+        added[visit] = scale * (adding / observed.clamp(min=1e-9))[exposure, place]
 
-    showing = data.visits.showing
-    columns = {"shop": data.showings.shop[showing], "scale": data.showings.scale[showing], "showing": showing}
+    exposure = data.visits.exposure
+    columns = {"shop": data.exposures.shop[exposure], "scale": data.exposures.scale[exposure], "exposure": exposure}
     columns |= {"basket": data.visits.basket, "expected": expected, "added": added}
     orders = pd.DataFrame({name: column.numpy() for name, column in columns.items()})
     orders = orders.assign(customer=rows["customer_id"].array, day=rows["date"].array)
@@ -88,32 +88,32 @@ def compare_near_thresholds(network: IntentNetwork, data: Batch) -> None:
     """Add up the orders around every threshold that each shop has shown, for the report's chart of the fit."""
     network.fit.zero_()
     for chunk in chunks_of(data, network, tuple({*FIT_RATIOS, *OVERSHOOTS})):
-        grid, (terms, flows) = chunk.grid, _flows(network, chunk)
+        grid, (terms, flows) = chunk.grid, _transitions(network, chunk)
         observed = flows.observed(terms, grid)
         total = chunk.counts.sum(1, keepdim=True) / observed.sum(1, keepdim=True)
         orders = torch.stack([chunk.counts, total * observed, total * flows.natural], 1)
         for thresholds, shown in zip(grid.thresholds.T, grid.shown.T, strict=True):
             bins = torch.bucketize(grid.amounts / thresholds[:, None], torch.tensor(FIT_RATIOS), right=True)
             inside = torch.nn.functional.one_hot(bins, len(FIT_RATIOS) + 1)[..., 1:-1] * shown[:, None, None]
-            network.fit.index_add_(0, chunk.showings.shop, orders @ inside.float())
+            network.fit.index_add_(0, chunk.exposures.shop, orders @ inside.float())
 
 
 @torch.no_grad()
 def shows_response(network: IntentNetwork, data: Batch) -> bool:
     """Whether the log has settled most of the prior's doubt on how many customers top up, at the shops with menus."""
-    rows = data.showings.shown.any(1).nonzero()[:, 0]
-    showings = data.showings.take(rows[torch.linspace(0, len(rows) - 1, 32).long()])
-    thresholds = USUAL_THRESHOLD * showings.scale[:, None]
+    rows = data.exposures.shown.any(1).nonzero()[:, 0]
+    exposures = data.exposures.take(rows[torch.linspace(0, len(rows) - 1, 32).long()])
+    thresholds = USUAL_THRESHOLD * exposures.scale[:, None]
     grid = network.grid(
-        showings._replace(thresholds=thresholds, discounts=USUAL_RATE * thresholds, shown=thresholds > 0)
+        exposures._replace(thresholds=thresholds, discounts=USUAL_RATE * thresholds, shown=thresholds > 0)
     )
-    terms = Terms(network.values(showings, network.mode + NUDGE * network.deviations))
+    terms = TermValues(network.values(exposures, network.mode + NUDGE * network.deviations))
     near = intended(terms, grid) * (grid.amounts > 0.7 * grid.thresholds) * (grid.reached == 0)
     moved = (respond(terms, grid).top_ups[0] * near).sum((1, 2)) / near.sum((1, 2)).clamp(min=1e-9)
-    return bool(moved.std() / NUDGE < LARGEST_DOUBT)
+    return bool(moved.std() / NUDGE < MAX_UNCERTAINTY)
 
 
-def _flows(network: IntentNetwork, chunk: Chunk) -> tuple[Terms, Flows]:
-    terms = Terms(network.values(chunk.showings, network.mode))
+def _transitions(network: IntentNetwork, chunk: Chunk) -> tuple[TermValues, Transitions]:
+    terms = TermValues(network.values(chunk.exposures, network.mode))
     rate: Tensor | float = 0.0 if network.orders_only else terms["order_rate"].sigmoid()
-    return terms, Flows.of(terms, chunk.grid, rate)
+    return terms, Transitions.of(terms, chunk.grid, rate)

@@ -5,7 +5,7 @@ intended, or move the basket to a tier. The intended basket is never observed, s
 shops share is the response to the gap between basket and threshold, which is why it carries over to new menus.
 
 The effects behind that come from `posterior`, with draws of their uncertainty. Gradient descent trains only the small
-network that tells one customer from another. Shapes: S showings, V visits, T tiers, M menus.
+network that tells one customer from another. Shapes: S exposures, V visits, T tiers, M menus.
 """
 
 from collections.abc import Callable
@@ -14,18 +14,18 @@ import torch
 from torch import Tensor, nn
 
 from liftworks.menus.shop import FIT_RATIOS
-from liftworks.models.dmcnet.batch import NO_ORDER, Batch, Outcomes, Showings, Takings, Tiers
+from liftworks.models.dmcnet.batch import NO_ORDER, Batch, Exposures, Outcomes, Revenue, TierTensors
 from liftworks.models.dmcnet.bunching import MAX_BUNCHES
-from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.config import DMCNetConfig
 from liftworks.models.dmcnet.features import Encoder
-from liftworks.models.dmcnet.intent.baskets import CENTRES, Grid, Profile
+from liftworks.models.dmcnet.intent.baskets import CENTRES, BasketGrid, BasketProfile
 from liftworks.models.dmcnet.intent.customers import CustomerNetwork
 from liftworks.models.dmcnet.intent.effects import Effects
-from liftworks.models.dmcnet.intent.flows import Flows, Totals, ordering_link
-from liftworks.models.dmcnet.intent.priors import Terms
-from liftworks.models.dmcnet.network import LEAST_STEPS, LogKind, Trainable
+from liftworks.models.dmcnet.intent.priors import TermValues
+from liftworks.models.dmcnet.intent.transitions import OrderTotals, Transitions, ordering_link
+from liftworks.models.dmcnet.network import MIN_STEPS, LogKind, Trainable
 
-STEPS_AN_EPOCH, MAX_SHOWINGS = 24, 256  # in a minibatch
+STEPS_PER_EPOCH, MAX_EXPOSURES = 24, 256  # in a minibatch
 CUTS = (0.7, 0.82, 0.92, 1.0)  # enough for totals; the likelihood also needs bins above each threshold
 # A draw is taken this much of the way from the mode, and its effect scaled back up. The log pins down curved ridges
 # of the effects, and a whole step along their tangent would leave them.
@@ -44,7 +44,7 @@ class IntentNetwork(Trainable):
     carryover: Tensor  # (1 + draws,): the share of a top-up that the customer's next order loses
     fit: Tensor  # (shops, 3, bins): orders near past thresholds as seen, as modelled, and as if there were no menu
 
-    def __init__(self, encoder: Encoder, config: Config, kind: LogKind, prices: int) -> None:
+    def __init__(self, encoder: Encoder, config: DMCNetConfig, kind: LogKind, prices: int) -> None:
         """`prices` is the most fixed prices that any shop has."""
         super().__init__()
         self.unit, self.shrinkage, self.orders_only = encoder.unit, config.shrinkage, kind == "orders"
@@ -78,65 +78,65 @@ class IntentNetwork(Trainable):
         return self.shrinkage * self.customers.penalty()
 
     def split(self, batch: Batch, shuffle: bool) -> list[Tensor]:
-        count = len(batch.showings.shop)
-        steps = max(min(STEPS_AN_EPOCH, max(count // 16, min(count, LEAST_STEPS))), count // MAX_SHOWINGS)
+        count = len(batch.exposures.shop)
+        steps = max(min(STEPS_PER_EPOCH, max(count // 16, min(count, MIN_STEPS))), count // MAX_EXPOSURES)
         return list((torch.randperm if shuffle else torch.arange)(count).tensor_split(steps))
 
     def minibatch(self, batch: Batch, rows: Tensor) -> Batch:
-        return batch.of_showings(rows)
+        return batch.of_exposures(rows)
 
-    def grid(self, showings: Showings, cuts: tuple[float, ...] = CUTS) -> Grid:
-        profile = Profile(*(getattr(self, name)[showings.shop] for name in Profile._fields))
-        return Grid.of(showings.tiers, showings.scale, profile, self.unit, cuts)
+    def grid(self, exposures: Exposures, cuts: tuple[float, ...] = CUTS) -> BasketGrid:
+        profile = BasketProfile(*(getattr(self, name)[exposures.shop] for name in BasketProfile._fields))
+        return BasketGrid.of(exposures.tiers, exposures.scale, profile, self.unit, cuts)
 
-    def values(self, showings: Showings, effects: Tensor) -> Tensor:
+    def values(self, exposures: Exposures, effects: Tensor) -> Tensor:
         """(..., S, columns) of the terms."""
-        weeks = self.effects.of_weeks(effects)[..., showings.week, :]
-        return self.effects.of_shops(effects, showings.category, showings.shop) + weeks
+        weeks = self.effects.of_weeks(effects)[..., exposures.week, :]
+        return self.effects.of_shops(effects, exposures.category, exposures.shop) + weeks
 
-    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[Tiers], Takings]:
-        drawn = self.drawn_at_shop(audience.showings, torch.zeros(0, len(self.deviations)))
-        return lambda tiers: Takings(*(part[0] for part in drawn(tiers)))
+    def at_shop(self, audience: Batch, weights: Tensor) -> Callable[[TierTensors], Revenue]:
+        drawn = self.drawn_at_shop(audience.exposures, torch.zeros(0, len(self.deviations)))
+        return lambda tiers: Revenue(*(part[0] for part in drawn(tiers)))
 
-    def drawn_at_shop(self, shop: Showings, mixes: Tensor) -> Callable[[Tiers], Takings]:
+    def drawn_at_shop(self, shop: Exposures, mixes: Tensor) -> Callable[[TierTensors], Revenue]:
         """Values menus by the mode, and then by each of these weighted sums of the draws: parts are (1 + mixes, M)."""
         mixes = nn.functional.pad(mixes, (0, 0, 1, 0))
-        terms = Terms(self.values(shop, self.mode + NUDGE * mixes @ self.deviations))
+        terms = TermValues(self.values(shop, self.mode + NUDGE * mixes @ self.deviations))
         carryover = self.carryover[0] + mixes @ (self.carryover[1:] - self.carryover[0])
 
-        def takings(tiers: Tiers) -> Takings:
+        def revenue(tiers: TierTensors) -> Revenue:
             totals = self.per_visit(terms, shop._replace(**tiers._asdict()))
             cost = (totals.orders[..., 1:] * tiers.discounts).sum(-1)
             parts = torch.stack([totals.orders.sum(-1), totals.gross.sum(-1), totals.added.sum(-1), cost]).double()
             orders, gross, added, cost = parts[:, :1] + (parts - parts[:, :1]) / NUDGE
-            return Takings(orders, gross - carryover[:, None] * added, cost)
+            return Revenue(orders, gross - carryover[:, None] * added, cost)
 
-        return takings
+        return revenue
 
-    def per_visit(self, terms: Terms, showings: Showings) -> Totals:
+    def per_visit(self, terms: TermValues, exposures: Exposures) -> OrderTotals:
         """In cents. In a log of orders alone, a visit is an order that the shop would take with no campaign."""
-        grid = self.grid(showings)
+        grid = self.grid(exposures)
         rate = 0.0 if self.orders_only else terms["order_rate"].sigmoid()
-        totals = Flows.of(terms, grid, rate).totals(terms, grid)
+        totals = Transitions.of(terms, grid, rate).totals(terms, grid)
         ordering: Tensor | float = 1.0
         if not self.orders_only:
             growth = totals.orders.sum(-1, keepdim=True)
             ordering = ordering_link(terms, growth, rate).sigmoid() / growth
-        money = ordering * showings.scale[:, None]
+        money = ordering * exposures.scale[:, None]
         factors = ordering, money, money, ordering, money, 1.0 if self.orders_only else rate
-        return Totals(*(part * factor for part, factor in zip(totals, factors, strict=True)))
+        return OrderTotals(*(part * factor for part, factor in zip(totals, factors, strict=True)))
 
     def _outcomes(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """(V, 2 + T) twice: each outcome's logit and its expected basket."""
-        showings, visits = batch
+        exposures, visits = batch
         with torch.no_grad():
-            totals = self.per_visit(Terms(self.values(showings, self.mode)), showings)
+            totals = self.per_visit(TermValues(self.values(exposures, self.mode)), exposures)
             orders = totals.orders.clamp(min=1e-12)
             leaving = torch.zeros_like(orders[:, :1]) if self.orders_only else 1 - orders.sum(1, keepdim=True)
-            sizes = (totals.intended / orders / showings.scale[:, None]).clamp(min=0.01).log()
-            sizes = (sizes / self.spread[showings.shop, None]).clamp(-3, 3)
+            sizes = (totals.intended / orders / exposures.scale[:, None]).clamp(min=0.01).log()
+            sizes = (sizes / self.spread[exposures.shop, None]).clamp(-3, 3)
             features = torch.stack([torch.ones_like(sizes), sizes, sizes.square() / 2, totals.top_ups / orders], -1)
             logits = torch.cat([leaving.clamp(min=1e-20), orders], 1).log()
-        shifts = (features[visits.showing] * self.customers(visits)[:, None]).sum(-1)
+        shifts = (features[visits.exposure] * self.customers(visits)[:, None]).sum(-1)
         baskets = nn.functional.pad(totals.gross / orders, (1, 0))
-        return logits[visits.showing] + nn.functional.pad(shifts, (1, 0)), baskets[visits.showing]
+        return logits[visits.exposure] + nn.functional.pad(shifts, (1, 0)), baskets[visits.exposure]

@@ -16,10 +16,10 @@ from liftworks.models.dmcnet.intent.effects import WEEKLY, Effects
 from liftworks.models.dmcnet.intent.likelihood import Chunk, Dispersion, Prediction, dispersion_of
 from liftworks.models.dmcnet.intent.priors import TERMS
 
-PROBES_A_SHOP, LEAST_PROBES, MAX_PROBES_A_SHOWING = 60, 2000, 40  # random projections that measure the information
+PROBES_PER_SHOP, MIN_PROBES, MAX_PROBES_PER_EXPOSURE = 60, 2000, 40  # random projections that measure the information
 SIMULATIONS = 48  # behind each update of the priors' scales
 PRIOR_WEIGHT, SPARSE_WEIGHT = 4.0, 1.5  # a stated scale counts as this many effects seen
-LONGEST_STEP = 1.0  # in any term; beyond it the quadratic model is no guide
+MAX_STEP = 1.0  # in any term; beyond it the quadratic model is no guide
 SETTLED = 0.3  # a gain in log posterior that is not worth another step, with 0.005 more for each shop
 STEADY = 0.04  # and the change in the log of any scale
 
@@ -31,14 +31,14 @@ class Posterior:
         self.dispersion, self.settled = Dispersion(), False
         categories = np.zeros(effects.rows["shop"], int)
         for chunk in chunks:
-            categories[chunk.showings.shop] = chunk.showings.category
+            categories[chunk.exposures.shop] = chunk.exposures.category
         self.design = effects.design(categories)
         # Shops share nothing with each other, so eliminating them first keeps the Hessian's factors sparse.
         members, groups = effects.groups
         self._order = np.argsort(np.array([level != "shop" for level, _ in groups])[members], kind="stable")
-        showings = sum(len(chunk.rows) for chunk in chunks)
-        wanted = max(PROBES_A_SHOP * effects.rows["shop"], LEAST_PROBES)
-        self.probes = min(ceil(wanted / showings), MAX_PROBES_A_SHOWING)
+        exposures = sum(len(chunk.rows) for chunk in chunks)
+        wanted = max(PROBES_PER_SHOP * effects.rows["shop"], MIN_PROBES)
+        self.probes = min(ceil(wanted / exposures), MAX_PROBES_PER_EXPOSURE)
 
     def step(self) -> float:
         """Move towards the mode. Returns the negative log likelihood of an order."""
@@ -52,7 +52,7 @@ class Posterior:
         gradient = self._linearise()
         precision = self._precision()
         direction = -self._solve(gradient + precision * self.mode)
-        direction *= min(1, LONGEST_STEP / max(abs(self.design @ direction).max(), 1e-9))
+        direction *= min(1, MAX_STEP / max(abs(self.design @ direction).max(), 1e-9))
 
         loss = self._loss(predictions)
         before, gain = loss + precision @ self.mode**2 / 2, 0.0
@@ -78,8 +78,8 @@ class Posterior:
         vector = torch.from_numpy(effects).float()
         weeks = self.effects.of_weeks(vector)
         for chunk in self.chunks:
-            showings = chunk.showings
-            yield self.effects.of_shops(vector, showings.category, showings.shop) + weeks[showings.week]
+            exposures = chunk.exposures
+            yield self.effects.of_shops(vector, exposures.category, exposures.shop) + weeks[exposures.week]
 
     def _predictions(self, effects: np.ndarray) -> list[Prediction]:
         return [chunk.predict(values) for chunk, values in zip(self.chunks, self._values(effects), strict=True)]
@@ -94,7 +94,7 @@ class Posterior:
     def _linearise(self) -> np.ndarray:
         """The gradient of the loss. It leaves a root of the Fisher information, and the factors of the Hessian.
 
-        A showing's information is the Gram matrix of the gradients of twice the roots of its expected counts. A few
+        An exposure's information is the Gram matrix of the gradients of twice the roots of its expected counts. A few
         sums of those with random signs have the same expected Gram matrix, at one backward pass each.
         """
         signs, gradients, roots = torch.Generator().manual_seed(self.seed), [], []
@@ -119,8 +119,8 @@ class Posterior:
         return self.design.T @ sum(gradients)
 
     def _spread(self, chunk: Chunk, gradient: Tensor) -> sparse.csr_array:
-        """Each showing's gradient, as one by the rows of the design: its shop's columns, and its week's."""
-        width, shop, week = self.effects.width, chunk.showings.shop[:, None], chunk.showings.week[:, None]
+        """Each exposure's gradient, as one by the rows of the design: its shop's columns, and its week's."""
+        width, shop, week = self.effects.width, chunk.exposures.shop[:, None], chunk.exposures.week[:, None]
         weekly = self.effects.rows["shop"] * width + week * len(WEEKLY) + torch.arange(len(WEEKLY))
         columns = torch.cat([shop * width + torch.arange(width), weekly], 1)
         values = torch.cat([gradient[:, :width], gradient[:, WEEKLY]], 1).double()

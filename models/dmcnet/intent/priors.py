@@ -1,6 +1,6 @@
 """Every term of the intent network, with what is believed of it before any log is read.
 
-A term's value in a showing is its prior mean plus normal effects of the market, the category, the shop and the week.
+A term's value in an exposure is its prior mean plus normal effects of the market, the category, the shop and the week.
 A log that says nothing of a term leaves it at the prior, so there is one model for thin logs and rich ones.
 A stored model holds effects in this layout and about these means, so a change to either needs a new format version.
 """
@@ -80,8 +80,8 @@ COLUMNS = {name: slice(end - len(term.means), end) for (name, term), end in zip(
 MEANS = torch.tensor([float(mean) for term in TERMS.values() for mean in term.means])
 
 
-class Terms:
-    """The terms' values, by name. Each has its own columns last, and any axes of draws or showings before them."""
+class TermValues:
+    """The terms' values, by name. Each has its own columns last, and any axes of draws or exposures before them."""
 
     def __init__(self, values: Tensor) -> None:
         self._values = dict(zip(TERMS, values.split([len(term.means) for term in TERMS.values()], -1), strict=True))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.intent.baskets import Grid
-from liftworks.models.dmcnet.intent.priors import Terms
+from liftworks.models.dmcnet.intent.baskets import BasketGrid
+from liftworks.models.dmcnet.intent.priors import TermValues
 
 STRETCH_KNOTS = (0.12, 0.3, 0.6)  # in the log of threshold over basket
 EXCESS_KNOTS = torch.tensor([0.03, 0.2, 0.5, 1.0])  # in the log of basket over the threshold below it
@@ -47,7 +47,7 @@ class _Offer(NamedTuple):
     takers: Tensor  # of those who notice, the share who would take it over staying and over every tier below
 
 
-def respond(terms: Terms, grid: Grid) -> Response:
+def respond(terms: TermValues, grid: BasketGrid) -> Response:
     noticing, variety = terms["noticing"].sigmoid(), terms["variety"].sigmoid()
     top_ups: list[Tensor] = []
     spare: list[Tensor] = []
@@ -62,7 +62,7 @@ def respond(terms: Terms, grid: Grid) -> Response:
     return Response(noticing, top_ups, spare, trims, grid.fixed_share * terms["snapping"].sigmoid())
 
 
-def _offers(terms: Terms, grid: Grid) -> list[_Offer]:
+def _offers(terms: TermValues, grid: BasketGrid) -> list[_Offer]:
     targets, sizes = torch.lerp(grid.thresholds, grid.next_prices, grid.fixed_share), grid.amounts.log()
     reluctance = terms["reluctance"] + terms["by_shop_size"] * grid.level + terms["by_basket"] * sizes.clamp(-1.5, 1.5)
     yardstick = ((terms["stretch_in_money"] - 1) * sizes).exp()
@@ -87,7 +87,7 @@ def _offers(terms: Terms, grid: Grid) -> list[_Offer]:
     return offers
 
 
-def landing_density(terms: Terms, grid: Grid) -> Tensor:
+def landing_density(terms: TermValues, grid: BasketGrid) -> Tensor:
     """(..., S, T, bands): of moved baskets over each band of overshoot, for each unit of log basket."""
     tilt = terms["landing_tilt"][..., None] * grid.thresholds.log().clamp(-1.5, 1.5)[..., None]
     return (
@@ -96,7 +96,7 @@ def landing_density(terms: Terms, grid: Grid) -> Tensor:
     ).exp()
 
 
-def mean_landings(terms: Terms, grid: Grid, snapping: Tensor) -> Tensor:
+def mean_landings(terms: TermValues, grid: BasketGrid, snapping: Tensor) -> Tensor:
     """(..., S, T): where a basket moved to each tier ends on average. The next threshold cuts the bands short."""
     ceilings = nn.functional.pad(grid.thresholds[:, 1:], (0, 1), value=torch.inf).maximum(grid.thresholds * 1.0001)
     edges = (grid.thresholds[..., None] * torch.tensor(OVERSHOOTS)).minimum(ceilings[..., None])
@@ -112,7 +112,7 @@ def _piecewise_linear(stretch: Tensor, slopes: Tensor) -> Tensor:
     return total
 
 
-def _trimming(terms: Terms, grid: Grid) -> Tensor:
+def _trimming(terms: TermValues, grid: BasketGrid) -> Tensor:
     held = nn.functional.pad(grid.thresholds, (1, 0), value=1.0).gather(1, grid.reached)
     steps = (((grid.amounts / held).log()[..., None] - EXCESS_KNOTS[:-1]) / EXCESS_KNOTS.diff()).clamp(0, 1)
     weights = -nn.functional.pad(nn.functional.pad(steps, (1, 0), value=1.0), (0, 1)).diff()  # linear interpolation

@@ -1,7 +1,7 @@
 """The basket that a customer meant to buy, and where one lands that is moved to a threshold.
 
 Sizes are logs of a basket over its shop's scale, so nothing here depends on the currency.
-Shapes: S showings, C components, G bins, T tiers.
+Shapes: S exposures, C components, G bins, T tiers.
 """
 
 from typing import NamedTuple
@@ -9,16 +9,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.batch import Showings
+from liftworks.models.dmcnet.batch import Exposures
 from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.intent_v1.effects import Effects
 
 COMPONENTS = 4
-LANDING_BINS, LARGEST_OVERSHOOT = 32, 0.5
+LANDING_BINS, MAX_OVERSHOOT = 32, 0.5
 
 
 class Mixture(NamedTuple):
-    """A mixture of normals over sizes, for each showing."""
+    """A mixture of normals over sizes, for each exposure."""
 
     logits: Tensor  # (S, C), before the customer's own leaning
     means: Tensor  # (S, C)
@@ -55,13 +55,13 @@ class IntendedBaskets(nn.Module):
         bins = int(min(max(100 * encoder.spread, 44), 96))
         self.register_buffer("grid", 2 * encoder.spread * torch.linspace(-1.4, 1.5, bins + 1).sinh())
 
-    def forward(self, showings: Showings) -> Mixture:
-        effects = self.by_category(showings.category) + self.by_shop(showings.shop)
+    def forward(self, exposures: Exposures) -> Mixture:
+        effects = self.by_category(exposures.category) + self.by_shop(exposures.shop)
         shift, stretch, logits, means = effects.split([1, 1, COMPONENTS, COMPONENTS], 1)
         spread = self.spread * stretch.exp()
         return Mixture(
             logits=self.shape[0] + logits,
-            means=shift + self.by_week(showings.week) + spread * (self.shape[1] + means),
+            means=shift + self.by_week(exposures.week) + spread * (self.shape[1] + means),
             spreads=0.02 + spread * self.shape[2].exp(),  # the floor keeps a component off a single popular price
         )
 
@@ -88,18 +88,18 @@ class Landing(nn.Module):
     def __init__(self, encoder: Encoder, usual_overshoot: float) -> None:
         super().__init__()
         self.unit = encoder.unit
-        edges = LARGEST_OVERSHOOT * torch.linspace(0, 1, LANDING_BINS + 1).square()
+        edges = MAX_OVERSHOOT * torch.linspace(0, 1, LANDING_BINS + 1).square()
         self.register_buffer("edges", edges, persistent=False)
         self.logits = nn.Parameter((-(-edges / usual_overshoot).exp()).diff().log().clamp(min=-9))
         self.by_category = Effects(encoder.size("category"), LANDING_BINS)
         self.by_amount = Effects(1, LANDING_BINS)  # one more item is a smaller share of a larger basket
 
-    def forward(self, showings: Showings) -> Landings:
-        thresholds = showings.thresholds.clamp(min=1)
+    def forward(self, exposures: Exposures) -> Landings:
+        thresholds = exposures.thresholds.clamp(min=1)
         amounts = (thresholds / self.unit).log().clamp(-2, 2)
-        logits = self.logits + self.by_category(showings.category)[:, None] + amounts[..., None] * self.by_amount.table
+        logits = self.logits + self.by_category(exposures.category)[:, None] + amounts[..., None] * self.by_amount.table
         # A basket that overshoots the next threshold belongs to that tier, so the histogram is cut there.
-        above = nn.functional.pad(torch.where(showings.shown, thresholds, torch.inf)[:, 1:], (0, 1), value=torch.inf)
+        above = nn.functional.pad(torch.where(exposures.shown, thresholds, torch.inf)[:, 1:], (0, 1), value=torch.inf)
         edges = self.edges.minimum((above / thresholds - 1).clamp(min=1e-4)[..., None])
         heights = logits.softmax(-1) / self.edges.diff()
         return Landings(edges, heights / (heights * edges.diff()).sum(-1, keepdim=True))

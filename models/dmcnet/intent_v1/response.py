@@ -1,6 +1,6 @@
 """How a customer with an intended basket answers a menu: learned from the logs, or assumed.
 
-Shapes: S showings, K classes of customer, G bins of intended basket, T tiers.
+Shapes: S exposures, K classes of customer, G bins of intended basket, T tiers.
 """
 
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from liftworks.models.dmcnet.config import Config
+from liftworks.models.dmcnet.config import DMCNetConfig
 from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.intent_v1.assumption import ASSUMPTION
 from liftworks.models.dmcnet.intent_v1.effects import Effects
@@ -17,7 +17,7 @@ NEVER = -30.0
 FADING = 1.5
 
 
-class Situation(NamedTuple):
+class MenuContext(NamedTuple):
     """A menu as seen from each intended basket. Amounts are in the shop's typical intended baskets."""
 
     shop: Tensor  # (S,)
@@ -36,7 +36,7 @@ class Situation(NamedTuple):
         return torch.arange(1, self.shown.shape[1] + 1, device=self.shown.device)[:, None] - self.reached
 
 
-class Answer(NamedTuple):
+class ResponseShares(NamedTuple):
     shares: Tensor  # (S, K, 1 + T, G): of orders, those left as intended and those moved to each tier
     spare: Tensor  # (S, K, T, G): the part of a top-up's extra discount that was not needed to persuade them
 
@@ -64,7 +64,7 @@ class LearnedResponse(nn.Module):
     sharply customers react to more or less than that; so a larger discount never makes a tier less attractive.
     """
 
-    def __init__(self, encoder: Encoder, config: Config) -> None:
+    def __init__(self, encoder: Encoder, config: DMCNetConfig) -> None:
         super().__init__()
         self.classes, categories = config.classes, encoder.size("category")
         self.gap = nn.Linear(6, config.width)
@@ -83,7 +83,7 @@ class LearnedResponse(nn.Module):
         self.log_fading = Effects(1, 1)
         self.skipping = Effects(2, self.classes)
 
-    def forward(self, seen: Situation) -> Answer:
+    def forward(self, seen: MenuContext) -> ResponseShares:
         gaps = seen.thresholds - seen.baskets
         extra = (seen.discounts - seen.in_hand)[:, None]
         price, sharpness, offset, trim_offset, trim_sharpness = self._terms(seen, gaps).unbind(1)
@@ -101,9 +101,9 @@ class LearnedResponse(nn.Module):
         utilities = torch.where(steps > 0, up - skip_up * (steps > 1), down - skip_down * (steps < 0))
         spare = (utilities / sharpness * (extra / worth.clamp(min=1e-4))).minimum(extra).clamp(min=0)
         log_decisiveness, variety = self.nesting.table[0]
-        return Answer(choose(utilities, seen.shown, log_decisiveness.exp(), 0.3 + variety), spare)
+        return ResponseShares(choose(utilities, seen.shown, log_decisiveness.exp(), 0.3 + variety), spare)
 
-    def _terms(self, seen: Situation, gaps: Tensor) -> Tensor:
+    def _terms(self, seen: MenuContext, gaps: Tensor) -> Tensor:
         """(S, 5, K, T, G)"""
         ratios = (seen.thresholds / seen.baskets).log().clamp(-2, 2)
         inputs = [
@@ -134,10 +134,10 @@ class AssumedResponse(nn.Module):
 
     classes = 2  # those who take notice of campaigns, and those who do not
 
-    def forward(self, seen: Situation) -> Answer:
+    def forward(self, seen: MenuContext) -> ResponseShares:
         gaps = (seen.thresholds - seen.baskets).clamp(min=1e-6)
         extra = (seen.discounts - seen.in_hand).clamp(min=1e-6)
         wanted = gaps * ASSUMPTION.wanted_share * 2 ** (gaps / seen.baskets / ASSUMPTION.doubling_stretch).clamp(max=30)
         noticing = torch.where(seen.steps > 0, ASSUMPTION.sharpness * (extra / wanted).log(), NEVER)
         shares = choose(torch.stack([noticing, torch.full_like(noticing, NEVER)], 1), seen.shown)
-        return Answer(shares, torch.zeros_like(shares[:, :, 1:]))
+        return ResponseShares(shares, torch.zeros_like(shares[:, :, 1:]))

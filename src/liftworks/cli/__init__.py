@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from liftworks import disk, settings
+from liftworks import disk_full, environment
 from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
 from liftworks.cli.running import option, run_flow
 from liftworks.errors import InputError, PeerError
@@ -47,8 +47,8 @@ def demo(out: Annotated[str, option(p.OutFolder)] = "liftworks-demo", seed: Anno
 @app.command()
 def up(
     host: Annotated[str, typer.Option(help="Beyond loopback, LIFTWORKS_AUTH=user:password is needed.")] = "127.0.0.1",
-    prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = settings.PREFECT_PORT,
-    mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = settings.MLFLOW_PORT,
+    prefect_port: Annotated[int, typer.Option(help="0 takes any free port.")] = environment.PREFECT_PORT,
+    mlflow_port: Annotated[int, typer.Option(help="0 takes any free port.")] = environment.MLFLOW_PORT,
     web_port: Annotated[int, typer.Option(help="0 takes any free port.")] = PORT,
 ) -> None:
     """Start Prefect, MLflow, the web app and the deployments, until Ctrl-C."""
@@ -66,7 +66,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if full := disk.explain(error):
+        if full := disk_full.explain(error):
             print(f"Error: {full}", file=sys.stderr)
             sys.exit(1)
         if not isinstance(error, InputError | PeerError | ChildError | OSError):

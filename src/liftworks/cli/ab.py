@@ -38,7 +38,7 @@ def design(
     answers: Answers = None,
 ) -> None:
     """Assign shops, customers, periods or users to arms, and say what the trial can detect."""
-    run_flow("ab.design:design", locals(), preload="liftworks.tasks.trial_design")
+    run_flow("ab.design:design", locals(), preload="liftworks.tasks.ab.trial_design")
 
 
 @app.command()
@@ -71,4 +71,4 @@ def evaluate(
 ) -> None:
     """Say what to do about a trial, and what it did to each metric."""
     parameters = {name: value for name, value in locals().items() if name != "seed"}  # nothing here is left to chance
-    run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.trial_evaluation")
+    run_flow("ab.evaluate:evaluate", parameters, preload="liftworks.tasks.ab.trial_evaluation")

@@ -37,14 +37,15 @@ def offer(
     runs: Annotated[int, typer.Option(help="How often the match may run.")] = 10,
 ) -> None:
     """As the advertiser, trust a publisher, grant it your lists' ids, and sign a contract for a match."""
-    from liftworks.jobs import contracts, invitation
+    from liftworks.jobs import contracts
     from liftworks.jobs.audiences import checked
-    from liftworks.jobs.contracts import telling
-    from liftworks.jobs.entries import Card, read
+    from liftworks.jobs.contracts import descriptions
+    from liftworks.jobs.entries import PartyCard, read
     from liftworks.jobs.language.program import MAX_IDS, Limits
+    from liftworks.jobs.match import invitation
     from liftworks.jobs.party import Party
 
-    party, peer, out = Party.open(), read(Card, card.expanduser()), out.expanduser()
+    party, peer, out = Party.open(), read(PartyCard, card.expanduser()), out.expanduser()
     files = {part: file for part, file in (("targeting", targeting), ("non_targeting", non_targeting)) if file}
     if out.exists():
         try:
@@ -56,10 +57,10 @@ def offer(
     names = {part: invitation.table_name(part, peer) for part in files}
     users = invitation.table_name("users", party.card)
     plan, _ = checked({"users": users, **names, "ids": ids, "region": region, "min_size": min_size})
-    with staged(out.parent), invitation.undone_on_failure(party):  # an unwritable place is refused before signing
+    with staged(out.parent), invitation.rollback_on_failure(party):  # an unwritable place is refused before signing
         contract = invitation.offer(party, peer, fingerprint, files, plan, Limits(ids=max_ids), days, runs)
     contracts.save(contract, out)
-    print(telling.explanation(contract), end="\n\n")
+    print(descriptions.explanation(contract), end="\n\n")
     print(f"Signed {contract}. Send {out} and your card to {peer.name}, for `liftworks audience accept`.")
     print(f"When it comes back, run `liftworks job sign {shlex.quote(str(out))}`, and then `liftworks party serve`.")
 
@@ -74,12 +75,13 @@ def accept(
 ) -> None:
     """As the publisher, trust an advertiser, register your users, and sign its offer of a match."""
     from liftworks.cli.job import sign
-    from liftworks.jobs import contracts, invitation
-    from liftworks.jobs.entries import Card, read
+    from liftworks.jobs import contracts
+    from liftworks.jobs.entries import PartyCard, read
+    from liftworks.jobs.match import invitation
     from liftworks.jobs.party import Party
 
-    peer, contract = read(Card, card.expanduser()), contracts.load(file.expanduser())
-    with invitation.undone_on_failure(party := Party.open()):
+    peer, contract = read(PartyCard, card.expanduser()), contracts.load(file.expanduser())
+    with invitation.rollback_on_failure(party := Party.open()):
         invitation.prepare_to_accept(party, peer, fingerprint, contract, publisher)
         sign(file, yes)
     print(f"Once {peer.name} has it and is serving, run `liftworks job run {shlex.quote(str(file))} --out results`.")
@@ -107,7 +109,7 @@ def match(
     parameters = {key: value for key, value in locals().items() if key != "seed"}
     if not publisher.strip():  # an unset shell variable must not run on the simulated sample
         raise InputError("--publisher is empty. Give the publisher's list of users.")
-    run_flow("audience.match:match", parameters, preload="liftworks.tasks.matching")
+    run_flow("audience.match:match", parameters, preload="liftworks.tasks.audience.matching")
 
 
 @app.command()
@@ -120,4 +122,4 @@ def screen(
 ) -> None:
     """Say of each user in a list whether the advertiser's ads may be shown to them."""
     parameters = {"audience": audience, "users": users, "out": out, "rule": rule}
-    run_flow("audience.screen:screen", parameters, preload="liftworks.tasks.audience")
+    run_flow("audience.screen:screen", parameters, preload="liftworks.tasks.audience.screening")

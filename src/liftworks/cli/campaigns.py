@@ -78,7 +78,7 @@ def score(
 ) -> None:
     """Give each offer the chance that it is triggered."""
     del seed
-    run_flow("score:score", locals(), preload="liftworks.tasks.scoring")
+    run_flow("score:score", locals(), preload="liftworks.tasks.campaigns.scoring")
 
 
 @app.command()
@@ -111,7 +111,7 @@ def recommend(
     answers: Answers = None,
 ) -> None:
     """Give every shop its three best menus, as menus.csv and report.html."""
-    run_flow("recommend:recommend", locals(), preload="liftworks.tasks.menus")
+    run_flow("recommend:recommend", locals(), preload="liftworks.tasks.campaigns.menus")
 
 
 @app.command()

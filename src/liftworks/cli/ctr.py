@@ -93,4 +93,4 @@ def _run(entrypoint: str, parameters: Mapping[str, Any]) -> None:
     for name in ("publisher", "advertiser", "model"):
         if not parameters[name].strip():  # an unset shell variable must not run on the simulated sample
             raise InputError(f"--{name} is empty. Give it a value.")
-    run_flow(f"ctr.{entrypoint}", parameters, preload="liftworks.tasks.ctr")
+    run_flow(f"ctr.{entrypoint}", parameters, preload="liftworks.tasks.ctr.training")

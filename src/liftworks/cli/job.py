@@ -32,8 +32,8 @@ def check(
     ] = False,
 ) -> None:
     """Compile a program, and show each party's plan."""
-    from liftworks.jobs.contracts.finding import check_everyones_grants
-    from liftworks.jobs.language.explaining import split
+    from liftworks.jobs.contracts.lookup import check_everyones_grants
+    from liftworks.jobs.language.explanations import split
 
     _, compiled = _compiled(program)
     if grants:
@@ -47,12 +47,12 @@ def explain(
 ) -> None:
     """Say in plain words what each party gives and learns."""
     from liftworks.jobs import contracts, language
-    from liftworks.jobs.contracts import holdings, telling
+    from liftworks.jobs.contracts import descriptions, storage
 
     if not (file := Path(what).expanduser()).is_file():
-        print(telling.explanation(holdings.all_named(_party(), what)[0]))
-    elif holdings.is_contract(file):
-        print(telling.explanation(contracts.load(file)))
+        print(descriptions.explanation(storage.all_named(_party(), what)[0]))
+    elif storage.is_contract(file):
+        print(descriptions.explanation(contracts.load(file)))
     else:
         print(language.explain(_compiled(file)[1]))
 
@@ -66,14 +66,14 @@ def propose(
 ) -> None:
     """Make a contract for a program, and sign it."""
     from liftworks.jobs import contracts
-    from liftworks.jobs.contracts import holdings, telling
+    from liftworks.jobs.contracts import descriptions, storage
 
     source, _ = _compiled(program)
     if (out := out.expanduser()).is_dir() or out.resolve() == program.expanduser().resolve():
         raise InputError(f"{out} is {'a folder' if out.is_dir() else 'the program'}. Choose another file for --out.")
-    contract = contracts.propose(_party(), source, name=holdings.name_for(program), days=days, runs=runs)
+    contract = contracts.propose(_party(), source, name=storage.name_for(program), days=days, runs=runs)
     contracts.save(contract, out)
-    print(telling.explanation(contract), _next(contract, out, is_new=True), sep="\n\n")
+    print(descriptions.explanation(contract), _next(contract, out, is_new=True), sep="\n\n")
 
 
 @app.command()
@@ -83,13 +83,13 @@ def sign(
 ) -> None:
     """Verify a contract and sign it. On one that is signed already, gather the other parties' signatures."""
     from liftworks.jobs import contracts
-    from liftworks.jobs.contracts import holdings, telling
-    from liftworks.jobs.contracts.agreeing import check_signable
+    from liftworks.jobs.contracts import descriptions, storage
+    from liftworks.jobs.contracts.signing import check_signable
 
     party, contract = _party(), contracts.load(file := file.expanduser())
-    if is_new := not holdings.file_of(party, contract.id).exists():
+    if is_new := not storage.file_of(party, contract.id).exists():
         check_signable(party, contract)
-        print(telling.explanation(contract), end="\n\n")
+        print(descriptions.explanation(contract), end="\n\n")
         if sys.stdin.isatty() and not yes:
             typer.confirm(f"Sign this as {party.card.name}?", abort=True)
     if (signed := contracts.sign(party, contract)) != contract:
@@ -111,9 +111,9 @@ def run(
 def revoke(contract: Named) -> None:
     """End a contract for good. Runs that are under way stop on all sides."""
     from liftworks.jobs import contracts
-    from liftworks.jobs.contracts import holdings
+    from liftworks.jobs.contracts import storage
 
-    for each in holdings.all_named(party := _party(), contract):
+    for each in storage.all_named(party := _party(), contract):
         contracts.revoke(party, each)
         print(f"Revoked {each}.")
 
@@ -121,10 +121,10 @@ def revoke(contract: Named) -> None:
 @app.command("list")
 def list_contracts() -> None:
     """Show the contracts that this party has signed, the latest first."""
-    from liftworks.jobs.contracts import holdings, record, telling
+    from liftworks.jobs.contracts import descriptions, record, storage
 
     with record.opened(party := _party()) as entries:
-        lines = [telling.status(party, contract, entries) for contract in holdings.held(party)]
+        lines = [descriptions.status(party, contract, entries) for contract in storage.signed_contracts(party)]
     print("\n".join(lines) or f"{party.card.name} has signed no contract.")
 
 
@@ -134,11 +134,11 @@ def show_record(
     folder: Annotated[Path | None, typer.Option(help="Read a one-machine run's folder under `records`.")] = None,
 ) -> None:
     """Verify this party's record of what it signed and ran, and print it."""
-    from liftworks.jobs.contracts import record, telling
+    from liftworks.jobs.contracts import descriptions, record
 
     entries = record.verified(_party(folder), head)
     for entry in entries:
-        print(telling.line_of(entry))
+        print(descriptions.line_of(entry))
     print(f"The record is intact. Its head is {entries[-1].hash}" if entries else "The record is empty.")
 
 
@@ -149,7 +149,7 @@ def _party(folder: Path | None = None) -> "Party":
 
 
 def _compiled(file: Path) -> tuple[str, "Program"]:
-    from liftworks.jobs.contracts.holdings import is_contract
+    from liftworks.jobs.contracts.storage import is_contract
     from liftworks.jobs.language import ProgramError, compile_program, read_source
 
     if is_contract(file := file.expanduser()):

@@ -13,7 +13,7 @@ import typer
 from liftworks.errors import InputError
 
 if TYPE_CHECKING:
-    from liftworks.jobs.entries import Card, Table
+    from liftworks.jobs.entries import PartyCard, RegisteredTable
     from liftworks.jobs.party import Party
 
 app = typer.Typer(no_args_is_help=True, help="Set up and run one organisation's side.", rich_markup_mode=None)
@@ -55,9 +55,9 @@ def trust(
     replace: Annotated[bool, typer.Option("--replace", help="Accept a new certificate for a known name.")] = False,
 ) -> None:
     """Pin a peer's certificate. That grants it no table."""
-    from liftworks.jobs.entries import Card, read
+    from liftworks.jobs.entries import PartyCard, read
 
-    peer = read(Card, card.expanduser())
+    peer = read(PartyCard, card.expanduser())
     _party().trust(peer, fingerprint=fingerprint or None, replace=replace)
     print(f"Trusted {_of_card(peer)}")
     if not fingerprint:
@@ -109,7 +109,7 @@ def withdraw(
 @app.command()
 def catalogue(peer: Annotated[str, typer.Argument(help="A peer that is serving.")]) -> None:
     """Ask a peer which tables and columns it grants this party."""
-    from liftworks.jobs.handshake import ask_for_catalogue
+    from liftworks.jobs.runtime.handshake import ask_for_catalogue
 
     if not (tables := ask_for_catalogue(_party(), peer)):
         print(f"{peer} grants this party no table.")
@@ -142,7 +142,7 @@ def serve(
 ) -> None:
     """Run this party's side of its peers' jobs, until Ctrl-C."""
     from liftworks.jobs.entries import host_and_port
-    from liftworks.jobs.serving import Server, listen
+    from liftworks.jobs.runtime.server import Server, listen
 
     party = _party()
     card_host, card_port = host_and_port(party.card.address)
@@ -166,12 +166,12 @@ def _listed(values: list[str] | None) -> list[str]:
     return [part.strip() for value in values or [] for part in value.split(",")]
 
 
-def _of_card(card: "Card") -> str:
+def _of_card(card: "PartyCard") -> str:
     where = "" if card.role == "publisher" else f", at {card.address}"  # a publisher only calls
     return f"{card.member}{where}\n  fingerprint {card.member.fingerprint}"
 
 
-def _of_table(table: "Table") -> str:
+def _of_table(table: "RegisteredTable") -> str:
     grants = [f"to {grant.peer} for {grant.use}: {_of_grant(grant.columns)}" for grant in table.grants]
     return "\n  ".join([f"{table.name}: {table.path}", _of_columns(table.columns), *(grants or ["granted to no peer"])])
 

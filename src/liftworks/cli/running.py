@@ -10,9 +10,9 @@ from typing import Any
 
 import typer
 
-from liftworks import kept
-from liftworks.addresses import held
+from liftworks import saved_results
 from liftworks.launcher import prefect_server
+from liftworks.urls import stash_secrets
 
 Command = Callable[..., None]
 
@@ -41,11 +41,11 @@ def options_of(other: Command) -> Callable[[Command], Command]:
 
 def run_flow(entrypoint: str, parameters: Mapping[str, Any], preload: str | None = None) -> None:
     """Run `module:function` of `liftworks.flows`. `preload` is a slow module to import while the server starts."""
-    kept.take()
+    saved_results.take()
     try:
         _run(entrypoint, parameters, preload)
     except KeyboardInterrupt:
-        if lines := kept.take():
+        if lines := saved_results.take():
             print("Stopped. These were kept:", *lines, sep="\n  ", file=sys.stderr)
         print(
             f"{'All other' if lines else 'Stopped. Earlier'} results and champions are as they were.", file=sys.stderr
@@ -89,4 +89,4 @@ def _for_the_terminal(parameter: Any) -> str:
 def _not_empty(value: str) -> str:
     if not value.strip():  # an unset shell variable must not run on the simulated sample
         raise typer.BadParameter("it is empty. Give a path.")
-    return held(value)  # Prefect stores every parameter
+    return stash_secrets(value)  # Prefect stores every parameter

@@ -11,16 +11,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.jobs.local import run_locally
-from liftworks.jobs.match import NON_TARGETING, TARGETING, USERS, Match, Preferences
+from liftworks.jobs.match.plan import NON_TARGETING, TARGETING, USERS, Match, PublisherOptions
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import check_name
-from liftworks.jobs.scratch import scratch_folder
-from liftworks.jobs.starting import start
-from liftworks.jobs.supervision import Listener
+from liftworks.jobs.runtime.client import start
+from liftworks.jobs.runtime.local import run_locally
+from liftworks.jobs.runtime.scratch import scratch_folder
+from liftworks.jobs.runtime.supervision import Listener
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER
 from liftworks.tables.user_ids.phones import check_region
 
@@ -36,11 +36,11 @@ def match_files(
     listener: Listener | None = None,
     **choices: Any,
 ) -> Report:
-    """Match both sides' files, between local parties. `choices` are the fields of `Match` and `Preferences`."""
+    """Match both sides' files, between local parties. `choices` are the fields of `Match` and `PublisherOptions`."""
     lists = {part: Path(path) for part, path in [(TARGETING, targeting), (NON_TARGETING, non_targeting)] if path}
     plan, preferences = checked({"users": USERS, **{part: part for part in lists}, **choices})
     files = {PUBLISHER: {USERS: Path(publisher)}, ADVERTISER: lists}
-    with _delivered(Path(out), settings.home()) as folder:
+    with _delivered(Path(out), environment.home()) as folder:
         sides = run_locally(plan, files, out=folder, options=dict(preferences), listener=listener)
     for note in sides[ADVERTISER].result["notes"]:
         (listener or Listener()).say(note)
@@ -73,15 +73,15 @@ def match_tables(
         return start(party, plan, peers, contract=contract, out=folder, options=options, listener=listener).result
 
 
-def checked(choices: Mapping[str, Any]) -> tuple[Match, Preferences]:
+def checked(choices: Mapping[str, Any]) -> tuple[Match, PublisherOptions]:
     """Part a match's settings into those that the parties agree on and the publisher's own."""
     if not (choices.get(TARGETING) or choices.get(NON_TARGETING)):
         raise InputError("A match needs a list of the advertiser's. Give --targeting, --non-targeting or both.")
     check_region(region := choices.get("region", "").strip().upper())
-    own = {name: value for name, value in choices.items() if name in Preferences.model_fields}
+    own = {name: value for name, value in choices.items() if name in PublisherOptions.model_fields}
     agreed = {name: value for name, value in choices.items() if name not in own}
     try:
-        return Match(**agreed | {"region": region}), Preferences(**own)
+        return Match(**agreed | {"region": region}), PublisherOptions(**own)
     except ValidationError as error:
         fault = error.errors()[0]
         option, rule = str(fault["loc"][0]).replace("_", "-"), fault["msg"].replace("Input", "It")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from liftworks.errors import PeerError
 from liftworks.jobs.catalogue import check_grants
-from liftworks.jobs.contracts import Contract, holdings, record
+from liftworks.jobs.contracts import Contract, record, storage
 from liftworks.jobs.language.program import BYTES, SECONDS, Selection, Step, in_words
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, Plan, RefusalError
@@ -24,7 +24,7 @@ class LimitError(PeerError):
 
 
 @dataclass
-class Grant:
+class Authorisation:
     """What a party lets its side of one job use, and for how long."""
 
     party: Party
@@ -48,7 +48,7 @@ class Grant:
 
     def check(self, memory: int = 0) -> None:
         """Raise if the job must stop now."""
-        holdings.check_standing(self.party, self.contract, self.job.contract)
+        storage.check_not_revoked(self.party, self.contract, self.job.contract)
         limits, side = self.contract.terms.program.limits, f"The side of {self.party.card.name}"
         if time.monotonic() - self.since > limits.time:
             raise LimitError(f"{side} passed the contract's time limit of {in_words(limits.time, SECONDS)}.")
@@ -57,19 +57,19 @@ class Grant:
 
 
 @contextmanager
-def authorise(party: Party, job: Job) -> Iterator[Grant]:
+def authorise(party: Party, job: Job) -> Iterator[Authorisation]:
     """Raise RefusalError unless this party has agreed to this job. Its side runs inside the block.
 
     The run is on the record, and so counted, before the block begins.
     """
     check_members(party, job.plan, job.members)
-    contract = holdings.copy_of(party, job.contract)
+    contract = storage.copy_of(party, job.contract)
     step = _step(party, job, contract)
     check_grants(party, contract.terms.program, [step])
     tables = party.tables()
-    grant = Grant(party, job, contract, {each.table: (tables[each.table].path, each) for each in step.tables})
+    grant = Authorisation(party, job, contract, {each.table: (tables[each.table].path, each) for each in step.tables})
     with record.opened(party) as entries:  # one lock over the count and the entry, against two runs at once
-        holdings.check_usable(party, contract, job.step, entries)
+        storage.check_usable(party, contract, job.step, entries)
         entries.add("started", job.contract, step=job.step, job=job.id, detail=job.plan.kind)
     try:
         yield grant
@@ -85,9 +85,9 @@ def authorise(party: Party, job: Job) -> Iterator[Grant]:
 def as_selected(path: Path, selection: Selection, home: Path) -> "Source":
     if selection.is_whole:
         return path
-    from liftworks.jobs.masking import viewed  # it needs pandas, which a server does without
+    from liftworks.jobs.masking import masked_view  # it needs pandas, which a server does without
 
-    return viewed(path, selection, home)
+    return masked_view(path, selection, home)
 
 
 def check_members(party: Party, plan: Plan, members: Sequence[Member]) -> None:
@@ -118,7 +118,7 @@ def _step(party: Party, job: Job, contract: Contract) -> Step:
     return step
 
 
-def _note(grant: Grant, event: record.Event, detail: str = "") -> None:
+def _note(grant: Authorisation, event: record.Event, detail: str = "") -> None:
     job, event = grant.job, "called off" if grant.called_off else event
     # A record that was damaged meanwhile stops the next run. It should not hide how this one ended.
     with suppress(RefusalError), record.opened(grant.party) as entries:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from liftworks.jobs.entries import ColumnName, ColumnType, Table
+from liftworks.jobs.entries import ColumnName, ColumnType, RegisteredTable
 from liftworks.jobs.language.program import Program, Selection, Step
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Frozen, Name, RefusalError, plan_classes
 
 
-class Listing(Frozen):
+class CatalogueEntry(Frozen):
     """A table as one party may know of it: no path, no size, no value, and no column that it is not granted."""
 
     columns: dict[ColumnName, ColumnType]
@@ -19,14 +19,14 @@ class Listing(Frozen):
         return [name for name in self.columns if names is None or name in names]
 
 
-Catalogue = Mapping[str, Listing]
+Catalogue = Mapping[str, CatalogueEntry]
 
 
-def catalogue(party: Party, reader: str) -> dict[str, Listing]:
+def catalogue(party: Party, reader: str) -> dict[str, CatalogueEntry]:
     """A party may start a job on any of its tables. For a peer, a table that is not granted does not exist."""
     if reader == party.card.name:
         every_use = dict.fromkeys(plan_classes())
-        return {name: Listing(columns=table.columns, uses=every_use) for name, table in party.tables().items()}
+        return {name: CatalogueEntry(columns=table.columns, uses=every_use) for name, table in party.tables().items()}
     listings = {name: _listing(table, reader) for name, table in party.tables().items()}
     return {name: listing for name, listing in listings.items() if listing.uses}
 
@@ -45,10 +45,10 @@ def check_against(tables: Catalogue, publisher: str, steps: Iterable[Step]) -> N
                 raise RefusalError(f"Line {table.line} of the program: {table.party} {fault}")
 
 
-def _listing(table: Table, peer: str) -> Listing:
+def _listing(table: RegisteredTable, peer: str) -> CatalogueEntry:
     uses = {grant.use: grant.columns for grant in table.grants if grant.peer == peer}
     shown = {name for columns in uses.values() for name in (table.columns if columns is None else columns)}
-    return Listing(columns={name: kind for name, kind in table.columns.items() if name in shown}, uses=uses)
+    return CatalogueEntry(columns={name: kind for name, kind in table.columns.items() if name in shown}, uses=uses)
 
 
 def _lack(table: Selection, tables: Catalogue, publisher: str, use: str) -> str:
@@ -69,7 +69,7 @@ def _lack(table: Selection, tables: Catalogue, publisher: str, use: str) -> str:
     return ""
 
 
-def _misuse(table: Selection, listing: Listing) -> str:
+def _misuse(table: Selection, listing: CatalogueEntry) -> str:
     if table.is_whole:
         return ""
     types = listing.columns

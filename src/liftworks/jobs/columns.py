@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from liftworks.errors import InputError
-from liftworks.jobs.entries import LONGEST_NAME, ColumnType
+from liftworks.jobs.entries import MAX_NAME, ColumnType
 from liftworks.tables.cells.features import holds_numbers
 from liftworks.tables.sheets.formats import read_pieces
 from liftworks.tables.sheets.headers import is_unnamed
@@ -19,8 +19,8 @@ def columns_of(path: Path) -> dict[str, ColumnType]:
     headers = published_names(sheet)
     if not any(key_type(name) == "id" for name in headers):  # and so its first row may be data
         raise InputError(f"{path} has no column headed 'id', 'email' or 'phone'. Give the users' ids one of those.")
-    if long := [name for name in headers if len(name) > LONGEST_NAME]:
-        raise InputError(f"{path}: the header {long[0][:40]!r}... has over {LONGEST_NAME} characters. Shorten it.")
+    if long := [name for name in headers if len(name) > MAX_NAME]:
+        raise InputError(f"{path}: the header {long[0][:40]!r}... has over {MAX_NAME} characters. Shorten it.")
     return {name: key_type(name) or _type(sheet, header) for name, header in headers.items()}
 
 

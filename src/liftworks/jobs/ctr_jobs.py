@@ -15,16 +15,16 @@ from typing import Any
 
 import pandas as pd
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.jobs.ctr import LOSSES_FILE, PREDICTIONS_FILE, OnTwoTables, Predict, Train
-from liftworks.jobs.local import run_locally
+from liftworks.jobs.ctr.plans import LOSSES_FILE, PREDICTIONS_FILE, OnTwoTables, Predict, Train
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import check_name
-from liftworks.jobs.scratch import scratch_folder
-from liftworks.jobs.starting import start
-from liftworks.jobs.supervision import Finished, Listener
+from liftworks.jobs.runtime.client import start
+from liftworks.jobs.runtime.local import run_locally
+from liftworks.jobs.runtime.scratch import scratch_folder
+from liftworks.jobs.runtime.supervision import Listener, SideResult
 from liftworks.models.feddnn.config import Config
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER
 from liftworks.registry import feddnn, versions
@@ -70,7 +70,7 @@ class Parties:
         theirs = f"{self.peer}/{self.advertiser}" if self.peer else fingerprint(Path(self.advertiser).expanduser())
         return hashlib.sha256(f"{fingerprint(self.publishers_file())}{theirs}".encode()).hexdigest()[:32]
 
-    def run(self, plan: OnTwoTables, listener: Listener | None, **more: Any) -> dict[str, Finished]:
+    def run(self, plan: OnTwoTables, listener: Listener | None, **more: Any) -> dict[str, SideResult]:
         """How each side ended. A remote advertiser keeps that to itself."""
         if self.peer:
             return {
@@ -84,12 +84,12 @@ class Parties:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     version: ModelVersion  # the publisher's half
     figures: dict[str, float]  # with the advertiser's own, if it is local
     curve: list[dict[str, float]]  # after each epoch
     first_day_held_out: str | None  # None when users were held out
-    sides: dict[str, Finished]
+    sides: dict[str, SideResult]
 
 
 def train(
@@ -101,12 +101,12 @@ def train(
     tags: Mapping[str, object] | None = None,
     parent: str | None = None,
     listener: Listener | None = None,
-) -> Trained:
+) -> TrainingResult:
     """Register the next version of `model`, without promoting it. A run that was cut short is resumed."""
     config = config or Config()
     check_region(config.region)
     feddnn.champion_if_any(model)  # before the work, since it refuses a name that stands for something else
-    versions.check_successor(model, parties.simulated)
+    versions.check_can_replace_champion(model, parties.simulated)
     plan = Train(model=model, **parties.tables(), **config.terms())
     tags = {**(tags or {}), "origin": parties.origin().place}
     options = {"config": config.model_dump(), "until": until, "tags": tags, "parent": parent}
@@ -114,7 +114,7 @@ def train(
     result = sides[PUBLISHER].result
     version = feddnn.publishers_half(model, result["pair"])
     figures = {name: value for side in sides.values() for name, value in side.result["figures"].items()}
-    return Trained(version, figures, result["curve"], result["first_day_held_out"], sides)
+    return TrainingResult(version, figures, result["curve"], result["first_day_held_out"], sides)
 
 
 def predict(
@@ -132,7 +132,7 @@ def predict(
     inputs = [parties.publishers_file(), *([] if parties.peer else [Path(parties.advertiser).expanduser()])]
     if out.is_dir() or out.resolve() in [file.resolve() for file in inputs]:
         raise InputError(f"{out} is {'a folder' if out.is_dir() else 'an input'}. Choose another file for --out.")
-    with staged(out.parent) as scratch, scratch_folder(settings.home()) as folder:
+    with staged(out.parent) as scratch, scratch_folder(environment.home()) as folder:
         sides = parties.run(_prediction(parties, version, max_leakage), listener, out=folder)
         shutil.move(folder / PREDICTIONS_FILE, scratch / out.name)
     return sides[PUBLISHER].result
@@ -140,7 +140,7 @@ def predict(
 
 def losses(parties: Parties, version: ModelVersion, after: str, *, listener: Listener | None = None) -> pd.DataFrame:
     """The `loss` on each of the publisher's rows after a day, with a number for its `user`."""
-    with scratch_folder(settings.home()) as folder:
+    with scratch_folder(environment.home()) as folder:
         parties.run(_prediction(parties, version), listener, out=folder, options={"after": after})
         return pd.read_parquet(folder / LOSSES_FILE)
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from liftworks.errors import InputError
 from liftworks.files import check_format, staged
 
-LARGEST_FILE = 16 << 20
+MAX_FILE = 16 << 20
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -18,7 +18,7 @@ def read(kind: type[Document], file: Path, what: str, remedy: str) -> Document:
     """The default of the kind's `format` field is the newest version that is read."""
     try:
         with file.open("rb") as handle:
-            stored = json.loads(handle.read(LARGEST_FILE))
+            stored = json.loads(handle.read(MAX_FILE))
     except OSError as error:
         raise InputError(f"Cannot read {file.absolute()}: {error.strerror}. {remedy}") from None
     except (ValueError, RecursionError):

@@ -12,9 +12,9 @@ from liftworks.jobs.plans import Frozen, Member, Name, RoleName
 from liftworks.transport import certificates
 
 FORMAT = 1
-LONGEST_NAME = 200  # of a column
+MAX_NAME = 200  # of a column
 
-ColumnName = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+ColumnName = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 ColumnType = Literal["id", "consent", "number", "text"]
 
 
@@ -30,7 +30,7 @@ def checked_address(address: str) -> str:
     return address
 
 
-class Card(Frozen):
+class PartyCard(Frozen):
     """What a party hands to its peers. It holds no secret."""
 
     format: int = FORMAT
@@ -52,7 +52,7 @@ class ColumnGrant(Frozen):
     columns: tuple[ColumnName, ...] | None  # None is every column, now and later
 
 
-class Table(Frozen):
+class RegisteredTable(Frozen):
     """A registered file, with its columns as they were then, and its owner's grants."""
 
     format: int = FORMAT
@@ -62,10 +62,12 @@ class Table(Frozen):
     grants: tuple[ColumnGrant, ...] = ()
 
 
-Stored = TypeVar("Stored", Card, Table)
+Stored = TypeVar("Stored", PartyCard, RegisteredTable)
 
 
 def read(kind: type[Stored], file: Path) -> Stored:
     """A card or a table's entry."""
-    remedy = "Get it again from `liftworks party card`." if kind is Card else "Delete it, and register the table again."
+    remedy = (
+        "Get it again from `liftworks party card`." if kind is PartyCard else "Delete it, and register the table again."
+    )
     return documents.read(kind, file, f"a party's {kind.__name__.lower()}", remedy)

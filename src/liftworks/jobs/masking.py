@@ -23,7 +23,7 @@ KEY_FILE = "mask.key"
 KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have another length
 
 
-def viewed(path: Path, selection: Selection, home: Path) -> Masked:
+def masked_view(path: Path, selection: Selection, home: Path) -> Masked:
     key = secret_key(home) if any(mask.kind == "hash" for mask in selection.masks) else b""
     return Masked(path, partial(_narrowed, selection, key), _check_consent)
 

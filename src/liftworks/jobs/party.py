@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.jobs.documents import write
-from liftworks.jobs.entries import Card, ColumnGrant, ColumnType, Stored, Table, checked_address, read
+from liftworks.jobs.entries import ColumnGrant, ColumnType, PartyCard, RegisteredTable, Stored, checked_address, read
 from liftworks.jobs.plans import RoleName, check_name, plan_classes
 from liftworks.transport import certificates
 
@@ -25,7 +25,7 @@ DEFAULT_ADDRESS = "127.0.0.1:7431"
 
 @dataclass(frozen=True)
 class Party:
-    card: Card
+    card: PartyCard
     folder: Path
     home: Path  # LIFTWORKS_HOME of its jobs: their registry, results and scratch files
 
@@ -41,9 +41,9 @@ class Party:
     ) -> Self:
         """Make a new identity, by default in `party` under the user's home."""
         key, certificate = certificates.create(check_name(name, "a party"))
-        card = Card(name=name, role=role, address=checked_address(address), certificate=certificate)
+        card = PartyCard(name=name, role=role, address=checked_address(address), certificate=certificate)
         if home is None:
-            home = settings.create_home("")
+            home = environment.create_home("")
         folder = folder or home / "party"
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".party-"))
@@ -62,11 +62,11 @@ class Party:
 
     @classmethod
     def open(cls, home: Path | None = None, folder: Path | None = None) -> Self:
-        home = home or settings.home()
+        home = home or environment.home()
         folder = folder or home / "party"
         if not (folder / "card.json").exists():
             raise InputError(f"There is no party in {folder}. Run `liftworks party init`, or set LIFTWORKS_HOME.")
-        return cls(read(Card, folder / "card.json"), folder, home)
+        return cls(read(PartyCard, folder / "card.json"), folder, home)
 
     @property
     def identity(self) -> Path:
@@ -79,16 +79,16 @@ class Party:
         write(card, self.folder / "card.json")
         return type(self)(card, self.folder, self.home)
 
-    def peers(self) -> dict[str, Card]:
-        return self._all(Card, "peers")
+    def peers(self) -> dict[str, PartyCard]:
+        return self._all(PartyCard, "peers")
 
-    def peer(self, name: str) -> Card:
+    def peer(self, name: str) -> PartyCard:
         if name not in (peers := self.peers()):
             known = f"Choose one of {', '.join(peers)}, or add" if peers else "Add"
             raise InputError(f"{name!r} is not a trusted peer. {known} its card with `liftworks party trust`.")
         return peers[name]
 
-    def trust(self, card: Card, *, fingerprint: str | None = None, replace: bool = False) -> None:
+    def trust(self, card: PartyCard, *, fingerprint: str | None = None, replace: bool = False) -> None:
         """Pin a peer's certificate, which must have `fingerprint` if that is given. It is granted nothing yet."""
         if fingerprint is not None and re.sub(r"[\s:]", "", fingerprint).lower() != card.member.fingerprint:
             raise InputError(
@@ -114,15 +114,15 @@ class Party:
             self.withdraw(table, name)
         (self.folder / "peers" / f"{name}.json").unlink()
 
-    def tables(self) -> dict[str, Table]:
-        return self._all(Table, "tables")
+    def tables(self) -> dict[str, RegisteredTable]:
+        return self._all(RegisteredTable, "tables")
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> RegisteredTable:
         if name not in (tables := self.tables()):
             raise InputError(f"No table is registered as {name!r}. `liftworks party show` lists them.")
         return tables[name]
 
-    def register(self, name: str, path: Path, columns: Mapping[str, ColumnType] | None = None) -> Table:
+    def register(self, name: str, path: Path, columns: Mapping[str, ColumnType] | None = None) -> RegisteredTable:
         """Enter a file in the catalogue. Without `columns`, they are read from it. A name in use keeps its grants."""
         check_name(name, "a table")
         if not (path := path.expanduser().absolute()).is_file():
@@ -133,12 +133,14 @@ class Party:
 
             columns = columns_of(path)
         grants = earlier.grants if (earlier := self.tables().get(name)) else ()
-        return self._enter(Table(name=name, path=path, columns=dict(columns), grants=grants))
+        return self._enter(RegisteredTable(name=name, path=path, columns=dict(columns), grants=grants))
 
     def unregister(self, name: str) -> None:
         (self.folder / "tables" / f"{self.table(name).name}.json").unlink()
 
-    def grant(self, name: str, peer: str, uses: Collection[str], columns: Collection[str] | None = None) -> Table:
+    def grant(
+        self, name: str, peer: str, uses: Collection[str], columns: Collection[str] | None = None
+    ) -> RegisteredTable:
         """Let a peer's contracts use these columns, or all, in place of what it was granted for those uses."""
         table, granted = self.table(name), None if columns is None else tuple(dict.fromkeys(columns))
         self.peer(peer)
@@ -152,7 +154,7 @@ class Party:
         new = (ColumnGrant(peer=peer, use=use, columns=granted) for use in dict.fromkeys(uses))
         return self._enter(table.model_copy(update={"grants": (*others, *new)}))
 
-    def withdraw(self, name: str, peer: str, uses: Collection[str] = ()) -> Table:
+    def withdraw(self, name: str, peer: str, uses: Collection[str] = ()) -> RegisteredTable:
         """Take back a peer's grants on a table, for some uses or for all. Its contracts can no longer start on them."""
         table = self.table(name)
         self.peer(peer)
@@ -160,7 +162,7 @@ class Party:
         others = (grant for grant in table.grants if grant.peer != peer or (uses and grant.use not in uses))
         return self._enter(table.model_copy(update={"grants": tuple(others)}))
 
-    def _enter(self, table: Table) -> Table:
+    def _enter(self, table: RegisteredTable) -> RegisteredTable:
         write(table, self.folder / "tables" / f"{table.name}.json")
         return table
 

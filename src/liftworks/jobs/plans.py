@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 from liftworks.errors import InputError
 
 # Each has a list, PLANS, and must not import torch.
-MODULES = ["liftworks.jobs.match", "liftworks.jobs.ctr", "liftworks.jobs.online"]
+MODULES = ["liftworks.jobs.match.plan", "liftworks.jobs.ctr.plans", "liftworks.jobs.online.plan"]
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 

@@ -22,7 +22,7 @@ from contextlib import closing, suppress
 from typing import Self
 from urllib.parse import urlsplit
 
-from liftworks import settings
+from liftworks import environment
 
 START_SECONDS = 300
 STOP_SECONDS = 20
@@ -42,7 +42,7 @@ class Child:
 
     def __init__(self, name: str, module: str, *args: str, env: Mapping[str, str], handed: socket.socket) -> None:
         self.name = name
-        self.log = settings.create_home("logs") / f"{name.lower().replace(' ', '-')}.log"
+        self.log = environment.create_home("logs") / f"{name.lower().replace(' ', '-')}.log"
         with suppress(FileNotFoundError):
             if self.log.stat().st_size > LOG_BYTES:
                 self.log.replace(self.log.with_suffix(".old.log"))
@@ -51,7 +51,7 @@ class Child:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-c", start, str(handed.fileno()), *args],
                 env={**os.environ, **env},
-                cwd=settings.home(),
+                cwd=environment.home(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.launcher.children import Child
 from liftworks.launcher.ports import url_of
@@ -33,7 +33,7 @@ class PrefectServer:
         if self._embedded:
             self._embedded.wait_for(f"{self.api_url}/health")
         else:
-            _greet(self.api_url)
+            _check_reachable(self.api_url)
 
 
 @contextmanager
@@ -48,18 +48,18 @@ def prefect_server() -> Iterator[PrefectServer]:
 
     The choice holds for the whole process and its subprocesses, so threads should share one block.
     """
-    settings.create_home("prefect")
+    environment.create_home("prefect")
     with ExitStack() as stack:
         if url := os.environ.get("PREFECT_API_URL"):
             server, env = PrefectServer(url), {}
-        elif up := settings.running_up():
-            server, env = PrefectServer(up.prefect_api), client_environment(up.prefect_api, settings.credentials())
+        elif up := environment.running_up():
+            server, env = PrefectServer(up.prefect_api), client_environment(up.prefect_api, environment.credentials())
         else:
             listener = socket.create_server(("127.0.0.1", 0))
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
             child = stack.enter_context(start_prefect(listener, embedded=True))
             server, env = PrefectServer(url, child), client_environment(url, credentials="")
-        if not os.environ.get("MLFLOW_TRACKING_URI") and (mlflow := settings.mlflow_to_follow()):
+        if not os.environ.get("MLFLOW_TRACKING_URI") and (mlflow := environment.mlflow_to_follow()):
             env["MLFLOW_TRACKING_URI"] = mlflow  # for the whole run, even if `up` stops
         stack.enter_context(_environment(env))
         stack.callback(_flush)
@@ -68,7 +68,7 @@ def prefect_server() -> Iterator[PrefectServer]:
 
 def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
     """Start a Prefect server on the home's database. An embedded one only records: no UI, no schedules."""
-    folder = settings.home() / "prefect"
+    folder = environment.home() / "prefect"
     env = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false"}
     if embedded:
         env |= {
@@ -88,7 +88,7 @@ def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",  # an edited schedule shows now, not in a minute
         }
-        if credentials := settings.credentials():
+        if credentials := environment.credentials():
             env["PREFECT_SERVER_API_AUTH_STRING"] = credentials
     name, mode = ("embedded Prefect server", "embedded") if embedded else ("Prefect server", "full")
     return Child(name, "liftworks.launcher.serve_prefect", mode, env=env, handed=listener)
@@ -140,17 +140,17 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not record.getMessage().startswith("Still processing items")
 
 
-def _greet(url: str) -> None:
+def _check_reachable(url: str) -> None:
     import httpx
     from prefect.client.orchestration import get_client
 
-    shown = settings.without_password(url)
+    shown = environment.without_password(url)
     try:
         with get_client(sync_client=True) as client:
             client.hello().json()
     except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
-            up = settings.running_up()
+            up = environment.running_up()
             remedy = "PREFECT_API_AUTH_STRING to user:password or, for Prefect Cloud, PREFECT_API_KEY"
             if up and up.prefect_api == url:
                 remedy = "LIFTWORKS_AUTH to user:password"

@@ -11,8 +11,8 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed, State
 
-from liftworks import settings
-from liftworks.leases import Lease, lapsed
+from liftworks import environment
+from liftworks.leases import Lease, expired_leases
 
 MESSAGE = "Its process was stopped before the run had ended."
 
@@ -21,7 +21,7 @@ _taken: list[Lease] = []  # not in the hook's closure: a flow goes to Dask's wor
 
 
 def lease_on(run: FlowRun) -> Lease:
-    return Lease(settings.create_home("running"), run.id)
+    return Lease(environment.create_home("running"), run.id)
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def _take_lease(flow: Flow, flow_run: FlowRun, state: State) -> None:
 
 
 def close_lost_runs() -> None:
-    for run_id in lapsed(settings.home() / "running"):
+    for run_id in expired_leases(environment.home() / "running"):
         with get_client(sync_client=True) as client, suppress(ObjectNotFound, ValueError):
             _close(client, client.read_flow_run(UUID(run_id)))
 

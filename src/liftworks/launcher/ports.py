@@ -4,15 +4,15 @@ import errno
 import ipaddress
 import socket
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 
 
 def listen(host: str, port: int, server: str, option: str, *, needs_password: bool = True) -> socket.socket:
     if not 0 <= port <= 65535:
         raise InputError(f"{option} must be between 0 and 65535, got {port}.")
-    user, _, password = settings.credentials().partition(":")
-    if settings.credentials() and not (user and password):
+    user, _, password = environment.credentials().partition(":")
+    if environment.credentials() and not (user and password):
         raise InputError("LIFTWORKS_AUTH must have the form user:password.")
     try:
         # The lowest family is IPv4, which is what most clients take `localhost` to mean.

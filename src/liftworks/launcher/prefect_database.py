@@ -31,7 +31,7 @@ def migrate(database: Path) -> None:
         asyncio.run(provide_database_interface().create_db())
 
 
-def queue_the_writers() -> None:
+def use_immediate_transactions() -> None:
     """Have each transaction take SQLite's write lock as it begins.
 
     Prefect's read first. If another has written since, SQLite cannot wait for the lock and fails at once, whatever

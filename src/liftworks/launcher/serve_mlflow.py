@@ -3,18 +3,18 @@
 import os
 import sys
 
-from liftworks import settings
-from liftworks.launcher.serving import Guard, serve
+from liftworks import environment
+from liftworks.launcher.serving import AuthMiddleware, serve
 
 
 def main(descriptor: int) -> None:
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    if credentials := settings.credentials():
+    if credentials := environment.credentials():
         # MLflow's own checks know only localhost. The guard takes their place, under any name.
         os.environ["MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE"] = "true"
     from liftworks.registry.server import server_app
 
-    serve(Guard(server_app(), any_host=bool(credentials), credentials=credentials), descriptor)
+    serve(AuthMiddleware(server_app(), any_host=bool(credentials), credentials=credentials), descriptor)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,14 @@ from sqlalchemy.exc import OperationalError
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from liftworks import disk, settings
-from liftworks.launcher.prefect_database import migrate, queue_the_writers, url_of
-from liftworks.launcher.serving import Guard, serve
+from liftworks import disk_full, environment
+from liftworks.launcher.prefect_database import migrate, url_of, use_immediate_transactions
+from liftworks.launcher.serving import AuthMiddleware, serve
 
 
 def main(descriptor: int, embedded: bool) -> None:
     gc.disable()  # start-up builds lasting objects only, so looking for garbage among them is time lost
-    database = settings.home() / "prefect" / "prefect.db"
+    database = environment.home() / "prefect" / "prefect.db"
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url_of(database)
     from prefect.server.api.collections import KNOWN_VIEWS
     from prefect.server.api.server import create_app
@@ -24,17 +24,17 @@ def main(descriptor: int, embedded: bool) -> None:
     # The UI's catalogues come from GitHub. Without their addresses, Prefect falls back on the copies it ships.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     migrate(database)
-    queue_the_writers()
+    use_immediate_transactions()
     app = create_app(ephemeral=embedded)
-    app.api_app.add_exception_handler(OperationalError, _tell_of_a_full_disk)
+    app.api_app.add_exception_handler(OperationalError, _report_full_disk)
     gc.freeze()
     gc.enable()
-    serve(Guard(app, any_host=not embedded and bool(settings.credentials())), descriptor)
+    serve(AuthMiddleware(app, any_host=not embedded and bool(environment.credentials())), descriptor)
 
 
-def _tell_of_a_full_disk(request: Request, error: Exception) -> JSONResponse:
+def _report_full_disk(request: Request, error: Exception) -> JSONResponse:
     """Prefect would answer only "Internal Server Error", and the log that says more cannot be written either."""
-    if fault := disk.fault_in(error):
+    if fault := disk_full.find_disk_error(error):
         return JSONResponse({"exception_message": fault}, HTTPStatus.INSUFFICIENT_STORAGE)
     raise error
 

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 
 @dataclass
-class Guard:
+class AuthMiddleware:
     """Keeps out other sites' pages, which a browser would otherwise let reach a server on loopback.
 
     Attributes:

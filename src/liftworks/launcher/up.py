@@ -13,7 +13,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TextIO
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.launcher.children import START_SECONDS, Child, ChildError
 from liftworks.launcher.connection import PrefectServer, client_environment, start_prefect
@@ -24,8 +24,8 @@ from liftworks.online.address import PORT
 
 def up(
     host: str = "127.0.0.1",
-    prefect_port: int = settings.PREFECT_PORT,
-    mlflow_port: int = settings.MLFLOW_PORT,
+    prefect_port: int = environment.PREFECT_PORT,
+    mlflow_port: int = environment.MLFLOW_PORT,
     deployments: Path | None = None,
     *,
     web_port: int = PORT,
@@ -47,7 +47,9 @@ def up(
                 for child in children:
                     child.check()
     except KeyboardInterrupt:
-        kept = f"Finished runs, models, results and schedules are kept, under {settings.home()} or on your own servers"
+        kept = (
+            f"Finished runs, models, results and schedules are kept, under {environment.home()} or on your own servers"
+        )
         print(f"Stopped. {kept}. Runs that were under way count as crashed.", file=sys.stderr)
     except ChildError as error:
         raise SystemExit(str(error)) from None
@@ -59,7 +61,7 @@ def _start(
     """Start everything at once, and print the addresses when all is ready. `stack` stops the worker first."""
     api, tracking = os.environ.get("PREFECT_API_URL", ""), os.environ.get("MLFLOW_TRACKING_URI", "")
     prefect = None if api else stack.enter_context(listen(host, prefect_port, "Prefect", "--prefect-port"))
-    store, is_server = settings.without_password(tracking), tracking.startswith(("http://", "https://"))
+    store, is_server = environment.without_password(tracking), tracking.startswith(("http://", "https://"))
     mlflow = None if is_server else stack.enter_context(listen(host, mlflow_port, "MLflow", "--mlflow-port"))
     web = stack.enter_context(listen(host, web_port, "the web app", "--web-port", needs_password=False))
     _check_given_servers(api, tracking)
@@ -69,14 +71,14 @@ def _start(
     env = {"PREFECT_WORKER_QUERY_SECONDS": os.environ.get("PREFECT_WORKER_QUERY_SECONDS", "2")}
     if prefect:
         api = f"{url_of(prefect)}/api"
-        env |= client_environment(api, settings.credentials())
+        env |= client_environment(api, environment.credentials())
         servers[stack.enter_context(start_prefect(prefect, embedded=False))] = f"{api}/health"
     if mlflow:
         tracking = url_of(mlflow)
         server = Child("MLflow server", "liftworks.launcher.serve_mlflow", env={}, handed=mlflow)
         servers[stack.enter_context(server)] = f"{tracking}/health"
-    tracking = settings.without_password(tracking)
-    record.write(json.dumps({"format": settings.UP_FORMAT, "prefect_api": api, "mlflow": tracking, "store": store}))
+    tracking = environment.without_password(tracking)
+    record.write(json.dumps({"format": environment.UP_FORMAT, "prefect_api": api, "mlflow": tracking, "store": store}))
     record.flush()
     app, web_url = start_web(web)
     servers[stack.enter_context(app)] = f"{web_url}/health"
@@ -88,10 +90,10 @@ def _start(
         server.wait_for(health)
     deployed = _read_report(report, worker)
 
-    print(f"Prefect  {settings.without_password(api).removesuffix('/api')}")
+    print(f"Prefect  {environment.without_password(api).removesuffix('/api')}")
     print(f"MLflow   {tracking}")
     print(f"Web      {web_url}")
-    print(f"Results  {settings.create_home('results')}")
+    print(f"Results  {environment.create_home('results')}")
     print(f"Logs     {worker.log.parent}")
     print("Deployments", *deployed, sep="\n  ")
     print("Ready. Ctrl-C stops it.", flush=True)
@@ -111,19 +113,19 @@ def _interruptible() -> Iterator[None]:
 @contextmanager
 def _claim_home() -> Iterator[TextIO]:
     """Lock the home against a second `up`, and yield the empty file that tells commands our addresses."""
-    settings.create_home("prefect")
-    settings.up_file().touch(mode=0o600)
-    with settings.up_file().open("r+") as record:
+    environment.create_home("prefect")
+    environment.up_file().touch(mode=0o600)
+    with environment.up_file().open("r+") as record:
         for _ in range(10):  # a command that is looking for us holds the lock for an instant
             with suppress(BlockingIOError):
                 fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             time.sleep(0.05)
         else:
-            other = settings.running_up()
-            where = f", with Prefect at {settings.without_password(other.prefect_api)}" if other else ""
+            other = environment.running_up()
+            where = f", with Prefect at {environment.without_password(other.prefect_api)}" if other else ""
             raise InputError(
-                f"`liftworks up` is already running on {settings.home()}{where}. Use that one, or stop it first."
+                f"`liftworks up` is already running on {environment.home()}{where}. Use that one, or stop it first."
             )
         record.truncate()
         yield record

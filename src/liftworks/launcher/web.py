@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from liftworks.launcher.children import Child
 from liftworks.launcher.ports import listen, url_of
 from liftworks.online.address import public_url
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 MODULE = "liftworks.web.app"
 
@@ -32,5 +32,5 @@ def serve_alone(host: str, port: int, refresh_seconds: float) -> None:
 def _note_address(listener: socket.socket) -> str:
     """Sellers' links lead to wherever the app was last served."""
     url = url_of(listener)
-    Store().set("address", public_url() or url)
+    OnlineStore().set("address", public_url() or url)
     return url

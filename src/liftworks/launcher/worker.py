@@ -21,7 +21,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.launcher.children import STOP_SECONDS
 from liftworks.launcher.deployments import POOL, apply, read_deployments
 from liftworks.launcher.lost_runs import close_lost_runs, lease_on
@@ -29,11 +29,11 @@ from liftworks.launcher.lost_runs import close_lost_runs, lease_on
 RUNS_AT_ONCE = 2
 
 
-class Job(ProcessJobConfiguration):
+class WorkerJobConfiguration(ProcessJobConfiguration):
     """This machine's paths, added here so that the work pool stays fit for ordinary workers elsewhere."""
 
     def prepare_for_flow_run(self, *args: Any, **kwargs: Any) -> None:
-        self.working_dir = self.working_dir or settings.create_home("results")
+        self.working_dir = self.working_dir or environment.create_home("results")
         # Given a command, Prefect runs just that, inside our process group and without preparing a workspace.
         self.command = self.command or shlex.join([sys.executable, "-P", "-m", "liftworks.launcher.engine"])
         super().prepare_for_flow_run(*args, **kwargs)
@@ -42,7 +42,7 @@ class Job(ProcessJobConfiguration):
 class Worker(ProcessWorker):
     """A process worker whose runs never stay Running in the UI once they have stopped."""
 
-    job_configuration = Job
+    job_configuration = WorkerJobConfiguration
     stopping = False
 
     @classmethod

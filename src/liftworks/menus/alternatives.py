@@ -8,7 +8,7 @@ from itertools import pairwise
 from liftworks.menus.shop import Shop
 from liftworks.tables import Menu
 
-LEAST_DIFFERENCE = 0.3  # between the discounts of two menus
+MIN_DIFFERENCE = 0.3  # between the discounts of two menus
 ALIKE_THRESHOLDS, ALIKE_DISCOUNTS = 0.1, 0.2
 
 
@@ -40,4 +40,4 @@ def _pay_differently(one: Menu, other: Menu, baskets: Sequence[float]) -> bool:
         orders = bisect_left(baskets, high) - bisect_left(baskets, low)
         first, second = (next((d for t, d in reversed(menu) if t <= low), 0) for menu in (one, other))
         difference, larger = difference + orders * abs(first - second), larger + orders * max(first, second)
-    return difference > LEAST_DIFFERENCE * larger
+    return difference > MIN_DIFFERENCE * larger

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftworks.menus.shop import Option
+from liftworks.menus.shop import ValuedMenu
 
 
 class Upgrade(NamedTuple):
     shop: int
-    option: Option
+    option: ValuedMenu
     cost: int
     value: float
 
     @classmethod
-    def between(cls, shop: int, old: Option, new: Option) -> "Upgrade":
+    def between(cls, shop: int, old: ValuedMenu, new: ValuedMenu) -> "Upgrade":
         return cls(shop, new, new.discount_cost - old.discount_cost, new.value - old.value)
 
 
@@ -26,15 +26,15 @@ def undominated(costs: np.ndarray, values: np.ndarray) -> np.ndarray:
     return order[np.diff(np.maximum.accumulate(values[order]), prepend=-np.inf) > 0]
 
 
-def total_cost(options: Iterable[Option]) -> int:
+def total_cost(options: Iterable[ValuedMenu]) -> int:
     return sum(option.discount_cost for option in options)
 
 
-def least_cost(shops: Sequence[Sequence[Option]]) -> int:
+def least_cost(shops: Sequence[Sequence[ValuedMenu]]) -> int:
     return sum(min(option.discount_cost for option in options) for options in shops)
 
 
-def curve(shops: Sequence[Sequence[Option]]) -> list[tuple[int, float]]:
+def curve(shops: Sequence[Sequence[ValuedMenu]]) -> list[tuple[int, float]]:
     """Total cost against the most total value that it buys, from the cheapest menus to the best."""
     cheapest, upgrades = _upgrades(shops)
     points = [(total_cost(cheapest), sum(option.value for option in cheapest))]
@@ -43,7 +43,7 @@ def curve(shops: Sequence[Sequence[Option]]) -> list[tuple[int, float]]:
     return points
 
 
-def allocate(shops: Sequence[Sequence[Option]], budget: float) -> list[Option]:
+def allocate(shops: Sequence[Sequence[ValuedMenu]], budget: float) -> list[ValuedMenu]:
     """One option for each shop, within a budget of at least their `least_cost`.
 
     Buying upgrades by falling return is optimal but for the last one that does not fit, so the result is short of the
@@ -74,17 +74,17 @@ def allocate(shops: Sequence[Sequence[Option]], budget: float) -> list[Option]:
     return chosen
 
 
-def _upgrades(shops: Sequence[Sequence[Option]]) -> tuple[list[Option], list[Upgrade]]:
+def _upgrades(shops: Sequence[Sequence[ValuedMenu]]) -> tuple[list[ValuedMenu], list[Upgrade]]:
     hulls = [_hull(options) for options in shops]
     upgrades = [Upgrade.between(shop, *pair) for shop, hull in enumerate(hulls) for pair in pairwise(hull)]
     return [hull[0] for hull in hulls], sorted(upgrades, key=lambda upgrade: -upgrade.value / upgrade.cost)
 
 
-def _hull(options: Sequence[Option]) -> list[Option]:
-    def slope(cheaper: Option, dearer: Option) -> float:
+def _hull(options: Sequence[ValuedMenu]) -> list[ValuedMenu]:
+    def slope(cheaper: ValuedMenu, dearer: ValuedMenu) -> float:
         return (dearer.value - cheaper.value) / (dearer.discount_cost - cheaper.discount_cost)
 
-    hull: list[Option] = []
+    hull: list[ValuedMenu] = []
     for i in undominated(*np.array([(option.discount_cost, option.value) for option in options]).T):
         while len(hull) > 1 and slope(hull[-2], hull[-1]) <= slope(hull[-1], options[i]):
             hull.pop()

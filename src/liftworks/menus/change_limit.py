@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from liftworks.menus import budget
-from liftworks.menus.shop import Option
+from liftworks.menus.shop import ValuedMenu
 
-Shops = Sequence[Sequence[Option]]
+Shops = Sequence[Sequence[ValuedMenu]]
 
 HALVINGS = 30
 
@@ -21,7 +21,7 @@ def least_cost(shops: Shops, limit: int) -> int:
     return budget.total_cost(options[0] for options in shops) - sum(sorted(savings, reverse=True)[:limit])
 
 
-def allocate(shops: Shops, wanted: Sequence[Option], cents: float, limit: int) -> tuple[list[Option], set[int]]:
+def allocate(shops: Shops, wanted: Sequence[ValuedMenu], cents: float, limit: int) -> tuple[list[ValuedMenu], set[int]]:
     """An option for each shop, and the shops held, within a budget of at least their `least_cost`.
 
     `wanted` is the choice without the limit. Freeing the shops that gain most by it is optimal while money is no

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, Space
+from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.shop import Forecasts, Shop
 from liftworks.menus.shortlist import space_of
 from liftworks.menus.valuation import Valuation
@@ -25,7 +25,7 @@ THRESHOLDS, RATES = 12, (0.05, 0.08, 0.12, 0.16, 0.22, 0.3)
 LADDERS = (1.35, 1.7)  # from one threshold of a menu to its next
 
 
-class Lesson(NamedTuple):
+class LearningMenu(NamedTuple):
     """A menu to try, with what a week of it is expected to do if every customer sees it."""
 
     menu: Menu
@@ -33,9 +33,9 @@ class Lesson(NamedTuple):
     extra_discounts: float
 
 
-def lessons(
+def most_informative_menus(
     shop: Shop, forecasts: Forecasts, rules: Rules, request: Request, *, allowance: float, exposure: float
-) -> list[Lesson]:
+) -> list[LearningMenu]:
     """None if no menu fits.
 
     Args:
@@ -83,10 +83,10 @@ def lessons(
         left = {i: np.sum(contenders * np.linalg.solve(each, contenders)) for i, each in after.items()}
         chosen.append(best := min(left, key=lambda i: left[i]))
         precision = after[best]
-    return [Lesson(menus[i], float(lift[i]), float(extra[i])) for i in chosen]
+    return [LearningMenu(menus[i], float(lift[i]), float(extra[i])) for i in chosen]
 
 
-def _candidates(space: Space, lowest: float, highest: float) -> list[Menu]:
+def _candidates(space: SearchSpace, lowest: float, highest: float) -> list[Menu]:
     """Single tiers, and ladders of tiers at one rate."""
     if not space.thresholds:
         return []

@@ -2,12 +2,12 @@
 
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules, describe, money
-from liftworks.menus.shop import Option, Shortlist
+from liftworks.menus.shop import Shortlist, ValuedMenu
 
-LARGEST_MULTIPLE = 10  # of the response; no real market is that far from the estimate
+MAX_MULTIPLE = 10  # of the response; no real market is that far from the estimate
 
 
-def note_on(first: Option, shortlist: Shortlist, rules: Rules, request: Request, waiting: bool) -> str:
+def note_on(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Request, waiting: bool) -> str:
     shop = shortlist.shop
     broken = request.binding(rules).broken_by(first.menu)
     searched = bool(shortlist.open_options)
@@ -30,7 +30,7 @@ def note_on(first: Option, shortlist: Shortlist, rules: Rules, request: Request,
     return " ".join(note for note, applies in notes.items() if applies and note)
 
 
-def _what_would_pay(first: Option, shortlist: Shortlist) -> str:
+def _what_would_pay(first: ValuedMenu, shortlist: Shortlist) -> str:
     option, now = next(iter(shortlist.long_shots), shortlist.near_miss), shortlist.current
     if option is None or now is None:
         return ""
@@ -43,7 +43,7 @@ def _what_would_pay(first: Option, shortlist: Shortlist) -> str:
     ways = [f"at a margin of {cost / gross:.0%}"] if by_profit and 0 < cost < gross else []
     if option.windfall is not None and now.windfall is not None:
         unmoved = now.windfall - option.windfall
-        if change > unmoved and (multiple := unmoved / (unmoved - change)) <= LARGEST_MULTIPLE:
+        if change > unmoved and (multiple := unmoved / (unmoved - change)) <= MAX_MULTIPLE:
             ways.append(f"if customers responded {max(multiple, 1.1):.1f} times as strongly")
     opening = f"No new menu is expected to pay{f' at a margin of {shortlist.margin:.0%}' if by_profit else ''}."
     if not ways:

@@ -15,10 +15,10 @@ from liftworks.tables.cells.labels import some_of
 Objective = Literal["gmv-no-loss", "gmv", "profit"]
 
 DEFAULT_MARGIN = 0.3
-MOST_TIERS = 8
-MOST_STEPS = 2000  # in a typical basket; a finer grid only slows the search
+MAX_TIERS = 8
+MAX_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5
-LARGEST = 10**13  # beyond this a float no longer holds an amount to the cent
+MAX_VALUE = 10**13  # beyond this a float no longer holds an amount to the cent
 REACH = 1.5  # no threshold is of use beyond this multiple of the largest ordinary basket
 
 
@@ -45,8 +45,8 @@ class Request:
 
     def __post_init__(self) -> None:
         for name in ("min_gap", "step", "threshold_step", "budget", "max_change"):
-            if LARGEST <= (getattr(self, name) or 0) < math.inf:
-                self._refuse(name, f"below {LARGEST:,}")
+            if MAX_VALUE <= (getattr(self, name) or 0) < math.inf:
+                self._refuse(name, f"below {MAX_VALUE:,}")
 
         def at_least(value: float | None, least: float) -> bool:
             return value is None or least <= value < math.inf
@@ -59,7 +59,7 @@ class Request:
 
         checks = {
             "search": (self.search in SEARCHES, f"one of {', '.join(SEARCHES)}"),
-            "tiers": (whole(self.tiers, 1, MOST_TIERS), f"a whole number from 1 to {MOST_TIERS}"),
+            "tiers": (whole(self.tiers, 1, MAX_TIERS), f"a whole number from 1 to {MAX_TIERS}"),
             "min_gap": (at_least(self.min_gap, 0) and cents(self.min_gap), "an amount of 0 or more, in whole cents"),
             "step": (at_least(self.step, 0.01) and cents(self.step), "an amount of 0.01 or more, in whole cents"),
             "threshold_step": (
@@ -110,7 +110,7 @@ class Request:
         step = usual if self.step is None else to_cents(self.step)
         printed = usual_threshold_step(typical, step) if self.threshold_step is None else to_cents(self.threshold_step)
         for option, cents in (("--step", step), ("--threshold-step", printed)):
-            if typical / cents > MOST_STEPS:
+            if typical / cents > MAX_STEPS:
                 raise InputError(
                     f"{option} {cents / 100:g} is too fine for baskets of about {typical / 100:,.0f}. "
                     f"Try {usual / 100:.15g}."

@@ -99,7 +99,7 @@ class Rules:
             f"{size}, --min-gap {self.min_gap / 100:.15g}, {grid}": self,
         }
         for limits, rules in stricter_and_stricter.items():
-            if Space(rules, 0, highest).simplest() is None:
+            if SearchSpace(rules, 0, highest).simplest() is None:
                 raise InputError(
                     f"No menu can meet {limits}: that needs a threshold above {money(int(highest))}, "
                     "beyond what these shops' baskets reach. Loosen one of these limits."
@@ -107,7 +107,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """The legal menus of one shop: the rules, a range of thresholds, and how far a tier may move from today's."""
 
     rules: Rules

@@ -11,8 +11,8 @@ from liftworks.menus.intervals import interval, margin_of_error
 from liftworks.tables import Menu
 
 FIT_RATIOS = tuple(round(0.6 + 0.05 * step, 2) for step in range(17))
-LEAST_LIFT = 0.002  # below this, a change is not worth a seller's trouble
-LEAST_SURENESS = 0.15  # of the margin of error, for a gain that is marked down already
+MIN_LIFT = 0.002  # below this, a change is not worth a seller's trouble
+MIN_CONFIDENCE = 0.15  # of the margin of error, for a gain that is marked down already
 
 
 class Week(NamedTuple):
@@ -42,7 +42,7 @@ def windfall(menu: Menu, tiers: Sequence[TierWeek]) -> float:
     return sum(tier.anyway * discount for tier, (_, discount) in zip(tiers, menu, strict=True))
 
 
-class Fit(NamedTuple):
+class ThresholdFit(NamedTuple):
     """A shop's orders between the FIT_RATIOS of every threshold that it has shown."""
 
     seen: list[float]
@@ -74,7 +74,7 @@ class Shop:
     discounts_paid: float = 0.0  # in a recent week, by the log: all that is known of an unknown menu
     orders: list[float] = field(default_factory=list)  # its own recent baskets, rising
     bunches: list[int] = field(default_factory=list)  # amounts above which orders bunch, with no campaign there
-    fit: Fit | None = None
+    fit: ThresholdFit | None = None
 
     @property
     def measured(self) -> bool:
@@ -83,7 +83,7 @@ class Shop:
 
 
 @dataclass(frozen=True)
-class Option:
+class ValuedMenu:
     """A menu with its expected week."""
 
     menu: Menu
@@ -109,19 +109,19 @@ class Shortlist:
     """The menus worth considering for one shop, by falling value."""
 
     shop: Shop
-    current: Option | None
-    options: list[Option]
+    current: ValuedMenu | None
+    options: list[ValuedMenu]
     evaluations: int
     locked: bool = False
     margin: float = 1.0
     guarded: bool = False  # a menu that is expected to lower profit is not proposed
     trial: bool = False  # no gain is sure enough to act on, so a proposal is to be tested first
-    long_shots: list[Option] = field(default_factory=list)  # worth a trial though not expected to pay; best first
-    near_miss: Option | None = None  # where nothing pays, the menu that comes nearest
-    nearby: dict[Menu, list[Option]] = field(default_factory=dict)  # the best and current menus, a threshold moved
+    long_shots: list[ValuedMenu] = field(default_factory=list)  # worth a trial though not expected to pay; best first
+    near_miss: ValuedMenu | None = None  # where nothing pays, the menu that comes nearest
+    nearby: dict[Menu, list[ValuedMenu]] = field(default_factory=dict)  # the best and current menus, a threshold moved
 
     @property
-    def as_it_is(self) -> Option:
+    def as_it_is(self) -> ValuedMenu:
         """The current menu. One that is unknown has no tiers to show, but its discounts are still a cost."""
         if self.current:
             return self.current
@@ -130,45 +130,45 @@ class Shortlist:
         return replace(none, discount_cost=paid, **less)
 
     @property
-    def open_options(self) -> list[Option]:
+    def open_options(self) -> list[ValuedMenu]:
         """None, for a shop that must stay as it is."""
         return self.options if self.shop.active and not self.locked else []
 
     @property
-    def allowed(self) -> list[Option]:
+    def allowed(self) -> list[ValuedMenu]:
         """The open options that the objective's guard on profit lets through."""
         floor = self.as_it_is.profit if self.guarded else -math.inf
         return [option for option in self.open_options if option.profit >= floor]
 
     @property
-    def worthwhile(self) -> list[Option]:
+    def worthwhile(self) -> list[ValuedMenu]:
         """Those of them whose gain is large enough and, unless it is to be tested, likely enough to be real."""
         now = self.as_it_is
 
-        def least(option: Option) -> float:
+        def least(option: ValuedMenu) -> float:
             doubt = 0 if self.trial else margin_of_error(option.gain or 0, option.gain_draws, now.value) or 0
-            return max(LEAST_LIFT * abs(now.value), LEAST_SURENESS * doubt)
+            return max(MIN_LIFT * abs(now.value), MIN_CONFIDENCE * doubt)
 
         return [option for option in self.allowed if option.value - now.value > least(option)]
 
-    def gain_if_ignored(self, option: Option) -> float | None:
+    def gain_if_ignored(self, option: ValuedMenu) -> float | None:
         """If nobody responds. None where the log has shown how they do."""
         now = self.as_it_is
         if self.shop.evidence != "assumed" or option.windfall is None or now.windfall is None:
             return None
         return now.windfall - option.windfall
 
-    def range_of(self, option: Option) -> tuple[float, float]:
+    def range_of(self, option: ValuedMenu) -> tuple[float, float]:
         """Of its gain. NaN if that is unknown."""
         if option.gain is None:
             return math.nan, math.nan
         return interval(option.gain, option.gain_draws, self.as_it_is.value, self.gain_if_ignored(option))
 
-    def is_change(self, option: Option) -> bool:
+    def is_change(self, option: ValuedMenu) -> bool:
         return bool(self.open_options) and option.menu != self.shop.current
 
 
-class Ledger:
+class ForecastCache:
     """Remembers every menu valued for a shop, so that none is valued twice and runners-up can be found later."""
 
     def __init__(self, forecast: Forecast) -> None:

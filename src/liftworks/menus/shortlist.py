@@ -9,10 +9,10 @@ import numpy as np
 from liftworks.menus.alternatives import different
 from liftworks.menus.budget import undominated
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, Space
+from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.scoring import Score, best_of, top
-from liftworks.menus.shop import Forecasts, Ledger, Option, Shop, Shortlist, windfall
+from liftworks.menus.shop import ForecastCache, Forecasts, Shop, Shortlist, ValuedMenu, windfall
 from liftworks.menus.valuation import Gains, Valuation
 from liftworks.tables import Menu
 
@@ -26,9 +26,9 @@ SHORTFALL_PENALTY = 3.0
 NEARBY = (-2, -1, 1, 2)  # steps of a threshold
 
 
-def space_of(shop: Shop, rules: Rules, request: Request) -> Space:
+def space_of(shop: Shop, rules: Rules, request: Request) -> SearchSpace:
     near = replace(rules, max_rate=min(rules.max_rate, shop.deepest))
-    return Space(near, shop.lowest, shop.highest, shop.current or (), request.max_change)
+    return SearchSpace(near, shop.lowest, shop.highest, shop.current or (), request.max_change)
 
 
 def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> Shortlist:
@@ -50,8 +50,8 @@ def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) 
 class _Search:
     def __init__(self, shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> None:
         self.shop, self.request, self.space = shop, request, space_of(shop, rules, request)
-        self.ledger = Ledger(forecasts.search)
-        self.forecasts = forecasts._replace(review=Ledger(forecasts.review))
+        self.ledger = ForecastCache(forecasts.search)
+        self.forecasts = forecasts._replace(review=ForecastCache(forecasts.review))
         self.guarded = request.objective == "gmv-no-loss"
         # Seeded by the shop, so that its answer does not depend on its batch or its worker.
         self.rng = np.random.default_rng([request.seed, zlib.crc32(shop.id.encode())])
@@ -127,13 +127,13 @@ class _Search:
         ]
         return different(adding, self.shop, ALTERNATIVES)
 
-    def options(self, menus: Sequence[Menu]) -> list[Option]:
+    def options(self, menus: Sequence[Menu]) -> list[ValuedMenu]:
         return Valuation(self.shop, self.request, trial=True).options(self.forecasts, menus)[1:]
 
     def _allowed(self, menus: Sequence[Menu], gains: Gains) -> list[Menu]:
         return [menu for menu, profit in zip(menus, gains.profit, strict=True) if profit >= 0 or not self.guarded]
 
-    def _nearby(self, menu: Menu, valuation: Valuation) -> list[Option]:
+    def _nearby(self, menu: Menu, valuation: Valuation) -> list[ValuedMenu]:
         """The menu with each of its thresholds in turn a little lower or higher."""
         step, shop = self.space.rules.threshold_step, self.shop
         moved = [

@@ -10,7 +10,7 @@ import numpy as np
 from liftworks.errors import InputError
 from liftworks.menus.request import DEFAULT_MARGIN, Request
 from liftworks.menus.rules import SLACK
-from liftworks.menus.shop import Forecast, Forecasts, Option, Shop, Week
+from liftworks.menus.shop import Forecast, Forecasts, Shop, ValuedMenu, Week
 from liftworks.tables import Menu
 
 # A search favours the menus on which the model errs upwards, and those are the ones it is least sure of. So every
@@ -50,7 +50,7 @@ class Valuation:
     def gains(self, forecast: Forecast, menus: Sequence[Menu]) -> Gains:
         return self._gains(forecast([self.shop.current or (), *menus]), slice(1, None))
 
-    def options(self, forecasts: Forecasts, others: Sequence[Menu]) -> list[Option]:
+    def options(self, forecasts: Forecasts, others: Sequence[Menu]) -> list[ValuedMenu]:
         """The current menu (no campaign, if it is unknown) and then the others, each valued against it."""
         menus, known = [self.shop.current or (), *others], self.shop.current is not None
         week = forecasts.review(menus)
@@ -59,7 +59,7 @@ class Valuation:
         gross, cost = week.gross[0, 0] + gains.gross, week.discount_cost[0]
         tiers = forecasts.by_tier(menus) if forecasts.by_tier else [[] for _ in menus]
         return [
-            Option(
+            ValuedMenu(
                 menu,
                 net_gmv=round(gross[i] - cost[i]),
                 # Rounded up, or the fractions of a cent could add up to more than the budget.
@@ -100,5 +100,5 @@ class BreakEven(NamedTuple):
         return cls(cost / gross, gross > 0) if gross and cost / gross > 0 else cls()
 
     @classmethod
-    def between(cls, now: Option, option: Option) -> "BreakEven":
+    def between(cls, now: ValuedMenu, option: ValuedMenu) -> "BreakEven":
         return cls.of(option.gross - now.gross, option.discount_cost - now.discount_cost)

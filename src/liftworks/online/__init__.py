@@ -3,6 +3,6 @@
 Sellers: `publications` holds the live menus, `own_menus` and `valuer` judge a seller's own, `adoptions` records what
 they choose, and `history` brings that into the next run's data.
 
-Ads: `lineup` says who advertises, `champions` keeps the `reigning` filters and models loaded as `served`,
+Ads: `lineup` says who advertises, `champions` keeps the `incumbent` filters and models loaded as `served`,
 `federation` holds the link to each, `ranking` answers a request, and `events` logs what was served.
 """

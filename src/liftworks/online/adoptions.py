@@ -18,7 +18,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.files import staged
 from liftworks.online import publications
-from liftworks.online.database import Store, timestamp
+from liftworks.online.database import OnlineStore, timestamp
 from liftworks.online.listings import LiveShop, Publication
 from liftworks.tables import Menu, write_csv
 from liftworks.tables.market.spells import as_menu
@@ -59,7 +59,7 @@ class Spell:
     adoption: Adoption
 
 
-def adopt(store: Store, shop: LiveShop, menu: Menu, today: date | None = None) -> Adoption:
+def adopt(store: OnlineStore, shop: LiveShop, menu: Menu, today: date | None = None) -> Adoption:
     """Record a menu that has been checked. It is on the disk when this returns, and a repeat changes nothing."""
     publication, listing = shop
     with store.transaction():
@@ -80,7 +80,7 @@ def adopt(store: Store, shop: LiveShop, menu: Menu, today: date | None = None) -
     return Adoption.of(row)
 
 
-def undo(store: Store, shop: LiveShop, adoption_id: int, today: date | None = None) -> None:
+def undo(store: OnlineStore, shop: LiveShop, adoption_id: int, today: date | None = None) -> None:
     """Go back to what the shop had before its latest adoption, which must be this one. A repeat changes nothing."""
     with store.transaction():
         require_live(store, shop.publication.id)
@@ -93,25 +93,25 @@ def undo(store: Store, shop: LiveShop, adoption_id: int, today: date | None = No
         store.execute("UPDATE adoptions SET undone_at = ?, undone_from = ? WHERE id = ?", timestamp(), until, last.id)
 
 
-def require_live(store: Store, publication_id: str) -> None:
+def require_live(store: OnlineStore, publication_id: str) -> None:
     if (shown := publications.live(store)) is None or shown.id != publication_id:
         raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")
 
 
-def of_shop(store: Store, shop: LiveShop) -> list[Adoption]:
+def of_shop(store: OnlineStore, shop: LiveShop) -> list[Adoption]:
     """Oldest first."""
     query = "SELECT * FROM adoptions WHERE market = ? AND shop_id = ? ORDER BY id"
     return [Adoption.of(row) for row in store.rows(query, shop.publication.market, shop.listing.shop_id)]
 
 
-def of_market(store: Store, market: int) -> dict[str, list[Adoption]]:
+def of_market(store: OnlineStore, market: int) -> dict[str, list[Adoption]]:
     shops = defaultdict(list)
     for row in store.rows("SELECT * FROM adoptions WHERE market = ? ORDER BY id", market):
         shops[row["shop_id"]].append(Adoption.of(row))
     return dict(shops)
 
 
-def standing(store: Store, shop: LiveShop) -> Adoption | None:
+def standing(store: OnlineStore, shop: LiveShop) -> Adoption | None:
     """The shop's latest choice that is not undone, unless its menu had moved on by the time of this publication."""
     publication, listing = shop
     row = store.row(
@@ -135,7 +135,7 @@ def spells(adoptions: Sequence[Adoption]) -> Iterator[Spell]:
             yield Spell(start, after if after == date.max else after - DAY, holding[-1])
 
 
-def export(store: Store, out: Path) -> int:
+def export(store: OnlineStore, out: Path) -> int:
     """Write the live market's adoptions as rows of a `campaigns` table, and return how many adoptions there are."""
     publication, rows, held = publications.require_live(store), [], set()
     for shop_id, chosen in sorted(of_market(store, publication.market).items()):

@@ -8,12 +8,12 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
-from liftworks.jobs.faults import cause_of
-from liftworks.online import lineup
-from liftworks.online.database import Store
-from liftworks.online.lineup import Advertiser, Trial
-from liftworks.online.reigning import Reigning
-from liftworks.online.served import ClickModel, Filters, Served, label
+from liftworks.jobs.runtime.error_reports import cause_of
+from liftworks.online import serving_config
+from liftworks.online.champion_cache import ChampionCache
+from liftworks.online.database import OnlineStore
+from liftworks.online.loaded_advertisers import ClickModel, Filters, LoadedAdvertiser, label
+from liftworks.online.serving_config import Advertiser, Trial
 
 if TYPE_CHECKING:  # MLflow and torch are loaded only once an advertiser needs them
     from liftworks.online.federation import Federation
@@ -28,10 +28,10 @@ log = logging.getLogger("liftworks")
 class Champions:
     """One thread calls `refresh`, and any may read `served` and `trial`."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._reigning = store, Reigning()
-        self.served = {entry.name: Served(entry) for entry in lineup.advertisers(store)}
-        self.trial: Trial | None = lineup.trial(store)
+    def __init__(self, store: OnlineStore) -> None:
+        self._store, self._champion_cache = store, ChampionCache()
+        self.served = {entry.name: LoadedAdvertiser(entry) for entry in serving_config.advertisers(store)}
+        self.trial: Trial | None = serving_config.trial(store)
         self._first_loaded: float | None = None
 
     @property
@@ -46,16 +46,18 @@ class Champions:
 
     def refresh(self) -> None:
         """Whatever cannot be loaded leaves its predecessor in place, and is tried again the next time."""
-        self.trial, entries = lineup.trial(self._store), lineup.advertisers(self._store)
+        self.trial, entries = serving_config.trial(self._store), serving_config.advertisers(self._store)
         before = self._federations()
-        self.served = {entry.name: self.served.get(entry.name, Served(entry)) for entry in entries}
+        self.served = {entry.name: self.served.get(entry.name, LoadedAdvertiser(entry)) for entry in entries}
         if entries:
-            self._reigning.look()
+            self._champion_cache.look()
         # All filters first, since a model can take seconds to load.
         for entry in entries:
-            self._put(_after(_with_filters, _under(self.served[entry.name], entry), self._reigning, "filter_problem"))
+            self._put(
+                _after(_with_filters, _under(self.served[entry.name], entry), self._champion_cache, "filter_problem")
+            )
         for entry in entries:
-            self._put(_after(_with_model, self.served[entry.name], self._reigning, "model_problem"))
+            self._put(_after(_with_model, self.served[entry.name], self._champion_cache, "model_problem"))
         for federation in before - self._federations():
             federation.close()
         if self._first_loaded is None:
@@ -66,14 +68,14 @@ class Champions:
             for federation in self._federations():
                 federation.close(wait)
 
-    def _put(self, served: Served) -> None:
+    def _put(self, served: LoadedAdvertiser) -> None:
         self.served = self.served | {served.entry.name: served}
 
     def _federations(self) -> set["Federation"]:
         return {federation for served in self.served.values() for federation in served.federations()}
 
 
-def _under(served: Served, entry: Advertiser) -> Served:
+def _under(served: LoadedAdvertiser, entry: Advertiser) -> LoadedAdvertiser:
     """With new terms. Only an earlier version of the same audience may stand in for one that fails to load."""
     filters = served.filters if entry.audience == served.entry.audience else None
     served = replace(served, entry=entry, filters=filters)
@@ -81,14 +83,14 @@ def _under(served: Served, entry: Advertiser) -> Served:
 
 
 def _after(
-    step: Callable[[Served, Reigning], Served],
-    served: Served,
-    reigning: Reigning,
+    step: Callable[[LoadedAdvertiser, ChampionCache], LoadedAdvertiser],
+    served: LoadedAdvertiser,
+    incumbent: ChampionCache,
     field: Literal["filter_problem", "model_problem"],
-) -> Served:
+) -> LoadedAdvertiser:
     outcome: dict[str, Any] = {field: ""}
     try:
-        served = step(served, reigning)
+        served = step(served, incumbent)
     except Exception as error:
         outcome[field] = cause_of(error)
         if outcome[field] != getattr(served, field):
@@ -96,12 +98,12 @@ def _after(
     return replace(served, **outcome)
 
 
-def _with_filters(served: Served, reigning: Reigning) -> Served:
+def _with_filters(served: LoadedAdvertiser, incumbent: ChampionCache) -> LoadedAdvertiser:
     if not served.entry.audience:
         return served
     from liftworks.registry import audiences
 
-    version = reigning.audience(served.entry.audience)
+    version = incumbent.audience(served.entry.audience)
     if served.filters and served.filters.version == version:
         return served
     filters = Filters(version, audiences.load(version))
@@ -109,10 +111,10 @@ def _with_filters(served: Served, reigning: Reigning) -> Served:
     return replace(served, filters=filters)
 
 
-def _with_model(served: Served, reigning: Reigning) -> Served:
+def _with_model(served: LoadedAdvertiser, incumbent: ChampionCache) -> LoadedAdvertiser:
     if not served.entry.model:
         return served
-    wanted = reigning.model(served.entry.model), (served.entry, date.today())
+    wanted = incumbent.model(served.entry.model), (served.entry, date.today())
     if served.model and (served.model.version, served.model.opened_for) == wanted:
         return replace(served, successor=None)
     successor = served.successor
@@ -132,7 +134,7 @@ def _is_linked(model: ClickModel) -> bool:
     return model.federation.shared_users is not None
 
 
-def _click_model(served: Served, version: "ModelVersion", opened_for: tuple[Advertiser, date]) -> ClickModel:
+def _click_model(served: LoadedAdvertiser, version: "ModelVersion", opened_for: tuple[Advertiser, date]) -> ClickModel:
     import torch
 
     from liftworks.models.feddnn.halves import PublisherHalf
@@ -145,10 +147,10 @@ def _click_model(served: Served, version: "ModelVersion", opened_for: tuple[Adve
     encoder = RequestEncoder(half.encoder)
     half.score(encoder.encode([{}])[0])  # the first call is slow
     _loaded(served, version)
-    federation = Federation(served.entry, lineup.serving_plan(served.entry, version), half)
+    federation = Federation(served.entry, serving_config.serving_plan(served.entry, version), half)
     return ClickModel(version, half, encoder, federation, opened_for)
 
 
-def _loaded(served: Served, version: "ModelVersion") -> None:
+def _loaded(served: LoadedAdvertiser, version: "ModelVersion") -> None:
     log.info("%s: loaded %s.", served.entry.name, label(version))
     gc.freeze()  # or a request now and then waits while the libraries' objects are searched for garbage

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from filelock import FileLock
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import check_format
 
@@ -63,7 +63,7 @@ class Database:
     synchronous: ClassVar[str] = "FULL"  # a commit is on the disk when it returns
 
     def __init__(self) -> None:
-        self.folder = settings.create_home("online")
+        self.folder = environment.create_home("online")
         self.folder.chmod(0o700)
         self.path = self.folder / self.name
         self._thread = threading.local()
@@ -84,7 +84,7 @@ class Database:
 
     @classmethod
     def exists(cls) -> bool:
-        return Path(settings.home(), "online", cls.name).exists()
+        return Path(environment.home(), "online", cls.name).exists()
 
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:
         with self._explained():
@@ -127,7 +127,7 @@ class Database:
         return self._thread.connection
 
 
-class Store(Database):
+class OnlineStore(Database):
     """Everything but the ad events. Its version covers the JSON in the `record` columns too."""
 
     name, version = "online.db", 2

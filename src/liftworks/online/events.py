@@ -16,14 +16,14 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.files import staged
-from liftworks.jobs.faults import cause_of
-from liftworks.online.database import Database, Store, timestamp
+from liftworks.jobs.runtime.error_reports import cause_of
+from liftworks.online.database import Database, OnlineStore, timestamp
 from liftworks.tables.layout import SIMULATED
 from liftworks.tables.output import write_csv_pieces
 
 FILE = "events.csv"
-ROWS_AT_ONCE = 100_000
-PRUNED_AT_ONCE = 2000
+ROWS_PER_BATCH = 100_000
+PRUNED_PER_BATCH = 2000
 _MARKER = "These ads were chosen by a model or an audience made from simulated data.\n"
 
 log = logging.getLogger("liftworks")
@@ -59,7 +59,7 @@ def new_impression() -> str:
 class EventLog:
     """Writes in one thread of its own and in order, so no ad waits for the disk, and no click overtakes its display."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: OnlineStore) -> None:
         store.execute("INSERT OR IGNORE INTO settings VALUES ('pseudonym key', ?)", secrets.token_hex(32))
         self._key = bytes.fromhex(store.setting("pseudonym key"))
         self._events, self._writer = Events(), ThreadPoolExecutor(1, "events")
@@ -113,7 +113,7 @@ def export(out: Path, trial: TrialPlan | None = None) -> int:
 
     def pieces() -> Iterator[pd.DataFrame]:
         nonlocal count, simulated
-        while rows := cursor.fetchmany(ROWS_AT_ONCE):
+        while rows := cursor.fetchmany(ROWS_PER_BATCH):
             frame = pd.DataFrame(map(tuple, rows), columns=columns.split(", ")).astype({"non_target": "Int8"})
             count, simulated = count + len(frame), simulated or frame["simulated"].any()
             yield frame
@@ -136,7 +136,7 @@ def prune(before: date, keeping: TrialPlan | None = None) -> int:
     """
     events, count, last = Events(), 0, 0
     old = "SELECT rowid, impression FROM events WHERE rowid > ? AND date < ? AND trial IS NOT ? ORDER BY rowid LIMIT ?"
-    while rows := events.rows(old, last, before.isoformat(), _key_of(keeping) if keeping else "", PRUNED_AT_ONCE):
+    while rows := events.rows(old, last, before.isoformat(), _key_of(keeping) if keeping else "", PRUNED_PER_BATCH):
         with events.transaction():
             count += sum(
                 events.execute("DELETE FROM events WHERE rowid = ? OR impression = ?", *row).rowcount for row in rows

@@ -10,28 +10,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from liftworks import settings
+from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.jobs.faults import cause_of
-from liftworks.jobs.local import local_parties
-from liftworks.jobs.online import Serve
+from liftworks.jobs.online.plan import Serve
 from liftworks.jobs.party import Party
-from liftworks.jobs.scratch import scratch_folder
-from liftworks.jobs.starting import Connected, connected
+from liftworks.jobs.runtime.client import Connected, connected
+from liftworks.jobs.runtime.error_reports import cause_of
+from liftworks.jobs.runtime.local import local_parties
+from liftworks.jobs.runtime.scratch import scratch_folder
 from liftworks.models.feddnn.features import Floats
 from liftworks.models.feddnn.halves import PublisherHalf
-from liftworks.models.feddnn.online import USERS_AT_ONCE, Asker
-from liftworks.online.lineup import Advertiser
+from liftworks.models.feddnn.online import USERS_PER_BATCH, OnlineClient
 from liftworks.online.reasons import Fallback
+from liftworks.online.serving_config import Advertiser
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play
-from liftworks.transport import patience
+from liftworks.transport import timeouts
 from liftworks.transport.channel import Channel
 
 FIRST_RETRY, LAST_RETRY = 1, 30  # seconds between attempts to connect
 LAST_RETRY_IF_REFUSED = 300  # someone must act first, and each attempt may cost a run of the contract
 OUTAGE_SHARE = 0.05  # each attempt adds to the party's record, so a long outage is probed as seldom as a refusal
-TICK = 0.2
+POLL_SECONDS = 0.2
 
 log = logging.getLogger("liftworks")
 
@@ -39,7 +39,7 @@ Answer = Future[Floats | Fallback]
 
 
 @dataclass(frozen=True)
-class _Impatient:
+class _LinkWithDeadline:
     """A link on which heartbeats are not enough: an advertiser that lives and never answers is dropped too."""
 
     channel: Channel
@@ -48,7 +48,7 @@ class _Impatient:
         self.channel.send(message)
 
     def receive(self) -> Message:
-        return self.channel.receive(patience.for_silence())
+        return self.channel.receive(timeouts.idle_timeout())
 
 
 class Federation:
@@ -56,7 +56,7 @@ class Federation:
 
     def __init__(self, entry: Advertiser, plan: Serve, half: PublisherHalf) -> None:
         self._entry, self._plan, self._half = entry, plan, half
-        self._open: tuple[Asker, SimpleQueue[tuple[int, Answer]]] | None = None
+        self._open: tuple[OnlineClient, SimpleQueue[tuple[int, Answer]]] | None = None
         self._asked_at: float | None = None  # of the question that is on its way
         self._closing = threading.Event()
         self.problem = ""  # why the last attempt ended
@@ -106,27 +106,27 @@ class Federation:
             pause *= 2
 
     def _serve(self) -> None:
-        with self._connected() as (_, grant, links), scratch_folder(settings.home()) as scratch:
+        with self._connected() as (_, grant, links), scratch_folder(environment.home()) as scratch:
             most_ids = grant.contract.terms.program.limits.most_ids
-            asker = play(Asker.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)
+            asker = play(OnlineClient.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)
             log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(asker.shared):,}")
             waiting: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
             self._open, self.problem = (asker, waiting), ""
             try:
                 while not self._closing.is_set():
                     links[ADVERTISER].poll(0)  # raises if the peer is lost, or has ended the job
-                    if questions := _take(waiting, TICK):
+                    if questions := _take(waiting, POLL_SECONDS):
                         self._exchange(asker, questions, links[ADVERTISER])
             finally:
                 self._open, self.problem = None, "The link was lost."
                 while questions := _take(waiting, 0):
                     _give_up(questions)
 
-    def _exchange(self, asker: Asker, questions: list[tuple[int, Answer]], channel: Channel) -> None:
+    def _exchange(self, asker: OnlineClient, questions: list[tuple[int, Answer]], channel: Channel) -> None:
         """Users who have queued up go through the encrypted layer together."""
         self._asked_at = time.monotonic()
         try:
-            rows = play(asker.ask([place for place, _ in questions]), {ADVERTISER: _Impatient(channel)})
+            rows = play(asker.ask([place for place, _ in questions]), {ADVERTISER: _LinkWithDeadline(channel)})
         except Exception:
             _give_up(questions)
             raise
@@ -155,7 +155,7 @@ def _take(waiting: SimpleQueue[tuple[int, Answer]], seconds: float) -> list[tupl
     """The next questions whose answers are still wanted."""
     questions: list[tuple[int, Answer]] = []
     with suppress(Empty):
-        while len(questions) < USERS_AT_ONCE:
+        while len(questions) < USERS_PER_BATCH:
             place, answer = waiting.get(timeout=0 if questions else seconds)
             if answer.set_running_or_notify_cancel():
                 questions.append((place, answer))

@@ -15,7 +15,7 @@ import pandas as pd
 
 from liftworks.online import adoptions
 from liftworks.online.adoptions import DAY, Spell
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.online.markets import market_of
 from liftworks.tables import Dataset, Finding, Menu
 from liftworks.tables.market import schemas
@@ -39,7 +39,7 @@ class _Row(NamedTuple):
     discount: int
 
 
-def with_adoptions(store: Store, dataset: Dataset) -> Adopted:
+def with_adoptions(store: OnlineStore, dataset: Dataset) -> Adopted:
     if dataset.visits is None or not store.row("SELECT 1 FROM adoptions"):
         return Adopted(dataset)
     if (market := market_of(store, dataset)) is None:

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from liftworks.menus.plan import Advice, Plan, Status
+from liftworks.menus.recommendation import Recommendation, ShopAdvice, Status
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
-from liftworks.menus.shop import Option, Shop, Shortlist
+from liftworks.menus.shop import Shop, Shortlist, ValuedMenu
 from liftworks.menus.valuation import BreakEven
 from liftworks.tables import Menu
 
@@ -31,7 +31,7 @@ class Publication(BaseModel):
     request: Request
 
 
-class Offer(BaseModel):
+class ListedMenu(BaseModel):
     """A menu with its expected week. Gains are in the objective, over the listing's `current` menu."""
 
     menu: Menu
@@ -44,7 +44,7 @@ class Offer(BaseModel):
     break_even: BreakEven | None  # None without a comparison, or if it adds cost and no sales
 
     @classmethod
-    def of(cls, option: Option, shortlist: Shortlist) -> "Offer":
+    def of(cls, option: ValuedMenu, shortlist: Shortlist) -> "ListedMenu":
         now, interval = shortlist.current, shortlist.range_of(option)
         point = BreakEven.between(now, option) if now and option != now else BreakEven()
         return cls(
@@ -68,7 +68,7 @@ class Listing(BaseModel):
     shop_id: str
     current: Menu | None  # when it was published; None if unknown
     current_cost: int
-    offers: list[Offer]  # by rank
+    offers: list[ListedMenu]  # by rank
     status: Status  # of the first
     trial: bool  # its gains are central estimates, not marked down
     margin: float | None  # by which profit is reckoned; None if it was not
@@ -82,7 +82,7 @@ class Listing(BaseModel):
     note: str
 
     @classmethod
-    def of(cls, advice: Advice, request: Request) -> "Listing":
+    def of(cls, advice: ShopAdvice, request: Request) -> "Listing":
         shortlist, first = advice.shortlist, advice.ranked[0]
         shop: Shop = shortlist.shop
         holds: dict[Hold, bool] = {
@@ -95,7 +95,7 @@ class Listing(BaseModel):
             shop_id=shop.id,
             current=shop.current,
             current_cost=shortlist.as_it_is.discount_cost,
-            offers=[Offer.of(option, shortlist) for option in advice.ranked],
+            offers=[ListedMenu.of(option, shortlist) for option in advice.ranked],
             status=advice.verdict,
             trial=shortlist.trial,
             margin=shortlist.margin,
@@ -118,6 +118,6 @@ class LiveShop(NamedTuple):
     listing: Listing
 
 
-def shared_terms(plan: Plan) -> Request:
+def shared_terms(plan: Recommendation) -> Request:
     """The request without its lists of shops, which the listings hold."""
     return replace(plan.request, current={}, locked=())

@@ -10,40 +10,42 @@ from datetime import date
 import pandas as pd
 from pydantic import BaseModel
 
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.tables import Dataset
 from liftworks.tables.market.dataset import RECENT
 
-WITNESSES = 2000
-LEAST_SHARED = 5
-LEAST_AGREEMENT = 0.5  # the rest may be corrections, refunds and late orders
+SAMPLED_SHOP_DAYS = 2000
+MIN_SHARED = 5
+MIN_AGREEMENT = 0.5  # the rest may be corrections, refunds and late orders
 
 
-class Signature(BaseModel):
+class MarketSignature(BaseModel):
     simulated: bool
     takings: list[tuple[str, date, int]]  # a shop, a day, and the sum of its baskets in cents
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Signature":
-        takings = _takings(dataset, since=dataset.last_day - RECENT)
-        spread = sorted(takings, key=lambda key: zlib.crc32(repr(key).encode()))[:WITNESSES]
+    def of(cls, dataset: Dataset) -> "MarketSignature":
+        takings = _daily_revenue(dataset, since=dataset.last_day - RECENT)
+        spread = sorted(takings, key=lambda key: zlib.crc32(repr(key).encode()))[:SAMPLED_SHOP_DAYS]
         return cls(simulated=dataset.simulated, takings=[(*key, takings[key]) for key in spread])
 
     def fits(self, dataset: Dataset) -> bool:
         if dataset.simulated != self.simulated or dataset.visits is None or not self.takings:
             return False
-        found = _takings(dataset, since=pd.Timestamp(min(day for _, day, _ in self.takings)))
+        found = _daily_revenue(dataset, since=pd.Timestamp(min(day for _, day, _ in self.takings)))
         agree = [found[shop, day] == cents for shop, day, cents in self.takings if (shop, day) in found]
-        return len(agree) >= min(LEAST_SHARED, len(self.takings)) and sum(agree) >= LEAST_AGREEMENT * len(agree)
+        return len(agree) >= min(MIN_SHARED, len(self.takings)) and sum(agree) >= MIN_AGREEMENT * len(agree)
 
 
-def market_of(store: Store, dataset: Dataset) -> int | None:
+def market_of(store: OnlineStore, dataset: Dataset) -> int | None:
     """The market that this data continues, if menus have ever been published for it."""
     markets = store.rows("SELECT * FROM markets ORDER BY id DESC")
-    return next((row["id"] for row in markets if Signature.model_validate_json(row["record"]).fits(dataset)), None)
+    return next(
+        (row["id"] for row in markets if MarketSignature.model_validate_json(row["record"]).fits(dataset)), None
+    )
 
 
-def _takings(dataset: Dataset, since: pd.Timestamp) -> dict[tuple[str, date], int]:
+def _daily_revenue(dataset: Dataset, since: pd.Timestamp) -> dict[tuple[str, date], int]:
     visits = dataset.log[dataset.log["date"] >= since]
     sums = visits.groupby(["shop_id", "date"])["basket"].sum()
     return {(shop, day.date()): int(cents) for (shop, day), cents in sums[sums > 0].items()}

@@ -11,31 +11,31 @@ from pathlib import Path
 from filelock import FileLock
 
 from liftworks.errors import InputError
-from liftworks.menus.plan import Plan
-from liftworks.online.database import Store
+from liftworks.menus.recommendation import Recommendation
+from liftworks.online.database import OnlineStore
 from liftworks.online.listings import Listing, LiveShop, Publication, shared_terms
-from liftworks.online.markets import Signature, market_of
+from liftworks.online.markets import MarketSignature, market_of
 from liftworks.tables import Dataset, write_dataset
 
 _REMEDY = "Leave out --publish, or run `liftworks web withdraw` first."
 
 
-def live(store: Store) -> Publication | None:
+def live(store: OnlineStore) -> Publication | None:
     return _publication(row["record"]) if (row := store.row("SELECT record FROM publication")) else None
 
 
-def require_live(store: Store) -> Publication:
+def require_live(store: OnlineStore) -> Publication:
     if (publication := live(store)) is None:
         raise InputError("No menus are published. Run `liftworks campaigns recommend DATA --out DIR --publish`.")
     return publication
 
 
-def live_shop(store: Store, shop_id: str) -> LiveShop | None:
+def live_shop(store: OnlineStore, shop_id: str) -> LiveShop | None:
     row = store.row("SELECT p.record, l.record FROM publication p, listings l WHERE l.shop_id = ?", shop_id)
     return LiveShop(_publication(row[0]), Listing.model_validate_json(row[1])) if row else None
 
 
-def shop_ids(store: Store) -> list[str]:
+def shop_ids(store: OnlineStore) -> list[str]:
     return [row[0] for row in store.rows("SELECT shop_id FROM listings ORDER BY shop_id")]
 
 
@@ -44,12 +44,12 @@ def describe(publication: Publication) -> str:
     return f"the menus of {data}, by {publication.model}, published {publication.published_at:%Y-%m-%d %H:%M} UTC"
 
 
-def folder_of(store: Store, publication_id: str) -> Path:
+def folder_of(store: OnlineStore, publication_id: str) -> Path:
     """Holds the `data` and the `model` by which sellers' own menus are valued."""
     return store.folder / "published" / publication_id
 
 
-def check_publishable(store: Store, dataset: Dataset, simulated: bool) -> None:
+def check_publishable(store: OnlineStore, dataset: Dataset, simulated: bool) -> None:
     """Menus replace only those of the same market, or simulated ones. `simulated` covers the model too."""
     if (shown := live(store)) is None or shown.simulated:
         return
@@ -65,11 +65,18 @@ def check_publishable(store: Store, dataset: Dataset, simulated: bool) -> None:
 
 
 def publish(
-    store: Store, plan: Plan, dataset: Dataset, model: Path, *, source: str, model_name: str, simulated: bool
+    store: OnlineStore,
+    plan: Recommendation,
+    dataset: Dataset,
+    model: Path,
+    *,
+    source: str,
+    model_name: str,
+    simulated: bool,
 ) -> Publication:
     """Show sellers this plan from now on. `model` is the folder of the model that made it."""
     listings = [Listing.of(advice, plan.request) for advice in plan.advice]
-    signature, name = Signature.of(dataset).model_dump_json(), secrets.token_hex(8)
+    signature, name = MarketSignature.of(dataset).model_dump_json(), secrets.token_hex(8)
     with _alone(store):
         check_publishable(store, dataset, simulated)
         market, folder = market_of(store, dataset), folder_of(store, name)
@@ -96,7 +103,7 @@ def publish(
     return publication
 
 
-def withdraw(store: Store) -> Publication:
+def withdraw(store: OnlineStore) -> Publication:
     """Show sellers nothing. Their adoptions and links are kept, and hold again when their market is published."""
     with _alone(store):
         publication = require_live(store)
@@ -106,7 +113,7 @@ def withdraw(store: Store) -> Publication:
 
 
 @contextmanager
-def _alone(store: Store) -> Iterator[None]:
+def _alone(store: OnlineStore) -> Iterator[None]:
     """However the block ends, only the live menus' files are left."""
     with FileLock(store.folder / "publishing.lock"):
         try:
@@ -115,12 +122,12 @@ def _alone(store: Store) -> Iterator[None]:
             _sweep(store)
 
 
-def _clear(store: Store) -> None:
+def _clear(store: OnlineStore) -> None:
     store.execute("DELETE FROM publication")
     store.execute("DELETE FROM listings")
 
 
-def _sweep(store: Store) -> None:
+def _sweep(store: OnlineStore) -> None:
     shown = live(store)
     for folder in (store.folder / "published").glob("*"):
         if shown is None or folder.name != shown.id:

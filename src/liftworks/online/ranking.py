@@ -10,28 +10,28 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from liftworks.online import reasons
 from liftworks.online.champions import Champions
 from liftworks.online.events import Display, EventLog, new_impression
+from liftworks.online.loaded_advertisers import ClickModel, LoadedAdvertiser, label
 from liftworks.online.reasons import Fallback
-from liftworks.online.served import ClickModel, Served, label
 from liftworks.privacy.rules import Verdict
 from liftworks.tables.cells.labels import INVISIBLE
 
-MOST_ADS, MOST_FEATURES = 100, 500
-LARGEST = 10**15
+MAX_ADS, MAX_FEATURES = 100, 500
+MAX_VALUE = 10**15
 
 Text = Annotated[str, Field(max_length=500)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Money = Annotated[float, Field(ge=0, le=LARGEST)]
-Number = Annotated[int, Field(ge=-LARGEST, le=LARGEST)] | float
-Features = Annotated[dict[Text, bool | Number | Text | None], Field(max_length=MOST_FEATURES)]
+Money = Annotated[float, Field(ge=0, le=MAX_VALUE)]
+Number = Annotated[int, Field(ge=-MAX_VALUE, le=MAX_VALUE)] | float
+Features = Annotated[dict[Text, bool | Number | Text | None], Field(max_length=MAX_FEATURES)]
 # In JSON, 2.0 is an integer too.
 Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-class Asked(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Candidate(Asked):
+class CandidateAd(StrictModel):
     ad_id: Name
     advertiser: Name = Field(description="As named in `liftworks web add-advertiser`.")
     bid: Money = Field(description="For a click.")
@@ -41,11 +41,11 @@ class Candidate(Asked):
     )
 
 
-class AdRequest(Asked):
+class AdRequest(StrictModel):
     user: Text = Field(description="The user's id, plain or hashed.")
     features: Features = Field({}, description="The user's columns in the publisher's table.")
-    ads: list[Candidate] = Field(min_length=1, max_length=MOST_ADS)
-    slots: Annotated[int, Field(ge=0, le=MOST_ADS), Whole] = Field(
+    ads: list[CandidateAd] = Field(min_length=1, max_length=MAX_ADS)
+    slots: Annotated[int, Field(ge=0, le=MAX_ADS), Whole] = Field(
         1, description="How many of the best ads you show. They are logged."
     )
 
@@ -108,7 +108,7 @@ async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranki
     return Ranking(ads=ranked, rejected=rejected, arm=arm, simulated=simulated)
 
 
-def screen(served: Served | None, user: str, unscreened: bool = False) -> Verdict:
+def screen(served: LoadedAdvertiser | None, user: str, unscreened: bool = False) -> Verdict:
     if served is None:
         return reasons.UNKNOWN_ADVERTISER
     # A trial's control arm goes without the advertiser's lists, and not without its users' consent.
@@ -116,7 +116,7 @@ def screen(served: Served | None, user: str, unscreened: bool = False) -> Verdic
 
 
 async def _predicted(
-    served: Served, model: ClickModel, user: str, request: AdRequest, ads: Sequence[Candidate], alone: bool
+    served: LoadedAdvertiser, model: ClickModel, user: str, request: AdRequest, ads: Sequence[CandidateAd], alone: bool
 ) -> list[RankedAd]:
     rows, missing = await asyncio.to_thread(
         model.encoder.encode, [{"ad_id": ad.ad_id, **request.features, **ad.features} for ad in ads]
@@ -138,14 +138,14 @@ async def _predicted(
     return [_ranked(ad, ctr, **about) for ad, ctr in zip(ads, ctrs.tolist(), strict=True)]
 
 
-async def _as_given(ads: Sequence[Candidate]) -> list[RankedAd]:
+async def _as_given(ads: Sequence[CandidateAd]) -> list[RankedAd]:
     return [_ranked(ad, ad.ctr, source="request") for ad in ads if ad.ctr is not None]
 
 
-def _ranked(ad: Candidate, ctr: float, **about: object) -> RankedAd:
+def _ranked(ad: CandidateAd, ctr: float, **about: object) -> RankedAd:
     named = {"ad_id": ad.ad_id, "advertiser": ad.advertiser, "bid": ad.bid}
     return RankedAd.model_validate({**named, "ctr": ctr, "score": ad.bid * ctr, **about})
 
 
-def _rejected(ads: Sequence[Candidate], verdict: Verdict) -> list[RejectedAd]:
+def _rejected(ads: Sequence[CandidateAd], verdict: Verdict) -> list[RejectedAd]:
     return [RejectedAd(ad_id=ad.ad_id, advertiser=ad.advertiser, reason=verdict.reason) for ad in ads]

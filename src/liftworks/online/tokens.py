@@ -9,11 +9,11 @@ from typing import Literal
 
 from liftworks.errors import InputError
 from liftworks.online import publications
-from liftworks.online.database import Store, timestamp
+from liftworks.online.database import OnlineStore, timestamp
 
 Scope = Literal["ads", "menus", "shop"]
 
-MOST_DAYS = 3650
+MAX_DAYS = 3650
 _COLUMNS = "id, scope, name, market, created_at, expires_at, revoked_at"
 
 
@@ -36,12 +36,12 @@ class Access:
         return "expired" if self.expires_at and self.expires_at <= timestamp() else "active"
 
 
-def issue(store: Store, scope: Literal["ads", "menus"], name: str = "", days: int | None = None) -> str:
+def issue(store: OnlineStore, scope: Literal["ads", "menus"], name: str = "", days: int | None = None) -> str:
     """A token for the API. `name` is a reminder of who holds it."""
     return _issue(store, scope, name, None, days)
 
 
-def issue_for_shops(store: Store, shop_ids: Sequence[str], days: int | None = None) -> dict[str, str]:
+def issue_for_shops(store: OnlineStore, shop_ids: Sequence[str], days: int | None = None) -> dict[str, str]:
     """A token for each of these published shops. Their earlier ones still hold."""
     with store.transaction():
         publication, known = publications.require_live(store), publications.shop_ids(store)
@@ -50,16 +50,16 @@ def issue_for_shops(store: Store, shop_ids: Sequence[str], days: int | None = No
         return {shop: _issue(store, "shop", shop, publication.market, days) for shop in dict.fromkeys(shop_ids)}
 
 
-def check(store: Store, token: str) -> Access | None:
+def check(store: OnlineStore, token: str) -> Access | None:
     row = store.row(f"SELECT {_COLUMNS} FROM tokens WHERE sha256 = ?", _hashed(token))
     return access if row and (access := Access(*row)).state == "active" else None
 
 
-def every(store: Store) -> list[Access]:
+def every(store: OnlineStore) -> list[Access]:
     return [Access(*row) for row in store.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY rowid")]
 
 
-def revoke(store: Store, token_id: str = "", shop_id: str | None = None) -> int:
+def revoke(store: OnlineStore, token_id: str = "", shop_id: str | None = None) -> int:
     """End one token, given by its id or whole, or else all of a shop's. Returns how many were ended."""
     which, values = "(id = ? OR sha256 = ?)", [token_id, _hashed(token_id)]
     if shop_id is not None:
@@ -75,9 +75,9 @@ def id_of(token: str) -> str:
     return token.split("_")[1]
 
 
-def _issue(store: Store, scope: Scope, name: str, market: int | None, days: int | None) -> str:
-    if days is not None and not 1 <= days <= MOST_DAYS:
-        raise InputError(f"--days must be from 1 to {MOST_DAYS}, not {days}.")
+def _issue(store: OnlineStore, scope: Scope, name: str, market: int | None, days: int | None) -> str:
+    if days is not None and not 1 <= days <= MAX_DAYS:
+        raise InputError(f"--days must be from 1 to {MAX_DAYS}, not {days}.")
     token = f"lw_{secrets.token_hex(6)}_{secrets.token_urlsafe(32)}"
     expires = None if days is None else timestamp(datetime.now(UTC) + timedelta(days))
     values = id_of(token), _hashed(token), scope, name, market, timestamp(), expires

@@ -16,21 +16,21 @@ from pybloom_live import BloomFilter
 from liftworks.tables.digest import DIGEST, Digests
 
 # pybloom-live's formula holds only for large filters with evenly spread hashes. This much room makes up for both.
-_LEAST_CAPACITY, _HEADROOM = 1000, 1.05
+_MIN_CAPACITY, _HEADROOM = 1000, 1.05
 _BATCH = 1 << 15
-_MOST_PROCESSES = 4  # each holds a whole filter
+_MAX_PROCESSES = 4  # each holds a whole filter
 
-KEYS_A_PROCESS = 1_000_000  # fewer would not pay for its start
+KEYS_PER_PROCESS = 1_000_000  # fewer would not pay for its start
 
 
 def empty_filter(ids: int, false_positive_rate: float) -> BloomFilter:
-    return BloomFilter(max(_LEAST_CAPACITY, math.ceil(_HEADROOM * ids)), false_positive_rate)
+    return BloomFilter(max(_MIN_CAPACITY, math.ceil(_HEADROOM * ids)), false_positive_rate)
 
 
 def filled_filter(keyed: Digests, false_positive_rate: float) -> BloomFilter:
     """Hashing short keys holds Python's lock, so a long list is shared out among processes."""
     bloom = empty_filter(len(keyed), false_positive_rate)
-    parts = np.array_split(keyed, max(1, min(len(keyed) // KEYS_A_PROCESS, cpu_count(), _MOST_PROCESSES)))
+    parts = np.array_split(keyed, max(1, min(len(keyed) // KEYS_PER_PROCESS, cpu_count(), _MAX_PROCESSES)))
     in_parallel = Parallel(len(parts), max_nbytes=None)  # or it would put the keys in a file
     for bits in in_parallel(delayed(_bits_set_by)(part, len(keyed), false_positive_rate) for part in parts):
         bits_of(bloom)[:] |= bits

@@ -36,7 +36,7 @@ FALSE_POSITIVE_RATE = 1e-6
 LIFETIME = timedelta(days=30)
 KIND_WORDS = {"id": "plain ids", "email": "e-mail addresses", "phone": "phone numbers", "digits": "numbers"}
 
-_LEAST_RATE, _MOST_RATE = 1e-12, 0.1
+_MIN_RATE, _MAX_RATE = 1e-12, 0.1
 _SETTINGS = "kind", "profile", "region", "false_positive_rate", "too_few_targeted"
 
 
@@ -79,9 +79,9 @@ class Audience:
 
         A targeting match under `min_size` gets no filter, since it would single users out.
         """
-        if not _LEAST_RATE <= false_positive_rate <= _MOST_RATE:
+        if not _MIN_RATE <= false_positive_rate <= _MAX_RATE:
             raise InputError(
-                f"The false-positive rate must be from {_LEAST_RATE} to {_MOST_RATE}, and is {false_positive_rate}."
+                f"The false-positive rate must be from {_MIN_RATE} to {_MAX_RATE}, and is {false_positive_rate}."
             )
         key = secrets.token_bytes(KEY_BYTES)
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-MOST_INTERVALS = 7
+MAX_INTERVALS = 7
 
 
 def round_step(least: float) -> int:
@@ -16,7 +16,7 @@ def round_step(least: float) -> int:
 class Axis:
     low: float
     high: float
-    most_intervals: int = MOST_INTERVALS
+    most_intervals: int = MAX_INTERVALS
 
     @classmethod
     def over(cls, *amounts: float) -> "Axis":

@@ -10,7 +10,7 @@ from liftworks.menus.shop import Shop
 from liftworks.reports.axis import Axis, round_step
 from liftworks.tables import Menu
 
-MOST_BARS = 44
+MAX_BARS = 44
 ORDINARY = 0.97  # the share of baskets to show; the rest would squeeze them into a corner
 REACH = 1.6  # a current tier beyond this multiple of everything else is pinned to the edge
 LETTER = 2.3  # the width of a label's letter, as a percentage of a chart on a narrow phone
@@ -51,7 +51,7 @@ class BasketChart:
 
 def _bars(quantiles: np.ndarray, axis: Axis) -> list[Bar]:
     """Shares are read off the distribution function, since counting a hundred points into bins would look ragged."""
-    step = round_step(axis.high / MOST_BARS)
+    step = round_step(axis.high / MAX_BARS)
     edges = np.arange(0, axis.high + step, step)
     levels = (np.arange(len(quantiles)) + 0.5) / len(quantiles)
     # Half a cent early, so that a basket exactly on a threshold stands on the side that earns the discount.

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftworks.menus.plan import Plan
-from liftworks.menus.shop import Option
+from liftworks.menus.recommendation import Recommendation
+from liftworks.menus.shop import ValuedMenu
 from liftworks.reports.axis import Axis
 
-MOST_POINTS = 200
+MAX_POINTS = 200
 REACH = 2.5  # marks beyond this multiple of the curve's extent are left off, or they would shrink it to nothing
 
 
@@ -29,15 +29,15 @@ class BudgetCurve:
     y: Axis
 
     @classmethod
-    def of(cls, plan: Plan) -> "BudgetCurve":
+    def of(cls, plan: Recommendation) -> "BudgetCurve":
         if plan.request.budget is None:
             raise ValueError("A plan made without a budget has no curve.")
         budget, base = round(plan.request.budget * 100), plan.curve[0][1]
 
-        def total(options: Sequence[Option]) -> Point:
+        def total(options: Sequence[ValuedMenu]) -> Point:
             return Point(sum(each.discount_cost for each in options), sum(each.value for each in options) - base)
 
-        kept = np.unique(np.linspace(0, len(plan.curve) - 1, MOST_POINTS).round().astype(int))
+        kept = np.unique(np.linspace(0, len(plan.curve) - 1, MAX_POINTS).round().astype(int))
         points = [Point(plan.curve[i][0], plan.curve[i][1] - base) for i in kept]
         chosen = total([advice.ranked[0] for advice in plan.advice])
         known = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]

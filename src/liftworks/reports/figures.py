@@ -3,7 +3,7 @@
 import math
 from datetime import date
 
-from liftworks.menus.plan import Lift
+from liftworks.menus.recommendation import Lift
 from liftworks.menus.valuation import BreakEven
 
 UNKNOWN = "\N{EN DASH}"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftworks.menus.shop import FIT_RATIOS, Fit
+from liftworks.menus.shop import FIT_RATIOS, ThresholdFit
 
-LEAST_ORDERS = 100  # with fewer, the bars would show only chance
+MIN_ORDERS = 100  # with fewer, the bars would show only chance
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class FitChart:
     natural: list[int]
 
     @classmethod
-    def of(cls, fits: Iterable[Fit | None]) -> "FitChart | None":
+    def of(cls, fits: Iterable[ThresholdFit | None]) -> "FitChart | None":
         """Of these shops together."""
         counts = np.sum([fit for fit in fits if fit] or np.zeros((1, 3, 1)), axis=0)
-        if counts[0].sum() < LEAST_ORDERS:
+        if counts[0].sum() < MIN_ORDERS:
             return None
         return cls(round(counts[0].sum()), *np.rint(100 * counts / counts.max()).astype(int).tolist())
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 Figures = Mapping[str, float]
 
 ATTACKS = {"leakage_per_batch": "Best attack on one batch", "leakage_run_average": "Best attack on the whole run"}
-MOST_PER_BATCH, MOST_RUN_AVERAGE = 0.62, 0.70  # what the default noise is meant to hold the attacks to
+MAX_PER_BATCH, MAX_RUN_AVERAGE = 0.62, 0.70  # what the default noise is meant to hold the attacks to
 NO_GAIN = "The advertiser's features brought no gain in training, so the publisher's own model answers for everyone."
 
 
@@ -35,7 +35,7 @@ def label_leakage(figures: Figures) -> str:
         f"Label leakage, as an attacker's AUC where 0.5 is a guess: {per_batch:.2f} from one batch, "
         f"{run_average:.2f} from the whole run."
     )
-    if per_batch > MOST_PER_BATCH or run_average > MOST_RUN_AVERAGE:
+    if per_batch > MAX_PER_BATCH or run_average > MAX_RUN_AVERAGE:
         line += " That is more than usual. A higher --gradient-noise lowers it; with few clicks, chance raises it."
     return f"{line} Each label has differential privacy, with epsilon {figures['label_epsilon']:g}."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from liftworks.menus.plan import Advice, Plan
+from liftworks.menus.recommendation import Recommendation, ShopAdvice
 from liftworks.menus.request import DEFAULT_MARGIN
 from liftworks.reports.basket_chart import BasketChart
 from liftworks.reports.budget_curve import BudgetCurve
@@ -45,20 +45,20 @@ class Provenance:
 
 
 class ShopCard(NamedTuple):
-    advice: Advice
+    advice: ShopAdvice
     chart: BasketChart
     tiers: list[TierRow]
     fit: FitChart | None
 
     @classmethod
-    def of(cls, advice: Advice) -> "ShopCard":
+    def of(cls, advice: ShopAdvice) -> "ShopCard":
         shop, first = advice.shortlist.shop, advice.ranked[0]
         return cls(
             advice, BasketChart.of(shop, first.menu), tier_rows(advice.shortlist, first), FitChart.of([shop.fit])
         )
 
 
-def menus_page(plan: Plan, provenance: Provenance) -> str:
+def menus_page(plan: Recommendation, provenance: Provenance) -> str:
     active = sorted((advice for advice in plan.advice if advice.shortlist.shop.active), key=_gain, reverse=True)
     shops = [advice.shortlist.shop for advice in plan.advice]
     return render(
@@ -80,11 +80,11 @@ def menus_page(plan: Plan, provenance: Provenance) -> str:
     )
 
 
-def budget_chart(plan: Plan) -> str:
+def budget_chart(plan: Recommendation) -> str:
     """The curve of spend against return, as a standalone SVG. The plan must have a budget."""
     return render("budget_curve.svg", curve=BudgetCurve.of(plan), objective=OBJECTIVES[plan.request.objective])
 
 
-def _gain(advice: Advice) -> tuple[float, int]:
+def _gain(advice: ShopAdvice) -> tuple[float, int]:
     """Shops that gain nothing go by their size."""
     return max(advice.ranked[0].gain or 0, 0), advice.shortlist.shop.orders_seen

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from liftworks.menus.shop import Option, Shortlist, TierWeek
+from liftworks.menus.shop import Shortlist, TierWeek, ValuedMenu
 
 
-class Nearby(NamedTuple):
+class NearbyThreshold(NamedTuple):
     threshold: int
     difference: float  # in the objective, a week, against the menu as it stands
     lowers_profit: bool  # which rules it out under the default objective
@@ -14,10 +14,10 @@ class Nearby(NamedTuple):
 class TierRow(NamedTuple):
     tier: tuple[int, int]
     week: TierWeek
-    nearby: list[Nearby]
+    nearby: list[NearbyThreshold]
 
 
-def tier_rows(shortlist: Shortlist, option: Option) -> list[TierRow]:
+def tier_rows(shortlist: Shortlist, option: ValuedMenu) -> list[TierRow]:
     """Empty if the model knows nothing of top-ups."""
     floor = shortlist.as_it_is.profit
     return [
@@ -25,7 +25,9 @@ def tier_rows(shortlist: Shortlist, option: Option) -> list[TierRow]:
             tier,
             week,
             [
-                Nearby(other.menu[i][0], other.value - option.value, shortlist.guarded and other.profit < floor)
+                NearbyThreshold(
+                    other.menu[i][0], other.value - option.value, shortlist.guarded and other.profit < floor
+                )
                 for other in shortlist.nearby.get(option.menu, [])
                 if other.menu[i] != tier
             ],

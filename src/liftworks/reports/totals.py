@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from liftworks.menus.plan import Lift, Plan, Status
-from liftworks.menus.shop import Option
+from liftworks.menus.recommendation import Lift, Recommendation, Status
+from liftworks.menus.shop import ValuedMenu
 from liftworks.menus.valuation import BreakEven
 
 
@@ -18,7 +18,7 @@ class Sum(NamedTuple):
     windfall: float | None
 
     @classmethod
-    def of(cls, options: Sequence[Option]) -> "Sum":
+    def of(cls, options: Sequence[ValuedMenu]) -> "Sum":
         columns = ([getattr(option, field) for option in options] for field in cls._fields)
         return cls(*(None if None in column else sum(column) for column in columns))  # type: ignore[arg-type]
 
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
     break_even: BreakEven
 
     @classmethod
-    def of(cls, plan: Plan, status: Status, now: Sum) -> "Proposal":
+    def of(cls, plan: Recommendation, status: Status, now: Sum) -> "Proposal":
         known = [advice for advice in plan.advice if advice.shortlist.current]
         total = Sum.of([each.ranked[0] if each.verdict == status else each.shortlist.as_it_is for each in known])
         cost = total.discount_cost - now.discount_cost
@@ -53,7 +53,7 @@ class Totals:
     default_margins: int  # the shops that have no margin of their own in the data
 
     @classmethod
-    def of(cls, plan: Plan) -> "Totals":
+    def of(cls, plan: Recommendation) -> "Totals":
         current = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
         now = Sum.of(current)
         return cls(

@@ -12,7 +12,7 @@ from liftworks.tables.conventions import QUESTIONS, Conventions
 
 NAME = "answers.yaml"
 _OPTIONS = ("dates", "decimal", "time_zone", "encoding")
-_MOST_BYTES = 100_000
+_MAX_BYTES = 100_000
 
 
 def file_of(data: Path) -> Path:
@@ -25,8 +25,8 @@ def with_kept(data: Path, columns: Mapping[str, str], given: Conventions) -> tup
     if not (file := file_of(data)).is_file():
         return dict(columns), given
     try:
-        if file.stat().st_size > _MOST_BYTES:
-            raise InputError(f"it has over {_MOST_BYTES:,} bytes.")
+        if file.stat().st_size > _MAX_BYTES:
+            raise InputError(f"it has over {_MAX_BYTES:,} bytes.")
         kept = yaml.load(file.read_bytes(), yaml.BaseLoader) or {}  # which leaves `no` and `007` as text
         if unknown := sorted(kept.keys() - {"columns", *_OPTIONS, *QUESTIONS}):
             raise InputError(f"{unknown[0]!r} is not one of columns, {', '.join([*_OPTIONS, *QUESTIONS])}.")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from liftworks import addresses
+from liftworks import urls
 from liftworks.errors import InputError
 from liftworks.scratch import scratch_in
 from liftworks.tables import answer_file
@@ -18,9 +18,9 @@ from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import LOGS, SIMULATED, is_of_refunds, is_simulated, table_named
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.headers import listed
-from liftworks.tables.sheets.typed_cells import spelt
+from liftworks.tables.sheets.typed_cells import cell_text
 
-_ROWS_AT_A_TIME = 50_000
+_ROWS_AT_PER_TIME = 50_000
 _EXTRAS = {"postgresql": "postgres", "s3": "s3", "s3a": "s3"}
 
 
@@ -33,15 +33,15 @@ class Data(NamedTuple):
 @contextmanager
 def opened_data(data: Path | str, columns: Mapping[str, str], conventions: Conventions) -> Iterator[Data]:
     """With the answers that are kept beside it. Complaints from within name `data`, and not the copy."""
-    url = str(data) if addresses.is_url(data) else f"sqlite:///{data}" if _is_sqlite(Path(data)) else ""
+    url = str(data) if urls.is_url(data) else f"sqlite:///{data}" if _is_sqlite(Path(data)) else ""
     if not url:
         yield Data(Path(data), *answer_file.with_kept(Path(data), columns, conventions))
         return
-    shown = addresses.hidden(url)
+    shown = urls.redacted(url)
     with scratch_in(Path(tempfile.gettempdir()), "liftworks-data-", mode=0o700) as scratch:
         (folder := scratch.path / "copy").mkdir()
         try:
-            path, home = _fetch(addresses.revealed(url), shown, folder)
+            path, home = _fetch(urls.restore_secrets(url), shown, folder)
         except InputError:
             raise
         except Exception as error:  # each driver has errors of its own
@@ -70,14 +70,14 @@ def _fetch(url: str, shown: str, folder: Path) -> tuple[Path, Path]:
 
 
 def _complaint(error: Exception, url: str) -> str:
-    shown, scheme = addresses.hidden(url), url.partition(":")[0].partition("+")[0]
+    shown, scheme = urls.redacted(url), url.partition(":")[0].partition("+")[0]
     if isinstance(error, ImportError):
         extra = f'pip install -e ".[{_EXTRAS[scheme]}]"' if scheme in _EXTRAS else f"the one for {scheme}"
         return f"{shown} needs a driver. Install {extra}."
     said = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-    for secret in filter(None, [addresses.password(), *addresses.secrets_of(addresses.revealed(url))]):
-        said = said.replace(secret, addresses.HIDDEN)
-    return f"Cannot read {shown}: {said.rstrip('.')}. Check the address, and the password in {addresses.PASSWORD}."
+    for secret in filter(None, [urls.password(), *urls.secrets_of(urls.restore_secrets(url))]):
+        said = said.replace(secret, urls.REDACTED)
+    return f"Cannot read {shown}: {said.rstrip('.')}. Check the address, and the password in {urls.PASSWORD}."
 
 
 def _copy_files(url: str, shown: str, folder: Path) -> Path:
@@ -109,8 +109,8 @@ def _copy_tables(url: str, shown: str, folder: Path) -> tuple[Path, Path]:
 
     host, hash_mark, chosen = url.rpartition("#") if "#" in url.rpartition("@")[2] else (url, "", "")
     address, home = sqlalchemy.make_url(host.replace("postgres://", "postgresql://", 1)), folder
-    if address.password in (None, addresses.HIDDEN) and address.host:
-        address = address._replace(password=addresses.password())
+    if address.password in (None, urls.REDACTED) and address.host:
+        address = address._replace(password=urls.password())
     if address.get_backend_name() == "sqlite":  # which would make a file that is not there
         if not (home := Path(address.database or "")).is_file():
             raise InputError(f"{home.absolute()} does not exist. Check the path.")
@@ -142,10 +142,12 @@ def _copy_table(connection: Any, table: Any, file: Path, shown: str) -> None:
     import sqlalchemy
 
     query = sqlalchemy.select(sqlalchemy.text("*")).select_from(table)
-    rows, count = connection.execution_options(yield_per=_ROWS_AT_A_TIME).execute(query), 0
+    rows, count = connection.execution_options(yield_per=_ROWS_AT_PER_TIME).execute(query), 0
     with pq.ParquetWriter(file, schema := pa.schema((name, pa.string()) for name in rows.keys())) as writer:  # noqa: SIM118
         for some in rows.partitions():
             limits.check_size(f"{shown}, {table.name},", count := count + len(some), limits.MAX_ROWS, "rows")
             writer.write_table(
-                pa.table([[cell or None for cell in spelt(each)] for each in zip(*some, strict=True)], schema=schema)
+                pa.table(
+                    [[cell or None for cell in cell_text(each)] for each in zip(*some, strict=True)], schema=schema
+                )
             )

@@ -13,14 +13,14 @@ from typing import Self
 
 from liftworks.errors import PeerError
 from liftworks.privacy.messages import Message
-from liftworks.transport import patience
+from liftworks.transport import timeouts
 from liftworks.transport.encoding import decode, encode
 from liftworks.transport.wire import Wire
 
 BUFFER_BYTES = 128 << 20  # of unread messages
 LINGER = 2  # seconds for last words
 
-_BEAT, _END, _STOP = "channel.beat", "channel.end", "channel.stop"
+_HEARTBEAT, _END, _STOP = "channel.beat", "channel.end", "channel.stop"
 _OVERHEAD = 256  # bytes that Python spends on a message, and on each field
 _REASON_LENGTH = 1500
 
@@ -42,7 +42,7 @@ class Channel:
 
     def __init__(self, wire: Wire, peer: str, *, heartbeats: bool = True) -> None:
         self.peer, self._wire = peer, wire
-        self._heartbeats, self._patience = heartbeats, patience.for_silence()
+        self._heartbeats, self._patience = heartbeats, timeouts.idle_timeout()
         self._inbox: deque[tuple[Message, int]] = deque()
         self._buffered = 0
         self._failure: PeerError | None = None
@@ -51,7 +51,7 @@ class Channel:
         self._reader = threading.Thread(target=self._listen, daemon=True)
         self._reader.start()
         if heartbeats:
-            threading.Thread(target=self._beat, daemon=True).start()
+            threading.Thread(target=self._heartbeat, daemon=True).start()
 
     @property
     def traffic(self) -> int:
@@ -104,10 +104,10 @@ class Channel:
 
     def stop(self, reason: str, refused: bool = False) -> None:
         """Give up and hang up. The peer reads `reason`."""
-        self._hang_up(Message(_STOP, {"reason": reason[:_REASON_LENGTH], "refused": refused}))
+        self._disconnect(Message(_STOP, {"reason": reason[:_REASON_LENGTH], "refused": refused}))
 
     def close(self) -> None:
-        self._hang_up(Message(_END))
+        self._disconnect(Message(_END))
 
     def __enter__(self) -> Self:
         return self
@@ -117,7 +117,7 @@ class Channel:
             self.stop("It met an error of its own.")
         self.close()
 
-    def _hang_up(self, last: Message) -> None:
+    def _disconnect(self, last: Message) -> None:
         if self._closed.is_set():
             return
         self._closed.set()
@@ -153,7 +153,7 @@ class Channel:
         with self._changed:
             if message.kind == _END:
                 self.peer_ended = True
-            elif message.kind != _BEAT:
+            elif message.kind != _HEARTBEAT:
                 self._changed.wait_for(lambda: self._buffered < BUFFER_BYTES or self._failure)
                 self.check()
                 size += _OVERHEAD * (1 + len(message.fields))
@@ -172,10 +172,10 @@ class Channel:
                 break
         self._shut(socket.SHUT_WR)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         with suppress(PeerError):
             while not self._closed.wait(min(1, self._patience / 5)):
-                self.send(Message(_BEAT))
+                self.send(Message(_HEARTBEAT))
 
     def _while_silent(self, seconds: float) -> None:
         if self._heartbeats and seconds >= self._patience:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from liftworks.errors import InputError, PeerError
-from liftworks.transport import certificates, patience
+from liftworks.transport import certificates, timeouts
 from liftworks.transport.wire import Wire
 
 _RECORD = 16384  # the most plain bytes in one TLS record
@@ -24,7 +24,7 @@ class TlsWire(Wire):
         self._incoming, self._outgoing, self._lock = ssl.MemoryBIO(), ssl.MemoryBIO(), threading.Lock()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=server)
 
-    def shake_hands(self, deadline: float) -> str:
+    def handshake(self, deadline: float) -> str:
         """Returns the fingerprint of the peer's certificate."""
         while True:
             try:
@@ -58,11 +58,11 @@ class TlsWire(Wire):
 
 def connect(host: str, port: int, identity: Path, pinned: str, peer: str) -> TlsWire:
     """Call the holder of the certificate `pinned`. `identity` holds our key and certificate; `peer` is for messages."""
-    context, seconds = _context(ssl.PROTOCOL_TLS_CLIENT, identity, [pinned]), patience.for_connection()
+    context, seconds = _context(ssl.PROTOCOL_TLS_CLIENT, identity, [pinned]), timeouts.connect_timeout()
     deadline, where = time.monotonic() + seconds, f"{peer} at {host}:{port}"
-    wire = TlsWire(_reach(host, port, seconds, where), context, server=False)
+    wire = TlsWire(_open_socket(host, port, seconds, where), context, server=False)
     try:
-        if wire.shake_hands(deadline) != certificates.fingerprint(pinned):
+        if wire.handshake(deadline) != certificates.fingerprint(pinned):
             raise ssl.SSLCertVerificationError
     except OSError as error:
         wire.socket.close()
@@ -74,11 +74,11 @@ def accept(connection: socket.socket, identity: Path, pinned: Collection[str]) -
     """Answer a caller who must hold one of the `pinned` certificates, and return that one's fingerprint too."""
     try:
         wire = TlsWire(connection, _context(ssl.PROTOCOL_TLS_SERVER, identity, pinned), server=True)
-        found = wire.shake_hands(time.monotonic() + patience.for_connection())
+        found = wire.handshake(time.monotonic() + timeouts.connect_timeout())
         if found not in map(certificates.fingerprint, pinned):
             raise ssl.SSLCertVerificationError
     except OSError as error:
-        _see_off(connection)
+        _drain_and_close(connection)
         raise PeerError(_explain(error)) from None
     return wire, found
 
@@ -99,7 +99,7 @@ def _context(side: int, identity: Path, pinned: Collection[str]) -> ssl.SSLConte
     return context
 
 
-def _reach(host: str, port: int, seconds: float, where: str) -> socket.socket:
+def _open_socket(host: str, port: int, seconds: float, where: str) -> socket.socket:
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -113,7 +113,7 @@ def _reach(host: str, port: int, seconds: float, where: str) -> socket.socket:
             time.sleep(0.2)  # it may be starting
 
 
-def _see_off(connection: socket.socket) -> None:
+def _drain_and_close(connection: socket.socket) -> None:
     """Closing with bytes unread would reset the connection, and the caller would lose our alert."""
     deadline = time.monotonic() + 1
     with connection, suppress(OSError):
@@ -128,7 +128,7 @@ def _explain(error: OSError) -> str:
             return "its certificate has expired or is not yet valid. Check both machines' clocks."
         return "its certificate is not trusted. If it should be, get its card and run `liftworks party trust`."
     if isinstance(error, TimeoutError):
-        return f"it did not complete the TLS handshake within {patience.for_connection():.0f} s."
+        return f"it did not complete the TLS handshake within {timeouts.connect_timeout():.0f} s."
     if isinstance(error, ssl.SSLError):
         if "UNKNOWN_CA" in (reason := error.reason or "unknown error"):
             return "it does not trust this party's certificate."

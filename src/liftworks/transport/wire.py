@@ -7,7 +7,7 @@ from collections.abc import Callable
 from liftworks.errors import PeerError
 from liftworks.privacy.messages import MAX_BYTES
 
-TICK = 0.25  # seconds that a socket call blocks before its caller may give up
+POLL_SECONDS = 0.25  # seconds that a socket call blocks before its caller may give up
 
 _LENGTH = struct.Struct("<I")
 _CHUNK = 1 << 18
@@ -19,7 +19,7 @@ class Wire:
     """In the clear, for the socket pair between a party and its own child. `tls.TlsWire` goes between parties."""
 
     def __init__(self, connection: socket.socket) -> None:
-        connection.settimeout(TICK)
+        connection.settimeout(POLL_SECONDS)
         self.socket = connection
         self.sent = self.received = 0
         self._unread = memoryview(b"")
@@ -53,7 +53,7 @@ class Wire:
             try:
                 count = self.socket.send(unsent)
             except TimeoutError:
-                waiting(waited := waited + TICK)
+                waiting(waited := waited + POLL_SECONDS)
             else:
                 unsent, waited = unsent[count:], 0.0
                 self.sent += count
@@ -78,7 +78,7 @@ class Wire:
             except TimeoutError as error:
                 if error.errno:  # the system has given the connection up
                     raise
-                waiting(waited := waited + TICK)
+                waiting(waited := waited + POLL_SECONDS)
             else:
                 self.received += len(data)
                 plain = self.unseal(data)

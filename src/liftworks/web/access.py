@@ -9,10 +9,10 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from liftworks.online import publications, tokens
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.online.listings import LiveShop
 from liftworks.online.tokens import Access, Scope
-from liftworks.web.refusals import API, documented
+from liftworks.web.errors import API, documented
 from liftworks.web.services import Services
 
 COOKIE = "liftworks_shop"
@@ -36,7 +36,7 @@ def api_router(*scopes: Scope) -> APIRouter:
     return APIRouter(prefix=API, route_class=Route, dependencies=[Security(_BEARER)], responses=documented())
 
 
-def open_shop(store: Store, access: Access, shop_id: str) -> LiveShop:
+def open_shop(store: OnlineStore, access: Access, shop_id: str) -> LiveShop:
     """A seller is refused alike whether or not the other shop exists."""
     if access.scope == "shop" and shop_id != access.name:
         raise HTTPException(403, "This token is for another shop.")
@@ -46,7 +46,7 @@ def open_shop(store: Store, access: Access, shop_id: str) -> LiveShop:
     return shop
 
 
-def seller(store: Store, token: str) -> Access:
+def seller(store: OnlineStore, token: str) -> Access:
     if (access := tokens.check(store, token)) is None or access.scope != "shop":
         raise HTTPException(401, "Open your shop's link to sign in. If it no longer works, ask for a new one.")
     return access

@@ -8,10 +8,10 @@ from fastapi import Body, HTTPException, Request
 from pydantic import BaseModel, Field
 
 from liftworks.online import ranking
-from liftworks.online.ranking import MOST_ADS, AdRequest, Asked, Money, Name, Ranking, Text
-from liftworks.online.served import Served, label
+from liftworks.online.loaded_advertisers import LoadedAdvertiser, label
+from liftworks.online.ranking import MAX_ADS, AdRequest, Money, Name, Ranking, StrictModel, Text
 from liftworks.web.access import api_router
-from liftworks.web.refusals import documented
+from liftworks.web.errors import documented
 from liftworks.web.services import Services
 
 router = api_router("ads")
@@ -23,9 +23,9 @@ _EXAMPLE = {
 }
 
 
-class ScreeningRequest(Asked):
+class ScreeningRequest(StrictModel):
     user: Text = Field(description="The user's id, plain or hashed.")
-    advertisers: Annotated[list[Name], Field(max_length=MOST_ADS)] | None = Field(None, description="By default, all.")
+    advertisers: Annotated[list[Name], Field(max_length=MAX_ADS)] | None = Field(None, description="By default, all.")
 
 
 class Screened(BaseModel):
@@ -39,7 +39,7 @@ class Screening(BaseModel):
     simulated: bool = Field(description="Whether a model or an audience was made from simulated data.")
 
 
-class Event(Asked):
+class Event(StrictModel):
     impression: Name = Field(description="As given with the ad.")
     event: Literal["click", "conversion"]
     cost: Money | None = Field(None, description="What the advertiser paid. A click costs its bid by default.")
@@ -93,7 +93,7 @@ async def advertisers(request: Request) -> list[AdvertiserStatus]:
     return [_status(served, services.events.problems) for served in services.champions.served.values()]
 
 
-def _status(served: Served, log_problems: list[str]) -> AdvertiserStatus:
+def _status(served: LoadedAdvertiser, log_problems: list[str]) -> AdvertiserStatus:
     filters, model = served.filters, served.model
     return AdvertiserStatus(
         name=served.entry.name,

@@ -12,8 +12,8 @@ from fastapi import FastAPI
 from starlette.responses import JSONResponse, Response
 
 from liftworks.launcher.serving import serve
-from liftworks.web import ads_api, menus_api, reference, refusals, seller
-from liftworks.web.guard import MOST_BYTES, Guard
+from liftworks.web import ads_api, errors, menus_api, reference, seller
+from liftworks.web.middleware import MAX_BYTES, SecurityMiddleware
 from liftworks.web.rendering import stylesheet
 from liftworks.web.services import Services
 
@@ -33,15 +33,15 @@ def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
     app = FastAPI(
         title="liftworks",
         version=metadata.version("liftworks"),
-        description=f"Shops' menus, and ads for a user. Bodies are JSON of up to {MOST_BYTES >> 10} KiB.",
+        description=f"Shops' menus, and ads for a user. Bodies are JSON of up to {MAX_BYTES >> 10} KiB.",
         lifespan=lifespan,
         docs_url=None,  # both would load their scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
     )
     app.state.services = services
-    app.add_middleware(Guard, public_url=services.public_url)
-    refusals.install(app)
+    app.add_middleware(SecurityMiddleware, public_url=services.public_url)
+    errors.install(app)
     for routes in (menus_api, ads_api, seller, reference):
         app.include_router(routes.router)
 

@@ -8,23 +8,23 @@ from pydantic import BaseModel, Field
 
 from liftworks.menus.request import Objective
 from liftworks.online import adoptions
-from liftworks.online.listings import Offer
+from liftworks.online.listings import ListedMenu
 from liftworks.tables import Menu
 from liftworks.web.access import api_router, open_shop
-from liftworks.web.refusals import documented
+from liftworks.web.errors import documented
 from liftworks.web.services import Services
 
 router = api_router("menus", "shop")
 
 
-class Tier(BaseModel):
+class TierBody(BaseModel):
     threshold: float
     discount: float
 
 
 class RankedMenu(BaseModel):
     rank: int
-    tiers: list[Tier] = Field(description="Empty for no campaign.")
+    tiers: list[TierBody] = Field(description="Empty for no campaign.")
     net_gmv: float = Field(description="Expected in a week.")
     discount_cost: float = Field(description="Expected in a week.")
     gain: float | None = Field(description="In the objective, a week, over the current menu.")
@@ -36,7 +36,7 @@ class RankedMenu(BaseModel):
 
 
 class AdoptedMenu(BaseModel):
-    tiers: list[Tier]
+    tiers: list[TierBody]
     start: date = Field(description="Its first day.")
     adopted_at: datetime
 
@@ -44,7 +44,7 @@ class AdoptedMenu(BaseModel):
 class ShopMenus(BaseModel):
     shop_id: str
     menus: list[RankedMenu] = Field(description="Up to three, best first.")
-    current: list[Tier] | None = Field(description="What the menus are compared with. Null if it is unknown.")
+    current: list[TierBody] | None = Field(description="What the menus are compared with. Null if it is unknown.")
     adopted: AdoptedMenu | None = Field(description="The seller's choice, unless it is undone.")
     hold: Literal["inactive", "locked", "limit"] | None = Field(description="Why the shop may not change its menu.")
     status: str = Field(description="Of the first menu: change (apply it), test (try it first), keep or inactive.")
@@ -78,11 +78,11 @@ async def menus(request: Request, shop_id: Annotated[str, Query(description="As 
     )
 
 
-def _tiers(menu: Menu) -> list[Tier]:
-    return [Tier(threshold=threshold / 100, discount=discount / 100) for threshold, discount in menu]
+def _tiers(menu: Menu) -> list[TierBody]:
+    return [TierBody(threshold=threshold / 100, discount=discount / 100) for threshold, discount in menu]
 
 
-def _ranked(rank: int, offer: Offer) -> RankedMenu:
+def _ranked(rank: int, offer: ListedMenu) -> RankedMenu:
     low, high = offer.interval or (None, None)
     return RankedMenu(
         rank=rank,

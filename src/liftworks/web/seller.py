@@ -9,30 +9,30 @@ from fastapi import APIRouter, Form, HTTPException, Query, Request
 from starlette.responses import RedirectResponse, Response
 
 from liftworks.errors import InputError, PeerError
-from liftworks.menus.request import MOST_TIERS
-from liftworks.online import adoptions, own_menus
-from liftworks.online.listings import LiveShop, Offer
+from liftworks.menus.request import MAX_TIERS
+from liftworks.online import adoptions, custom_menus
+from liftworks.online.listings import ListedMenu, LiveShop
 from liftworks.tables import Menu
 from liftworks.web import access
 from liftworks.web.rendering import page
 from liftworks.web.services import Services
 
 SIGNED_IN_SECONDS = 30 * 24 * 3600
-MOST_LINES = 2 * MOST_TIERS
+MAX_LINES = 2 * MAX_TIERS
 
 router = APIRouter(include_in_schema=False)
 log = logging.getLogger("liftworks")
 
-Typed = Annotated[list[str], Query(default_factory=list, max_length=MOST_LINES)]
-Posted = Annotated[list[str], Form(default_factory=list, max_length=MOST_LINES)]
+Typed = Annotated[list[str], Query(default_factory=list, max_length=MAX_LINES)]
+Posted = Annotated[list[str], Form(default_factory=list, max_length=MAX_LINES)]
 Hidden = Annotated[str, Form()]
 
 
 @dataclass(frozen=True)
-class Tried:
+class CustomMenuResult:
     """A seller's own menu: its value, why it is not allowed, or under a budget both."""
 
-    offer: Offer | None = None
+    offer: ListedMenu | None = None
     objections: list[str] = field(default_factory=list)
 
 
@@ -69,10 +69,10 @@ def shop_page(request: Request, spend: Typed, off: Typed, undone: bool = False) 
         chosen=chosen,
         showing=chosen.menu if chosen else shop.listing.current,
         undone=undone,
-        hold=own_menus.HOLDS[shop.listing.hold] if shop.listing.hold else "",
+        hold=custom_menus.HOLDS[shop.listing.hold] if shop.listing.hold else "",
         lines=lines + [("", "")] * (shop.publication.rules.tiers - len(lines)),
         tried=tried,
-        untested=bool(tried and tried.offer and own_menus.is_untested(shop.listing, tried.offer.menu)),
+        untested=bool(tried and tried.offer and custom_menus.is_untested(shop.listing, tried.offer.menu)),
         key=access.form_key(request),
     )
 
@@ -82,10 +82,10 @@ def adopt(request: Request, publication: Hidden, spend: Posted, off: Posted, key
     services, shop = Services.of(request), _own_shop(request)
     access.check_form(request, key)
     adoptions.require_live(services.store, publication)
-    menu = own_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
-    objections = own_menus.objections(shop, menu)
+    menu = custom_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
+    objections = custom_menus.validation_errors(shop, menu)
     if not objections and shop.listing.most_cost is not None:
-        objections = own_menus.over_budget(shop.listing, _value(services, shop, menu))
+        objections = custom_menus.over_budget(shop.listing, _value(services, shop, menu))
     if objections:
         raise InputError(" ".join(objections))
     adoptions.adopt(services.store, shop, menu)
@@ -114,18 +114,18 @@ def _own_shop(request: Request) -> LiveShop:
     return access.open_shop(store, seller, seller.name)
 
 
-def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> Tried:
+def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> CustomMenuResult:
     try:
-        menu = own_menus.read_menu(lines)
+        menu = custom_menus.read_menu(lines)
     except InputError as error:
-        return Tried(objections=[str(error)])
-    if objections := own_menus.objections(shop, menu):
-        return Tried(objections=objections)
+        return CustomMenuResult(objections=[str(error)])
+    if objections := custom_menus.validation_errors(shop, menu):
+        return CustomMenuResult(objections=objections)
     offer = _value(services, shop, menu)
-    return Tried(offer, own_menus.over_budget(shop.listing, offer))
+    return CustomMenuResult(offer, custom_menus.over_budget(shop.listing, offer))
 
 
-def _value(services: Services, shop: LiveShop, menu: Menu) -> Offer:
+def _value(services: Services, shop: LiveShop, menu: Menu) -> ListedMenu:
     try:
         return services.valuer.value(shop, menu)
     except (PeerError, OSError) as error:

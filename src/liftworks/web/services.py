@@ -7,20 +7,24 @@ from contextlib import contextmanager
 
 from starlette.requests import Request
 
-from liftworks.jobs.faults import cause_of
+from liftworks.jobs.runtime.error_reports import cause_of
 from liftworks.online.address import public_url
 from liftworks.online.champions import Champions
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 from liftworks.online.events import EventLog
-from liftworks.online.valuer import Valuer
+from liftworks.online.valuation_worker import ValuationWorker
 
 log = logging.getLogger("liftworks")
 
 
 class Services:
     def __init__(self) -> None:
-        self.public_url, self.store = public_url(), Store()
-        self.champions, self.events, self.valuer = Champions(self.store), EventLog(self.store), Valuer(self.store)
+        self.public_url, self.store = public_url(), OnlineStore()
+        self.champions, self.events, self.valuer = (
+            Champions(self.store),
+            EventLog(self.store),
+            ValuationWorker(self.store),
+        )
 
     @staticmethod
     def of(request: Request) -> "Services":

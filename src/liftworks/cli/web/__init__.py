@@ -6,7 +6,7 @@ import typer
 
 from liftworks.cli.web import access, ads, sellers
 from liftworks.online.address import PORT
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 app = typer.Typer(no_args_is_help=True, help="Serve sellers and ad requests.", rich_markup_mode=None)
 for part in (sellers, access, ads):
@@ -28,12 +28,12 @@ def serve(
 @app.command()
 def show() -> None:
     """Say which menus are live, who advertises, and which trial is set."""
-    from liftworks.online import lineup, publications
+    from liftworks.online import publications, serving_config
 
-    store = Store()
-    shown, trial = publications.live(store), lineup.trial(store)
+    store = OnlineStore()
+    shown, trial = publications.live(store), serving_config.trial(store)
     print(f"Sellers see {publications.describe(shown)}." if shown else "No menus are published.")
-    for entry in lineup.advertisers(store):
+    for entry in serving_config.advertisers(store):
         terms = entry.model_dump(exclude={"name", "added_at"})
         print(f"Advertiser {entry.name}:", ", ".join(f"{name} {value}" for name, value in terms.items() if value))
     if trial:

@@ -8,7 +8,7 @@ import typer
 
 from liftworks.errors import InputError
 from liftworks.online.address import PORT, public_url
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ def links(out: Annotated[Path, typer.Option(help="A CSV file, which only you can
     from liftworks.tables import write_csv
 
     with staged(out.parent) as scratch:
-        made = _links(publications.shop_ids(Store()), days)
+        made = _links(publications.shop_ids(OnlineStore()), days)
         (scratch / out.name).touch(mode=0o600)
         write_csv(pd.DataFrame(made.items(), columns=["shop_id", "link"]), scratch / out.name)
     print(f"Wrote {len(made):,} links to {out}. Send each seller only their own.")
@@ -46,7 +46,7 @@ def token(
     """Print a new token for the API. It cannot be shown again."""
     from liftworks.online import tokens
 
-    print(secret := tokens.issue(Store(), scope, name, days))
+    print(secret := tokens.issue(OnlineStore(), scope, name, days))
     print(f"To end it: liftworks web revoke {tokens.id_of(secret)}", file=sys.stderr)
 
 
@@ -55,7 +55,7 @@ def list_tokens() -> None:
     """List the tokens and the sellers' links, by their ids."""
     from liftworks.online import tokens
 
-    for each in tokens.every(Store()):
+    for each in tokens.every(OnlineStore()):
         until = f"until {each.expires_at[:10]}" if each.expires_at else ""
         print(f"{each.id}  {each.scope:5}  {each.state:7}  {until:16}  {each.name!r}")
 
@@ -70,12 +70,12 @@ def revoke(
 
     if bool(token_id) == (shop is not None):
         raise InputError("Give either a token's id or --shop. `liftworks web tokens` lists both.")
-    print(f"Revoked: {tokens.revoke(Store(), token_id, shop):,}.")
+    print(f"Revoked: {tokens.revoke(OnlineStore(), token_id, shop):,}.")
 
 
 def _links(shop_ids: list[str], days: int) -> dict[str, str]:
     from liftworks.online import tokens
 
-    store = Store()
+    store = OnlineStore()
     url = public_url() or store.setting("address") or f"http://127.0.0.1:{PORT}"
     return {shop: f"{url}/enter?token={made}" for shop, made in tokens.issue_for_shops(store, shop_ids, days).items()}

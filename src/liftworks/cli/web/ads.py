@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 app = typer.Typer()
 
@@ -27,20 +27,20 @@ def add_advertiser(
 ) -> None:
     """Serve an advertiser's ads, or change how they are served."""
     terms = dict(locals())
-    from liftworks.online import lineup
+    from liftworks.online import serving_config
 
-    entry = lineup.add(Store(), lineup.Advertiser(**terms))
+    entry = serving_config.add(OnlineStore(), serving_config.Advertiser(**terms))
     print(f"Added {name}. A running app takes it up within seconds, and GET /v1/advertisers says how that went.")
-    if obstacle := lineup.missing_contract(entry):
+    if obstacle := serving_config.missing_contract(entry):
         print(f"The publisher's model will answer alone for now. {obstacle}")
 
 
 @app.command()
 def remove_advertiser(name: str) -> None:
     """Stop serving an advertiser's ads."""
-    from liftworks.online import lineup
+    from liftworks.online import serving_config
 
-    lineup.remove(Store(), name)
+    serving_config.remove(OnlineStore(), name)
     print(f"Removed {name}.")
 
 
@@ -52,18 +52,18 @@ def start_trial(
     ],
 ) -> None:
     """Place each user in an arm on the trial's days, in place of any other trial."""
-    from liftworks.online import lineup
+    from liftworks.online import serving_config
 
-    plan = lineup.start_trial(Store(), folder, control_without).plan
+    plan = serving_config.start_trial(OnlineStore(), folder, control_without).plan
     print(f"Users are split among {', '.join(plan.split)} from {plan.start} to {plan.end}.")
 
 
 @app.command()
 def stop_trial() -> None:
     """Serve all users alike again. The trial's events are kept."""
-    from liftworks.online import lineup
+    from liftworks.online import serving_config
 
-    lineup.stop_trial(Store())
+    serving_config.stop_trial(OnlineStore())
     print("No trial is set.")
 
 
@@ -73,9 +73,9 @@ def export_events(
     trial: Annotated[Path | None, typer.Option(help="A trial's folder: only its events, with their arms.")] = None,
 ) -> None:
     """Write the log of served ads, as `liftworks ab evaluate` reads it."""
-    from liftworks.online import events, lineup
+    from liftworks.online import events, serving_config
 
-    plan = lineup.traffic_plan(trial) if trial else None
+    plan = serving_config.traffic_plan(trial) if trial else None
     print(f"Wrote {out / events.FILE}. Events: {events.export(out, plan):,}.")
     if plan:
         split = ",".join(f"{arm}={share:g}" for arm, share in plan.split.items())
@@ -88,9 +88,9 @@ def prune_events(
     keep_days: Annotated[int, typer.Option(min=0, max=36500, help="Whole UTC days to keep, besides today.")],
 ) -> None:
     """Delete old events from the log of served ads, except those of the trial that is set. Export them first."""
-    from liftworks.online import events, lineup
+    from liftworks.online import events, serving_config
 
-    before, trial = datetime.now(UTC).date() - timedelta(keep_days), lineup.trial(Store())
+    before, trial = datetime.now(UTC).date() - timedelta(keep_days), serving_config.trial(OnlineStore())
     print(f"Events deleted, from before {before}: {events.prune(before, trial.plan if trial else None):,}.")
     if trial:
         print("The trial's events are kept until `liftworks web stop-trial`.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from liftworks.online.database import Store
+from liftworks.online.database import OnlineStore
 
 app = typer.Typer()
 
@@ -15,7 +15,7 @@ def withdraw() -> None:
     """Stop showing the published menus. Adoptions and links are kept."""
     from liftworks.online import publications
 
-    print(f"Withdrew {publications.describe(publications.withdraw(Store()))}.")
+    print(f"Withdrew {publications.describe(publications.withdraw(OnlineStore()))}.")
 
 
 @app.command()
@@ -23,4 +23,4 @@ def export_adoptions(out: Annotated[Path, typer.Option(help="A CSV file.")]) -> 
     """Write what sellers have adopted, as rows of a campaigns table."""
     from liftworks.online import adoptions
 
-    print(f"Wrote {out}. Adoptions: {adoptions.export(Store(), out):,}.")
+    print(f"Wrote {out}. Adoptions: {adoptions.export(OnlineStore(), out):,}.")

@@ -8,7 +8,7 @@
 `agreeing` the acts above. `finding` looks for the contract of a run, and drafts a program when there is none.
 """
 
-from liftworks.jobs.contracts.agreeing import agree, keep, propose, revoke, sign
 from liftworks.jobs.contracts.contract import Contract, load, save
+from liftworks.jobs.contracts.signing import agree, keep, propose, revoke, sign
 
 __all__ = ["Contract", "agree", "keep", "load", "propose", "revoke", "save", "sign"]

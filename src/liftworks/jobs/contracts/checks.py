@@ -8,13 +8,13 @@ from liftworks.jobs.language import Program, ProgramError, compile_program
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import RefusalError
 
-ANEW = "Propose and sign a new one."
+PROPOSE_AGAIN = "Propose and sign a new one."
 
 
 def recompiled(contract: Contract) -> Program:
     """The contract's program, provided that its text is the signed one, and means here what the terms say."""
     if program_hash(contract.text) != contract.terms.program_sha256:
-        raise RefusalError(f"The program in {contract} was changed after signing. {ANEW}")
+        raise RefusalError(f"The program in {contract} was changed after signing. {PROPOSE_AGAIN}")
     try:
         program = compile_program(contract.text, any(step.version == 1 for step in contract.terms.program.steps))
     except ProgramError as error:
@@ -23,7 +23,7 @@ def recompiled(contract: Contract) -> Program:
     if program != contract.terms.program or members != list(program.parties.items()):
         raise RefusalError(
             f"The terms of {contract} are not what its program compiles to here. They were changed, or written by "
-            f"another release of liftworks. {ANEW}"
+            f"another release of liftworks. {PROPOSE_AGAIN}"
         )
     return program
 
@@ -45,7 +45,7 @@ def check_signatures(party: Party, contract: Contract) -> None:
         if name not in signers or not is_signed(signers[name], "contract", contract.id, signature):
             raise RefusalError(
                 f"The signature of {name} on {contract} is wrong: it is not by that party's key, or the terms were "
-                f"changed after signing. {ANEW}"
+                f"changed after signing. {PROPOSE_AGAIN}"
             )
 
 
@@ -59,4 +59,6 @@ def check_all_signed(contract: Contract) -> None:
 
 def check_unexpired(contract: Contract) -> None:
     if datetime.now(UTC) >= (expires := contract.terms.expires):
-        raise RefusalError(f"The {contract} expired on {expires.astimezone(UTC):%Y-%m-%d at %H:%M} UTC. {ANEW}")
+        raise RefusalError(
+            f"The {contract} expired on {expires.astimezone(UTC):%Y-%m-%d at %H:%M} UTC. {PROPOSE_AGAIN}"
+        )

@@ -20,7 +20,7 @@ SHORT = 12  # digits of an id that people see
 Moment = Annotated[AwareDatetime, Field(gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
 
 
-class Terms(Frozen):
+class ContractTerms(Frozen):
     """All that a signature covers."""
 
     name: Name
@@ -36,7 +36,7 @@ class Terms(Frozen):
 class Contract(Frozen):
     format: int = FORMAT
     source: tuple[str, ...]  # the program's lines
-    terms: Terms
+    terms: ContractTerms
     signatures: dict[Name, Annotated[str, Field(max_length=128)]]
 
     @property

@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from liftworks.jobs.entries import Card
+from liftworks.jobs.entries import PartyCard
 from liftworks.jobs.party import Party
 
 Purpose = Literal["contract", "record"]
@@ -25,7 +25,7 @@ def signed(party: Party, purpose: Purpose, digest: str) -> str:
     return key.sign(_statement(purpose, digest)).hex()
 
 
-def is_signed(card: Card, purpose: Purpose, digest: str, signature: str) -> bool:
+def is_signed(card: PartyCard, purpose: Purpose, digest: str, signature: str) -> bool:
     key = cast(Ed25519PublicKey, x509.load_pem_x509_certificate(card.certificate.encode()).public_key())
     try:
         key.verify(bytes.fromhex(signature), _statement(purpose, digest))

@@ -6,7 +6,7 @@ Each kind of plan is a step of the language by its own declarations, so nothing 
 """
 
 from liftworks.jobs.language.compiler import compile_program
-from liftworks.jobs.language.explaining import explain
+from liftworks.jobs.language.explanations import explain
 from liftworks.jobs.language.program import Program
 from liftworks.jobs.language.syntax import ProgramError, read_source
 

@@ -10,7 +10,7 @@ from liftworks.jobs.plans import Frozen, Name, Plan, RoleName, plan_class
 BYTES = {"T": 1 << 40, "G": 1 << 30, "M": 1 << 20}
 SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 MAX_IDS = 2_000_000_000  # as many as a list can hold
-MOST_IDS = 10_000_000  # on each list, where a program sets no limit
+DEFAULT_MAX_IDS = 10_000_000  # on each list, where a program sets no limit
 
 _UNIT_WORDS = {"T": "TiB", "G": "GiB", "M": "MiB", "d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 
@@ -21,14 +21,14 @@ def amount_of(text: object, units: dict[str, int]) -> int | None:
     return int(found[1]) * units[found[2]] if found else None
 
 
-def spelt(amount: int, units: dict[str, int]) -> str:
+def format_amount(amount: int, units: dict[str, int]) -> str:
     """The inverse of `amount_of`."""
     unit = next((unit for unit, size in units.items() if amount % size == 0), list(units)[-1])
     return f"{amount // units[unit]}{unit}"
 
 
 def in_words(amount: int, units: dict[str, int]) -> str:
-    count, unit = (text := spelt(amount, units))[:-1], _UNIT_WORDS[text[-1]]
+    count, unit = (text := format_amount(amount, units))[:-1], _UNIT_WORDS[text[-1]]
     return f"{count} {unit.removesuffix('s') if count == '1' else unit}"
 
 
@@ -42,7 +42,7 @@ class Limits(Frozen):
 
     @property
     def most_ids(self) -> int:
-        return self.ids or MOST_IDS
+        return self.ids or DEFAULT_MAX_IDS
 
 
 def too_many(what: str, most: int) -> str:

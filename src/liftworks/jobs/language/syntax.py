@@ -50,14 +50,14 @@ def read_source(file: Path) -> str:
     try:
         with file.open("rb") as handle:
             data = handle.read(4 * MAX_CHARACTERS + 8)  # enough for `parse` to see that it is too long
-        return tidied(data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"))
+        return normalised(data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         raise InputError(f"{file} is not a program's text. Save it as UTF-8.") from None
 
 
-def tidied(source: str) -> str:
+def normalised(source: str) -> str:
     return re.sub(r"\r\n?", "\n", source).rstrip() + "\n"
 
 

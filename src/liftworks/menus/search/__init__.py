@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from liftworks.menus.rules import Space
-from liftworks.menus.search.climbing import best
+from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.exhaustive import exhaustive
+from liftworks.menus.search.hill_climbing import best
 from liftworks.menus.search.paper import greedy, usm
 from liftworks.menus.search.scoring import Score
 from liftworks.tables import Menu
 
 SearchName = Literal["best", "usm", "greedy", "exhaustive"]
-Search = Callable[[Space, Score, np.random.Generator], Menu]
+Search = Callable[[SearchSpace, Score, np.random.Generator], Menu]
 
 SEARCHES: dict[SearchName, Search] = {"best": best, "usm": usm, "greedy": greedy, "exhaustive": exhaustive}

@@ -7,23 +7,23 @@ from itertools import islice
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Space
+from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.scoring import Score, best_of
 from liftworks.tables import Menu
 
-MOST_MENUS = 500_000  # for one shop
-AT_ONCE = 20_000
+MAX_MENUS = 500_000  # for one shop
+BATCH_SIZE = 20_000
 
 
-def check_small_enough(space: Space) -> None:
-    if next(islice(all_menus(space), MOST_MENUS, None), None) is not None:
+def check_small_enough(space: SearchSpace) -> None:
+    if next(islice(all_menus(space), MAX_MENUS, None), None) is not None:
         raise InputError(
-            f"Exhaustive search would try more than {MOST_MENUS:,} menus for one shop, which is its limit. "
+            f"Exhaustive search would try more than {MAX_MENUS:,} menus for one shop, which is its limit. "
             "Raise --step or --threshold-step, lower --tiers, or use --search best."
         )
 
 
-def all_menus(space: Space) -> Iterator[Menu]:
+def all_menus(space: SearchSpace) -> Iterator[Menu]:
     rules, gap = space.rules, space.rules.gap_on_grid
     discounts = {threshold: space.discounts(threshold) for threshold in space.thresholds}
 
@@ -41,10 +41,10 @@ def all_menus(space: Space) -> Iterator[Menu]:
     return grown((), space.thresholds.start, 0)
 
 
-def exhaustive(space: Space, score: Score, rng: np.random.Generator) -> Menu:
+def exhaustive(space: SearchSpace, score: Score, rng: np.random.Generator) -> Menu:
     check_small_enough(space)
     menus = all_menus(space)
     leader: Menu = ()
-    while more := list(islice(menus, AT_ONCE)):
+    while more := list(islice(menus, BATCH_SIZE)):
         leader = best_of([leader, *more], score)
     return leader

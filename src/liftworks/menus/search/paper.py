@@ -5,20 +5,20 @@ from itertools import islice
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Space
+from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.scoring import Score, best_of, one_fewer, top, with_tier
 from liftworks.tables import Menu
 
-MOST_PAIRS = 500_000  # for one shop; the finest grids have tens of millions, which would not fit in memory
+MAX_PAIRS = 500_000  # for one shop; the finest grids have tens of millions, which would not fit in memory
 
 
-def candidates(space: Space, score: Score) -> Menu:
+def candidates(space: SearchSpace, score: Score) -> Menu:
     """Algorithms 1 to 3: value every pair alone and, best first, keep those that fit beside the ones kept."""
-    alone = [(tier,) for tier in islice(space.pairs(), MOST_PAIRS + 1)]
-    if len(alone) > MOST_PAIRS:
+    alone = [(tier,) for tier in islice(space.pairs(), MAX_PAIRS + 1)]
+    if len(alone) > MAX_PAIRS:
         raise InputError(
             f"The greedy and usm searches value every pair of a threshold and a discount, and one shop has more than "
-            f"{MOST_PAIRS:,}. Raise --step, or use --search best."
+            f"{MAX_PAIRS:,}. Raise --step, or use --search best."
         )
     kept: Menu = ()
     for (tier,) in top(alone, score, len(alone)):
@@ -45,7 +45,7 @@ def double_greedy(tiers: Menu, score: Score, rng: np.random.Generator) -> Menu:
     return lower
 
 
-def greedy(space: Space, score: Score, rng: np.random.Generator) -> Menu:
+def greedy(space: SearchSpace, score: Score, rng: np.random.Generator) -> Menu:
     """Add the best of the candidates while the value rises."""
     tiers = candidates(space, score)
     menu: Menu = ()
@@ -54,7 +54,7 @@ def greedy(space: Space, score: Score, rng: np.random.Generator) -> Menu:
     return _to_size(menu, tiers, space, score)
 
 
-def usm(space: Space, score: Score, rng: np.random.Generator) -> Menu:
+def usm(space: SearchSpace, score: Score, rng: np.random.Generator) -> Menu:
     """Unconstrained submodular maximisation of the candidates. Cutting to size voids its one-half guarantee."""
     tiers = candidates(space, score)
     return _to_size(double_greedy(tiers, score, rng), tiers, space, score)
@@ -64,7 +64,7 @@ def _additions(menu: Menu, tiers: Menu) -> list[Menu]:
     return [with_tier(menu, tier) for tier in tiers if tier not in menu]
 
 
-def _to_size(menu: Menu, tiers: Menu, space: Space, score: Score) -> Menu:
+def _to_size(menu: Menu, tiers: Menu, space: SearchSpace, score: Score) -> Menu:
     while not space.rules.fits(len(menu)):
         resized = one_fewer(menu) if len(menu) > space.rules.tiers else _additions(menu, tiers)
         menu = best_of(resized or [space.simplest() or ()], score)

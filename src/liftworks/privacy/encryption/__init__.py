@@ -8,7 +8,7 @@
 Here z = a W and g = d WT, after which W -= learning_rate * aT d. docs/encryption.md says who learns what.
 """
 
-from liftworks.privacy.encryption.costs import Estimate, estimate
+from liftworks.privacy.encryption.costs import LayerCost, estimate
 from liftworks.privacy.encryption.fixed_point import MAX_NORM, OutOfRangeError, add_shares
 from liftworks.privacy.encryption.layer import AdvertiserLayer, PublisherLayer
 from liftworks.privacy.encryption.scheme import Cost
@@ -22,7 +22,7 @@ __all__ = [
     "AdvertiserLayer",
     "Cost",
     "Encryption",
-    "Estimate",
+    "LayerCost",
     "OutOfRangeError",
     "PublisherLayer",
     "add_shares",

@@ -8,7 +8,7 @@ from liftworks.privacy.encryption.scheme import Cost, Fields, Product, Scheme, S
 from liftworks.privacy.messages import Message
 
 
-class Clear(Scheme):
+class Plaintext(Scheme):
     def public_keys(self) -> Fields:
         return {}
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from liftworks.errors import InputError
 from liftworks.privacy.encryption.scheme import Cost, Product
-from liftworks.privacy.encryption.settings import Settings
+from liftworks.privacy.encryption.settings import LayerSettings
 
 Tally = Iterable[tuple[int, Cost]]  # each cost, and how often it is paid
 
 
-class Estimate(NamedTuple):
+class LayerCost(NamedTuple):
     """The layer's costs alone: the networks round it are not counted."""
 
     training: Cost  # one epoch, forward and backward
@@ -18,9 +18,9 @@ class Estimate(NamedTuple):
     opening: Cost  # keys, and a new W
 
 
-def estimate(encryption: str, rows: int, batch_size: int = 4096, inputs: int = 64, outputs: int = 64) -> Estimate:
+def estimate(encryption: str, rows: int, batch_size: int = 4096, inputs: int = 64, outputs: int = 64) -> LayerCost:
     """The expected CPU seconds and bytes, of both parties together, for `rows` rows in batches of `batch_size`."""
-    settings = Settings(encryption, inputs, outputs)
+    settings = LayerSettings(encryption, inputs, outputs)
     if rows < 0 or batch_size < 1:
         raise InputError(f"{rows:,} rows cannot be split into batches of {batch_size:,}. Give positive numbers.")
     training, prediction = [], []
@@ -32,7 +32,7 @@ def estimate(encryption: str, rows: int, batch_size: int = 4096, inputs: int = 6
         for products in (settings.forward, settings.backward):
             training.append((batches, _with_weights(settings, [(times, products(run)) for times, run in runs])))
     start = [(times, _step(settings, run)) for times, run in _split(max(inputs, outputs), settings.run_rows)]
-    return Estimate(
+    return LayerCost(
         _total(training), _with_weights(settings, prediction), _total([(1, settings.scheme.opening), *start])
     )
 
@@ -43,7 +43,7 @@ def _split(rows: int, most: int) -> list[tuple[int, int]]:
     return [(times, size) for times, size in ((whole, most), (1, rest)) if times and size]
 
 
-def _with_weights(settings: Settings, products: list[tuple[int, Product]]) -> Cost:
+def _with_weights(settings: LayerSettings, products: list[tuple[int, Product]]) -> Cost:
     """Products with one W, whose share is encrypted once for each layout."""
     scheme = settings.scheme
     layouts = {scheme.layout(product): product for _, product in products}
@@ -55,7 +55,7 @@ def _with_weights(settings: Settings, products: list[tuple[int, Product]]) -> Co
     return _total(tally)
 
 
-def _step(settings: Settings, rows: int) -> Cost:
+def _step(settings: LayerSettings, rows: int) -> Cost:
     scheme, product, weights = settings.scheme, settings.step(rows), settings.inputs * settings.outputs
     rounding = Cost(0.6e-6 * weights, 0)
     parts = scheme.encrypting_cost(product), scheme.multiplying_cost(product), scheme.lifting_cost(weights), rounding

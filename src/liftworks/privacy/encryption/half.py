@@ -11,19 +11,19 @@ from liftworks.errors import InputError, PeerError
 from liftworks.privacy.encryption import fixed_point, randomness
 from liftworks.privacy.encryption.fixed_point import MAX_EXPONENT, Integers, Reals, Rows
 from liftworks.privacy.encryption.scheme import Fields, Product
-from liftworks.privacy.encryption.settings import Settings
+from liftworks.privacy.encryption.settings import LayerSettings
 from liftworks.privacy.messages import Message
 from liftworks.privacy.roles import Receive, Role, Send
 
 PROTOCOL = 1  # covers the messages, the encryptions' parameters and the choice of blocks
 
 
-class Half(ABC):
+class LayerHalf(ABC):
     """One party's half of the layer. After an error in any of its roles, open a new one."""
 
     _peer: ClassVar[str]
 
-    def __init__(self, settings: Settings, share: Integers) -> None:
+    def __init__(self, settings: LayerSettings, share: Integers) -> None:
         self._settings, self._share, self._scheme = settings, share, settings.scheme()
         # A share is encrypted once for as long as W stands still, as it does in prediction.
         self._sent_layout: Hashable = None
@@ -37,7 +37,7 @@ class Half(ABC):
         With no `share`, W starts as a random orthogonal matrix that neither party knows. A stored share works under
         any encryption, but only with the peer's share from the same step.
         """
-        settings = Settings(encryption, inputs, outputs)
+        settings = LayerSettings(encryption, inputs, outputs)
         start = np.zeros((inputs, outputs), np.int64) if share is None else _checked_share(share, settings)
         terms = {"protocol": PROTOCOL, **asdict(settings), "share": "new" if share is None else "stored"}
         yield Send(cls._peer, Message("layer.terms", {name: str(value) for name, value in terms.items()}))
@@ -110,7 +110,7 @@ class Half(ABC):
         return Receive(self._peer, f"layer.{kind}")
 
 
-def _checked_share(share: Integers, settings: Settings) -> Integers:
+def _checked_share(share: Integers, settings: LayerSettings) -> Integers:
     share = np.array(share)
     if share.dtype != np.int64 or share.shape != (settings.inputs, settings.outputs):
         raise InputError(

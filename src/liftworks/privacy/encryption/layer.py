@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from liftworks.privacy.encryption.fixed_point import Reals, Rows, checked, scaled
-from liftworks.privacy.encryption.half import Half
+from liftworks.privacy.encryption.half import LayerHalf
 from liftworks.privacy.encryption.scheme import Share
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Role
 
 MAX_BATCH = 1 << 40  # memory is taken only as rows arrive, so this is no more than a check of the message
 
 
-class PublisherLayer(Half):
+class PublisherLayer(LayerHalf):
     """The half that learns a W, and supplies the loss's gradient d with respect to it. Made by `open`."""
 
     _peer = ADVERTISER
@@ -73,7 +73,7 @@ class PublisherLayer(Half):
         return (yield from self._scheme.lift(share, self._peer))
 
 
-class AdvertiserLayer(Half):
+class AdvertiserLayer(LayerHalf):
     """The half that supplies the embeddings a, and learns the loss's gradient with respect to them. Made by `open`."""
 
     _peer = PUBLISHER

@@ -9,7 +9,7 @@ from gmpy2 import gcd, mpz
 from phe import PaillierPublicKey, generate_paillier_keypair
 
 from liftworks.privacy.encryption.fixed_point import Integers, signed
-from liftworks.privacy.encryption.paillier_powers import Noise, multiplications, products_of_powers
+from liftworks.privacy.encryption.paillier_powers import Randomizer, multiplications, products_of_powers
 from liftworks.privacy.encryption.scheme import Cost, Fields, Product, Scheme, Share
 from liftworks.privacy.messages import Message
 
@@ -48,7 +48,7 @@ class PublicKey:
 
     def __init__(self, n: int, zero: int) -> None:
         self.n, self.zero, self.modulus = n, zero, mpz(n) ** 2
-        self._key, self._noise = PaillierPublicKey(n), Noise(zero, n)
+        self._key, self._noise = PaillierPublicKey(n), Randomizer(zero, n)
 
     def encrypt(self, plaintext: int) -> mpz:
         return self._key.raw_encrypt(plaintext % self.n, r_value=1) * self._noise.draw() % self.modulus

@@ -13,7 +13,7 @@ _EXPONENT_BITS = ROW_BITS + 2
 _WORTH_A_TABLE = 50  # powers that cost as much as the table does
 
 
-class Noise:
+class Randomizer:
     """Encryptions of zero: uniformly random powers of one such encryption, `base`.
 
     Every draw has a fresh exponent, 64 bits longer than the key and so than the base's order. The table only speeds

@@ -30,7 +30,7 @@ _LENGTH = struct.Struct("<Q")
 _BLAKE2XB = b"\x01"  # the generator that expands a seed
 
 
-class Scratch:
+class SealFiles:
     """A file that SEAL writes for us to read, and the reverse. Secret keys never pass through it."""
 
     def __init__(self, path: str, file: BinaryIO, context: Any) -> None:
@@ -80,14 +80,14 @@ class Scratch:
 
 
 @contextmanager
-def scratch(context: Any) -> Iterator[Scratch]:
+def scratch(context: Any) -> Iterator[SealFiles]:
     """An unnamed file in memory where the system has them, else one in a private folder. Neither outlives the block."""
     if hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
         with os.fdopen(os.memfd_create("seal"), "w+b", buffering=0) as file:
-            yield Scratch(f"/proc/self/fd/{file.fileno()}", file, context)
+            yield SealFiles(f"/proc/self/fd/{file.fileno()}", file, context)
     else:
         with tempfile.TemporaryDirectory(prefix="liftworks-") as folder, Path(folder, "seal").open("w+b", 0) as file:
-            yield Scratch(file.name, file, context)
+            yield SealFiles(file.name, file, context)
 
 
 @cache

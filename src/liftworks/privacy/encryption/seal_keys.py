@@ -9,7 +9,7 @@ import tenseal.sealapi as seal
 from liftworks.privacy.encryption import randomness
 from liftworks.privacy.encryption.fixed_point import Integers
 from liftworks.privacy.encryption.scheme import Fields
-from liftworks.privacy.encryption.seal_files import DEGREE, SEED_BYTES, Scratch
+from liftworks.privacy.encryption.seal_files import DEGREE, SEED_BYTES, SealFiles
 from liftworks.privacy.messages import Message
 
 POLYNOMIAL_BYTES = 8 * DEGREE  # for each prime
@@ -35,23 +35,23 @@ class Keys:
         self._decryptor = seal.Decryptor(self.context, self._generator.secret_key())
         self._evaluator = seal.Evaluator(self.context)
 
-    def public_key(self, file: Scratch) -> Fields:
+    def public_key(self, file: SealFiles) -> Fields:
         key = seal.PublicKey()
         self._generator.create_public_key(key)
         return {self._name: file.polynomials(key, len(self._key_primes))}
 
-    def meet(self, file: Scratch, keys: Message) -> None:
+    def meet(self, file: SealFiles, keys: Message) -> None:
         polynomials = _polynomials(keys, self._name, self._key_primes, 2)
         if not polynomials.any(axis=-1).all():  # encrypting under it would hide nothing
             raise keys.malformed(self._name, "a public key")
         self._peer_encryptor = seal.Encryptor(self.context, file.public_key(polynomials))
 
-    def encrypt(self, file: Scratch, plaintexts: Iterable[Any]) -> Fields:
+    def encrypt(self, file: SealFiles, plaintexts: Iterable[Any]) -> Fields:
         fresh = map(self._encryptor.encrypt_symmetric, plaintexts)
         polynomials, seeds = zip(*(file.seeded(ciphertext, len(self._primes)) for ciphertext in fresh), strict=True)
         return {"ciphertexts": np.stack(polynomials), "seeds": np.stack(seeds)}
 
-    def load(self, file: Scratch, message: Message, count: int) -> list[Any]:
+    def load(self, file: SealFiles, message: Message, count: int) -> list[Any]:
         """The peer's fresh ciphertexts, in the form that `products` takes."""
         polynomials = _polynomials(message, "ciphertexts", self._primes, count)
         seeds = message.array("seeds", np.uint8, count, SEED_BYTES)
@@ -77,7 +77,7 @@ class Keys:
                     self._evaluator.multiply_plain(ciphertext, plaintext, total)
         return sums
 
-    def reply(self, file: Scratch, total: Any) -> tuple[Integers, Any]:
+    def reply(self, file: SealFiles, total: Any) -> tuple[Integers, Any]:
         """A ciphertext for the peer, and a plaintext, our mask. The peer's decryption less the mask is `total`'s.
 
         A fresh encryption of zero hides the second polynomial, and a uniform pad hides the first. The pad's high part
@@ -96,7 +96,7 @@ class Keys:
         # The pad's second polynomial is zero, so it decrypts alike under any key.
         return file.polynomials(reply, len(self._primes) - 1), self._decrypt(pad)
 
-    def decrypt(self, file: Scratch, message: Message, count: int) -> Iterable[Any]:
+    def decrypt(self, file: SealFiles, message: Message, count: int) -> Iterable[Any]:
         replies = _polynomials(message, "replies", self._primes[:-1], count, 2)
         return (self._decrypt(file.ciphertext(self._reply_level, reply)) for reply in replies)
 

@@ -18,7 +18,7 @@ MAX_RUN_ENTRIES = 1 << 18
 
 
 @dataclass(frozen=True)
-class Settings:
+class LayerSettings:
     encryption: str
     inputs: int
     outputs: int
@@ -44,9 +44,9 @@ class Settings:
             from liftworks.privacy.encryption.paillier import Paillier
 
             return Paillier
-        from liftworks.privacy.encryption.clear import Clear
+        from liftworks.privacy.encryption.clear import Plaintext
 
-        return Clear
+        return Plaintext
 
     @property
     def run_rows(self) -> int:

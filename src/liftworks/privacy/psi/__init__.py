@@ -10,13 +10,13 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from liftworks.privacy.psi import align, ecdh, kkrt, matcher
-from liftworks.privacy.psi.costs import Estimate, choose, estimate
+from liftworks.privacy.psi.costs import ProtocolCost, choose, estimate
 from liftworks.privacy.psi.exchange import Progress
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.roles import Role
 from liftworks.tables.digest import Digests
 
-__all__ = ["PROTOCOLS", "Estimate", "IdSet", "Progress", "Psi", "align", "choose", "estimate", "matcher"]
+__all__ = ["PROTOCOLS", "IdSet", "Progress", "ProtocolCost", "Psi", "align", "choose", "estimate", "matcher"]
 
 
 class Psi(Protocol):

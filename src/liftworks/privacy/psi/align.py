@@ -20,7 +20,7 @@ from liftworks.errors import PeerError
 from liftworks.privacy.aes import KEY_BYTES, Aes
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import kkrt
-from liftworks.privacy.psi.exchange import Progress, joined, quietly
+from liftworks.privacy.psi.exchange import Progress, joined, no_progress
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import Digests, distinct, from_words, locate, order, words
@@ -28,7 +28,7 @@ from liftworks.tables.digest import Digests, distinct, from_words, locate, order
 MESSAGE_TOKENS = 1 << 20
 
 
-def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
     """Returns the shared ids. `locate(digests, shared)` gives each row of a table its user's place, or -1."""
     matched, tokens = yield from kkrt.find(ids, progress, peer_size, labelled=True)
     positions = order(tokens)
@@ -40,7 +40,7 @@ def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = 
     return matched[positions]
 
 
-def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
+def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
     """Returns the same array as the publisher's role."""
     key = secrets.token_bytes(KEY_BYTES)
     plan = yield from kkrt.offer(ids, progress, peer_size, label=lambda digests: Aes(key).encrypt(digests))

@@ -7,7 +7,7 @@ from liftworks.errors import InputError
 from liftworks.privacy.psi import consistency, cuckoo, ecdh, kkrt, ot, ristretto
 from liftworks.privacy.psi.exchange import WINDOW
 from liftworks.privacy.psi.exchange import cores as own_cores
-from liftworks.privacy.psi.plan import Plan
+from liftworks.privacy.psi.parameters import PsiParameters
 from liftworks.tables.digest import DIGEST
 
 TWO_PARTY = ("ecdh", "kkrt")
@@ -21,7 +21,7 @@ _MATCHER_ID = 0.5e-6
 _PROCESS_BYTES = 280e6  # Python, its libraries, and the piece of a list that is being read
 
 
-class Estimate(NamedTuple):
+class ProtocolCost(NamedTuple):
     """Of matching two lists that have been read. `memory_bytes` is the peak of the party that needs most."""
 
     seconds: float
@@ -31,12 +31,12 @@ class Estimate(NamedTuple):
 
 def estimate(
     publisher_ids: int, advertiser_ids: int, cores: int | None = None, megabits: float = DEFAULT_MEGABITS
-) -> dict[str, Estimate]:
+) -> dict[str, ProtocolCost]:
     """Every protocol's cost, with `cores` for both parties together and a link of `megabits` a second."""
     cores = own_cores() if cores is None else cores
     if cores < 1 or not megabits > 0:
         raise InputError(f"An estimate needs cores and bandwidth above 0, and has {cores} and {megabits}.")
-    plan = Plan(publisher_ids, advertiser_ids)
+    plan = PsiParameters(publisher_ids, advertiser_ids)
     asked, offered = plan.buckets * plan.publisher_bucket, plan.buckets * plan.advertiser_bucket
     bins = plan.buckets * (kkrt.table_bins(plan) + consistency.MASK_ROWS)
     proofs = plan.buckets * consistency.PROOF_ROWS * DIGEST.itemsize
@@ -44,10 +44,12 @@ def estimate(
     both = publisher_ids + advertiser_ids if plan.buckets else 0
     result = 2 * DIGEST.itemsize * min(publisher_ids, advertiser_ids)
 
-    def cost(serial: float, parallel: float, most_cores: int, traffic: int, working: int) -> Estimate:
+    def cost(serial: float, parallel: float, most_cores: int, traffic: int, working: int) -> ProtocolCost:
         computing = serial + parallel / min(cores, most_cores)
         # Messages travel while the next are computed.
-        return Estimate(max(computing, traffic * 8 / (megabits * 1e6)), traffic, int(_PROCESS_BYTES + working + result))
+        return ProtocolCost(
+            max(computing, traffic * 8 / (megabits * 1e6)), traffic, int(_PROCESS_BYTES + working + result)
+        )
 
     return {
         "ecdh": cost(
@@ -68,6 +70,6 @@ def estimate(
     }
 
 
-def choose(estimates: Mapping[str, Estimate]) -> str:
+def choose(estimates: Mapping[str, ProtocolCost]) -> str:
     """The faster two-party protocol. `matcher` is never chosen, since only people can decide to trust one."""
     return min(TWO_PARTY, key=lambda name: estimates[name].seconds)

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from liftworks.privacy.psi.plan import SECURITY_BITS
+from liftworks.privacy.psi.parameters import SECURITY_BITS
 
 WAYS = 3
-_LEAST_BINS_AN_ID = 1.2  # fuller tables save little traffic, and take much longer to fill
+_MIN_BINS_PER_ID = 1.2  # fuller tables save little traffic, and take much longer to fill
 _SADDLE = 2.149  # any positive number gives a true bound, and this one nearly the tightest
 
 
 @lru_cache
 def table_size(ids: int, tables: int, step: int) -> int:
     """A multiple of `step` bins, such that `ids` fit into every one of `tables` tables but for a negligible chance."""
-    bins = step * math.ceil(_LEAST_BINS_AN_ID * ids / step)
+    bins = step * math.ceil(_MIN_BINS_PER_ID * ids / step)
     while log2_failure(ids, bins) + math.log2(tables) > -SECURITY_BITS:
         bins += step * math.ceil(bins / step / 50)
     return bins

@@ -21,9 +21,18 @@ import numpy as np
 
 from liftworks.privacy.messages import Message, Value
 from liftworks.privacy.psi import ristretto, tags
-from liftworks.privacy.psi.exchange import Progress, agree_on_plan, ahead, answer, ask, joined, quietly, workers
+from liftworks.privacy.psi.exchange import (
+    Progress,
+    agree_on_parameters,
+    answer,
+    ask,
+    joined,
+    no_progress,
+    prefetched,
+    workers,
+)
 from liftworks.privacy.psi.idset import IdSet
-from liftworks.privacy.psi.plan import Plan, padded_bucket
+from liftworks.privacy.psi.parameters import PsiParameters, padded_bucket
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Role
 from liftworks.tables.digest import DIGEST, Digests, locate
 
@@ -38,8 +47,8 @@ class _Round(NamedTuple):
     bucket: Digests  # the whole bucket, without padding
 
 
-def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
-    plan = yield from agree_on_plan("ecdh", PUBLISHER, len(ids), peer_size)
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
+    plan = yield from agree_on_parameters("ecdh", PUBLISHER, len(ids), peer_size)
     rounds = _rounds(plan)
     # One blind serves the whole run: the points are those of distinct ids, so they still look independent.
     blind = ristretto.random_scalar()
@@ -72,13 +81,15 @@ def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = 
         progress((this.number + 1) / (rounds * plan.buckets))
 
     with workers() as pool:
-        yield from ask(ADVERTISER, ahead(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", hear)
+        yield from ask(
+            ADVERTISER, prefetched(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", hear
+        )
     progress(1.0)
     return joined(matched)
 
 
-def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[None]:
-    plan = yield from agree_on_plan("ecdh", ADVERTISER, len(ids), peer_size)
+def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:
+    plan = yield from agree_on_parameters("ecdh", ADVERTISER, len(ids), peer_size)
     rounds = _rounds(plan)
     key = ristretto.random_scalar()
     tagging: list[Future[Digests]] = []
@@ -111,7 +122,7 @@ def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None =
         yield from answer(rounds * plan.buckets, "ecdh.blinded", start, progress)
 
 
-def _rounds(plan: Plan) -> int:
+def _rounds(plan: PsiParameters) -> int:
     return math.ceil(max(plan.publisher_bucket, plan.advertiser_bucket) / ROUND_IDS)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from liftworks.errors import PeerError
 from liftworks.privacy.messages import Message
-from liftworks.privacy.psi.plan import Plan
+from liftworks.privacy.psi.parameters import PsiParameters
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import DIGEST, Digests
 from liftworks.tables.ids import MAX_IDS
@@ -23,7 +23,7 @@ WINDOW = 8  # questions that may be unanswered at once; part of the protocol, an
 T = TypeVar("T")
 
 
-def quietly(share: float) -> None:
+def no_progress(share: float) -> None:
     """The progress of those who want none."""
 
 
@@ -45,7 +45,7 @@ def workers() -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(futures: Iterable[Future[T]]) -> Iterator[T]:
+def prefetched(futures: Iterable[Future[T]]) -> Iterator[T]:
     """Results in order, from a lazy series of submissions that stays just far enough ahead to use every thread."""
     running: deque[Future[T]] = deque()
     for future in futures:
@@ -56,14 +56,14 @@ def ahead(futures: Iterable[Future[T]]) -> Iterator[T]:
         yield running.popleft().result()
 
 
-def agree_on_plan(protocol: str, party: str, size: int, peer_size: int | None) -> Role[Plan]:
+def agree_on_parameters(protocol: str, party: str, size: int, peer_size: int | None) -> Role[PsiParameters]:
     """Swap set sizes. `peer_size` is what the peer has declared before, if anything, and it is held to that."""
     peer = ADVERTISER if party == PUBLISHER else PUBLISHER
     yield Send(peer, Message(f"{protocol}.size", {"ids": size}))
     stated = (yield Receive(peer, f"{protocol}.size")).integer("ids", 0, MAX_IDS)
     if peer_size not in (None, stated):
         raise PeerError(f"The {peer} declared {peer_size:,} ids, and now brings {stated:,}.")
-    return Plan(size, stated) if party == PUBLISHER else Plan(stated, size)
+    return PsiParameters(size, stated) if party == PUBLISHER else PsiParameters(stated, size)
 
 
 def ask(peer: str, questions: Iterable[tuple[Message, T]], kind: str, hear: Callable[[T, Message], None]) -> Role[None]:

@@ -29,9 +29,18 @@ from numpy.typing import NDArray
 from liftworks.privacy.aes import KEY_BYTES, Aes, random_digests
 from liftworks.privacy.messages import Message, Value
 from liftworks.privacy.psi import bch, consistency, cuckoo, ot, tags
-from liftworks.privacy.psi.exchange import Progress, agree_on_plan, ahead, answer, ask, joined, quietly, workers
+from liftworks.privacy.psi.exchange import (
+    Progress,
+    agree_on_parameters,
+    answer,
+    ask,
+    joined,
+    no_progress,
+    prefetched,
+    workers,
+)
 from liftworks.privacy.psi.idset import IdSet
-from liftworks.privacy.psi.plan import Plan, padded_bucket
+from liftworks.privacy.psi.parameters import PsiParameters, padded_bucket
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import DIGEST, Digests, from_words, locate, words
 
@@ -89,22 +98,22 @@ class _Hashes:
         return Aes(self.keys[key * KEY_BYTES : (key + 1) * KEY_BYTES])
 
 
-def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
     matched, _ = yield from find(ids, progress, peer_size, labelled=False)
     return matched
 
 
-def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[None]:
+def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:
     yield from offer(ids, progress, peer_size, label=None)
 
 
-def table_bins(plan: Plan) -> int:
+def table_bins(plan: PsiParameters) -> int:
     return cuckoo.table_size(plan.publisher_bucket, plan.buckets, ot.ROW_STEP) if plan.buckets else 0
 
 
 def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) -> Role[tuple[Digests, Digests]]:
     """The publisher's role. Returns the matched ids and, if the advertiser attaches labels, theirs."""
-    plan = yield from agree_on_plan("kkrt", PUBLISHER, len(ids), peer_size)
+    plan = yield from agree_on_parameters("kkrt", PUBLISHER, len(ids), peer_size)
     matched: list[Digests] = []
     labels: list[Digests] = []
     if not plan.buckets:
@@ -142,15 +151,15 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
 
     with workers() as pool:
         draws = ((bucket, zeros.draw(hashes.height), ones.draw(hashes.height)) for bucket in range(plan.buckets))
-        yield from ask(ADVERTISER, ahead(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", hear)
+        yield from ask(ADVERTISER, prefetched(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", hear)
     return joined(matched), joined(labels)
 
 
 def offer(
     ids: IdSet, progress: Progress, peer_size: int | None, label: Callable[[Digests], Digests] | None
-) -> Role[Plan]:
+) -> Role[PsiParameters]:
     """The advertiser's role. Each id's `label`, if any, goes along under a pad that only a match can remove."""
-    plan = yield from agree_on_plan("kkrt", ADVERTISER, len(ids), peer_size)
+    plan = yield from agree_on_parameters("kkrt", ADVERTISER, len(ids), peer_size)
     if not plan.buckets:
         progress(1.0)
         return plan

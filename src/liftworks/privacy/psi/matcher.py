@@ -23,15 +23,15 @@ from liftworks.errors import PeerError
 from liftworks.privacy.aes import KEY_BYTES, Aes
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import ristretto
-from liftworks.privacy.psi.exchange import Progress, agree_on_plan, ask, joined, quietly
+from liftworks.privacy.psi.exchange import Progress, agree_on_parameters, ask, joined, no_progress
 from liftworks.privacy.psi.idset import IdSet
-from liftworks.privacy.psi.plan import Plan
+from liftworks.privacy.psi.parameters import PsiParameters
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import Digests, from_words, locate, words
 from liftworks.tables.ids import MAX_IDS
 
 
-def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[Digests]:
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
     plan, aes = yield from _meet(PUBLISHER, ADVERTISER, len(ids), peer_size)
     matched = []
 
@@ -44,18 +44,18 @@ def publisher(ids: IdSet, progress: Progress = quietly, peer_size: int | None = 
     return joined(matched)
 
 
-def advertiser(ids: IdSet, progress: Progress = quietly, peer_size: int | None = None) -> Role[None]:
+def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:
     plan, aes = yield from _meet(ADVERTISER, PUBLISHER, len(ids), peer_size)
     yield from ask(MATCHER, _submissions(ids, plan, aes, progress), "matcher.received", lambda tags, reply: None)
     progress(1.0)
 
 
-def matcher(progress: Progress = quietly) -> Role[int]:
+def matcher(progress: Progress = no_progress) -> Role[int]:
     """Returns the size of the overlap."""
     plans = []
     for party in (PUBLISHER, ADVERTISER):
         sizes = yield Receive(party, "matcher.sizes")
-        plans.append(Plan(sizes.integer(PUBLISHER, 0, MAX_IDS), sizes.integer(ADVERTISER, 0, MAX_IDS)))
+        plans.append(PsiParameters(sizes.integer(PUBLISHER, 0, MAX_IDS), sizes.integer(ADVERTISER, 0, MAX_IDS)))
     plan = plans[0]
     if plan != plans[1]:
         raise PeerError("The publisher and the advertiser state different set sizes. Start the match again.")
@@ -77,9 +77,9 @@ def matcher(progress: Progress = quietly) -> Role[int]:
     return overlap
 
 
-def _meet(party: str, peer: str, size: int, peer_size: int | None) -> Role[tuple[Plan, Aes]]:
+def _meet(party: str, peer: str, size: int, peer_size: int | None) -> Role[tuple[PsiParameters, Aes]]:
     """Agree on sizes and a key. The key is never sent, so even a record of all three links cannot test an id."""
-    plan = yield from agree_on_plan("matcher", party, size, peer_size)
+    plan = yield from agree_on_parameters("matcher", party, size, peer_size)
     secret = ristretto.random_scalar()
     yield Send(peer, Message("matcher.key", {"point": ristretto.times_base(secret)}))
     shared = ristretto.times(secret, (yield Receive(peer, "matcher.key")).blob("point", ristretto.POINT_BYTES))
@@ -87,7 +87,7 @@ def _meet(party: str, peer: str, size: int, peer_size: int | None) -> Role[tuple
     return plan, Aes(sha256(b"liftworks matcher" + shared).digest()[:KEY_BYTES])
 
 
-def _submissions(ids: IdSet, plan: Plan, aes: Aes, progress: Progress) -> Iterator[tuple[Message, Digests]]:
+def _submissions(ids: IdSet, plan: PsiParameters, aes: Aes, progress: Progress) -> Iterator[tuple[Message, Digests]]:
     if not plan.buckets:
         return
     with IdSet(map(aes.encrypt, ids), ids.scratch) as keyed:

@@ -15,7 +15,7 @@ MAX_AMOUNT = 10**12  # up to here, a float64 holds every cent with digits to spa
 
 # Text that is all prices cannot show whether its one odd byte is £ or Ł, ¥ or Ą.
 _CURRENCY = r"[ŁĄ]|[A-Z]{0,3} ?\p{Sc}|[A-Z]{3}|(?i:eur|euros?|usd|gbp|kr|fr|rs|rp|rm|zł|kč|ft|lei)\.?|[R元円원]"
-_DRESSED = (
+_FORMATTED = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?)(?:[.,]-|\.)? ?(?P<after>{_CURRENCY})? ?(?P<close>[-)]?)$"
 )
@@ -89,7 +89,7 @@ def _spelled(column: Column, small: bool) -> pd.Series:
     text = text[text != ""]
     if text.empty:
         return pd.Series(np.nan, index=column.cells.index)
-    matches = pc.extract_regex(pa.array(text), _DRESSED)
+    matches = pc.extract_regex(pa.array(text), _FORMATTED)
     parts = pa.table({"": matches}).flatten().to_pandas().rename(columns=lambda name: name[1:]).set_axis(text.index)
     digits, signs = parts["digits"], parts["sign"] + parts["inner"] + parts["close"]
     point, comma = digits.str.fullmatch(_WITH_POINT), digits.str.fullmatch(_WITH_COMMA)

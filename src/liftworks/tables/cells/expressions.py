@@ -11,7 +11,7 @@ import pandas as pd
 from liftworks.tables.cells.amounts import parse_money, parse_numbers
 from liftworks.tables.cells.dates import TIME, parse_days
 from liftworks.tables.cells.labels import GUESTS, parse_text
-from liftworks.tables.cells.spellings import with_one_spelling
+from liftworks.tables.cells.similar_ids import merge_lookalike_ids
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.sheets.store import INTEGERS, quoted
 from liftworks.tables.sheets.table import Table
@@ -62,7 +62,7 @@ def ids(table: Table, header: str | None, parse: Parser) -> str:
     """Those that differ only in how an accent or a space is stored get one spelling."""
 
     def alike(column: Column) -> pd.Series:
-        return with_one_spelling(column.sheet, parse(column))
+        return merge_lookalike_ids(column.sheet, parse(column))
 
     words = ", ".join(map(quoted, sorted(GUESTS | {"na"})))
     # ASCII with nothing to trim or unwrap, that is not like 17.0, 1.2E+15 or a placeholder. A pattern would be slower.

@@ -38,10 +38,10 @@ def parse_text(column: Column) -> pd.Series:
 
 def parse_names(column: Column) -> pd.Series:
     """Text such as a city, spelt alike whichever system saved it."""
-    return column.per_value(lambda some: plainly_spelt(as_text(some.cells)))
+    return column.per_value(lambda some: normalised_text(as_text(some.cells)))
 
 
-def plainly_spelt(text: pd.Series) -> pd.Series:
+def normalised_text(text: pd.Series) -> pd.Series:
     """With accents joined to their letters, as macOS does not always leave them, and with ordinary spaces."""
     if text.dropna().str.isascii().all():
         return text

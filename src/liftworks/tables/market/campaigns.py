@@ -7,11 +7,11 @@ import pandas as pd
 from liftworks.tables.cells.amounts import parse_money
 from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.labels import parse_ids, parse_text
-from liftworks.tables.cells.spellings import as_logged
+from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE, HashRange
-from liftworks.tables.sheets.clutter import without_totals
-from liftworks.tables.sheets.headers import Matched, match_columns
+from liftworks.tables.sheets.headers import MatchedColumns, match_columns
+from liftworks.tables.sheets.junk_rows import without_totals
 from liftworks.tables.sheets.sheet import Sheet
 
 _NO_END = pd.Timestamp("9999-12-31")
@@ -54,7 +54,7 @@ def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collecti
     return tiers if tiers[HASH_RANGE].notna().any() else tiers.drop(columns=[ARM, HASH_RANGE])
 
 
-def _check_arms(tiers: pd.DataFrame, columns: Matched) -> None:
+def _check_arms(tiers: pd.DataFrame, columns: MatchedColumns) -> None:
     """It must be plain which menu each customer saw."""
     ranges = {text: HashRange.parse(text) for text in tiers[HASH_RANGE].dropna().unique()}
     broken = tiers[HASH_RANGE].isin([text for text, found in ranges.items() if not found])
@@ -75,7 +75,7 @@ def _check_arms(tiers: pd.DataFrame, columns: Matched) -> None:
         columns[name].refuse(clashing, f"runs beside another arm at its shop, for the same customers. {remedy}")
 
 
-def parse_tiers(columns: Matched) -> dict[str, pd.Series]:
+def parse_tiers(columns: MatchedColumns) -> dict[str, pd.Series]:
     """The `threshold` and `discount` of every row, in cents."""
     tiers = {}
     for name in ("threshold", "discount"):

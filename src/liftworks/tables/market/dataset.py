@@ -15,10 +15,10 @@ from liftworks.tables.market.campaign_arms import joined, no_arms, with_arms
 from liftworks.tables.market.spells import discounts_due, spells
 from liftworks.tables.sheets.sheet import Finding
 
-LEAST_BROWSING = 0.03  # fewer empty baskets than this are gaps in a log of orders, not a record of who did not buy
+MIN_BROWSING = 0.03  # fewer empty baskets than this are gaps in a log of orders, not a record of who did not buy
 RECENT = pd.Timedelta(weeks=8)
 COUPON_SHARE = 0.2  # of a shop's orders; unexplained discounts on this many are more than coupons
-LEAST_PAID, TIER_SHARE = 5, 0.8  # so are those on this many orders, if they are this share of all above some amount
+MIN_PAID, TIER_SHARE = 5, 0.8  # so are those on this many orders, if they are this share of all above some amount
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +98,7 @@ class Dataset:
     @cached_property
     def orders_only(self) -> bool:
         """Whether the log is of visits that nearly all have a basket, and so says nothing of those who did not buy."""
-        return self.visits is not None and bool(self.visits["basket"].isna().mean() < LEAST_BROWSING)
+        return self.visits is not None and bool(self.visits["basket"].isna().mean() < MIN_BROWSING)
 
     @cached_property
     def shop_ids(self) -> list[str]:
@@ -147,11 +147,11 @@ def shops_with_unknown_menus(visits: pd.DataFrame, unexplained: pd.DataFrame) ->
         "basket", ascending=False, kind="stable"
     )
     # The last days alone too, since a campaign that has just begun would be lost among eight weeks.
-    for least, days in ((1, RECENT.days), (LEAST_PAID, 14), (LEAST_PAID, 5), (LEAST_PAID, 2)):
+    for least, days in ((1, RECENT.days), (MIN_PAID, 14), (MIN_PAID, 5), (MIN_PAID, 2)):
         some = orders[orders["date"] > last_day - pd.Timedelta(days=days)]
         by_shop = some.groupby("shop_id")["odd"]
         among_largest = by_shop.cumsum()
-        tiered = (among_largest >= LEAST_PAID) & (among_largest >= TIER_SHARE * (by_shop.cumcount() + 1))
+        tiered = (among_largest >= MIN_PAID) & (among_largest >= TIER_SHARE * (by_shop.cumcount() + 1))
         common = (by_shop.transform("mean") >= COUPON_SHARE) & (by_shop.transform("sum") >= least)
         found.update(some.loc[tiered | common, "shop_id"])
     return frozenset(found)

@@ -11,7 +11,7 @@ from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import parted
 from liftworks.tables.market.dataset import (
-    LEAST_BROWSING,
+    MIN_BROWSING,
     RECENT,
     Dataset,
     shops_with_unknown_menus,
@@ -64,7 +64,7 @@ def read_dataset(
 
 
 def _note_on_visits(sheet: Sheet, visits: pd.DataFrame, campaigns: pd.DataFrame, arms: pd.DataFrame) -> None:
-    if (empty := visits["basket"].isna()).mean() < LEAST_BROWSING:
+    if (empty := visits["basket"].isna()).mean() < MIN_BROWSING:
         sheet.note("So few baskets are empty that the log is taken to hold orders only.", empty)
     orders = unexplained_orders(visits, campaigns, arms)
     shops = shops_with_unknown_menus(visits, orders)

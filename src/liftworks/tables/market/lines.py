@@ -10,8 +10,8 @@ from liftworks.tables.cells.labels import parse_customer_ids, parse_ids, parse_t
 from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.market import schemas
 from liftworks.tables.market.exports import recognise
-from liftworks.tables.sheets.clutter import NOTE_WINDOW
 from liftworks.tables.sheets.headers import Schema, header_key, listed, match_columns
+from liftworks.tables.sheets.junk_rows import NOTE_WINDOW
 from liftworks.tables.sheets.table import Table
 
 ORDER = "shop_id, order_id"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.tables.cells.spellings import as_logged
+from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import survey, table_named
 from liftworks.tables.market import schemas

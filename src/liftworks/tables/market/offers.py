@@ -11,14 +11,14 @@ from liftworks.tables.cells.amounts import parse_numbers, points_are_decimal
 from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.features import CODE
 from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse_ids, parse_text
-from liftworks.tables.cells.spellings import with_one_spelling
+from liftworks.tables.cells.similar_ids import merge_lookalike_ids
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import files_of
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers
-from liftworks.tables.sheets.clutter import without_totals
 from liftworks.tables.sheets.formats import require_rows
-from liftworks.tables.sheets.headers import Matched, header_key, is_unnamed, match_columns
+from liftworks.tables.sheets.headers import MatchedColumns, header_key, is_unnamed, match_columns
+from liftworks.tables.sheets.junk_rows import without_totals
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.sheets.table import read_sheet
 from liftworks.tables.sources import opened_data
@@ -52,11 +52,11 @@ def check_offers(sheet: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
     columns.require(*schemas.OFFERS.synonyms)
     offers = _shown(columns)
     triggered = columns["triggered"].holding(columns["triggered"].cells.loc[offers.index])
-    words = {name: with_one_spelling(sheet, offers[name]) for name in offers if offers[name].dtype == "str"}
+    words = {name: merge_lookalike_ids(sheet, offers[name]) for name in offers if offers[name].dtype == "str"}
     return offers.assign(**words).assign(triggered=triggered.required(parse_flags(triggered), "1 or 0"))
 
 
-def _shown(columns: Matched) -> pd.DataFrame:
+def _shown(columns: MatchedColumns) -> pd.DataFrame:
     columns.require("date", "shop_id", "customer_id", "threshold", "discount")
     columns = without_totals(columns, "date")
     sheet = columns.sheet

@@ -13,7 +13,7 @@ MANY_AMOUNTS = 10  # so many orders do not each hold only items of one price by 
 _SOLD = "order_id IS NOT NULL AND NOT is_refund"
 
 
-class Evidence(NamedTuple):
+class AmountEvidence(NamedTuple):
     """Of the orders that have several lines, on one amount. Lines of zero do not count against `same`."""
 
     orders: int
@@ -99,10 +99,10 @@ def _group(lines: Lines, once: tuple[str, ...], source: str, keys: str) -> None:
     )
 
 
-def _evidence(lines: Lines, name: str) -> Evidence:
+def _evidence(lines: Lines, name: str) -> AmountEvidence:
     same = f"least_{name} = most_{name}"
     query = f"count(*), count_if({same}), count(DISTINCT most_{name}) FILTER ({same}), min(row) FILTER ({same})"
-    return Evidence(*lines.table.one(f"SELECT {query} FROM orders WHERE {name} > most_{name}"))
+    return AmountEvidence(*lines.table.one(f"SELECT {query} FROM orders WHERE {name} > most_{name}"))
 
 
 def _is_the_orders(lines: Lines) -> bool:
@@ -137,7 +137,7 @@ def _is_the_orders_discount(lines: Lines) -> bool:
     return bool(on_every_line)
 
 
-def _ask(lines: Lines, seen: Evidence, header: str, question: str) -> None:
+def _ask(lines: Lines, seen: AmountEvidence, header: str, question: str) -> None:
     (cell,) = lines.table.one(f"SELECT {lines.table.names[header]} FROM cells WHERE row = {seen.row}")
     lines.ask(
         seen.row,

@@ -23,7 +23,7 @@ FINDINGS = "findings.json"
 FINDINGS_BY_ROW = "findings.csv"
 
 _STAMP = b"liftworks"  # the key in each table's Parquet metadata
-_ROWS_A_PIECE = 200_000
+_ROWS_PER_PIECE = 200_000
 _KIND = "liftworks findings"
 _MARKER = b"A simulator made this data.\n"
 
@@ -65,8 +65,8 @@ def _by_row(findings: Iterable[Finding]) -> Iterator[pd.DataFrame]:
     yield pd.DataFrame(columns=["table", "row", "finding"])
     for found in findings:
         rows = pd.array(found.rows or [None], dtype="Int64")
-        for start in range(0, len(rows), _ROWS_A_PIECE):
-            yield pd.DataFrame({"table": found.table, "row": rows[start:][:_ROWS_A_PIECE], "finding": found.message})
+        for start in range(0, len(rows), _ROWS_PER_PIECE):
+            yield pd.DataFrame({"table": found.table, "row": rows[start:][:_ROWS_PER_PIECE], "finding": found.message})
 
 
 def read_prepared(folder: Path) -> Dataset | None:

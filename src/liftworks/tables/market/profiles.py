@@ -9,7 +9,7 @@ import pandas as pd
 from liftworks.tables.cells.amounts import parse_numbers
 from liftworks.tables.cells.labels import as_text, parse_customer_ids, parse_ids, parse_names
 from liftworks.tables.market import schemas
-from liftworks.tables.sheets.headers import Matched, match_columns
+from liftworks.tables.sheets.headers import MatchedColumns, match_columns
 from liftworks.tables.sheets.sheet import Column, Sheet
 
 _GENDERS = {
@@ -65,7 +65,7 @@ def _one_row_each(key: Column, frame: pd.DataFrame) -> pd.DataFrame:
     return frame[~repeated]
 
 
-def _place(columns: Matched) -> dict[str, pd.Series]:
+def _place(columns: MatchedColumns) -> dict[str, pd.Series]:
     place = {"city": parse_names(columns["city"].without_null_words())}
     for name, bound in [("lat", 90), ("lon", 180)]:
         place[name] = parse_numbers(columns[name], small=True)

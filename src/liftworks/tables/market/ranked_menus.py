@@ -13,7 +13,7 @@ from liftworks.tables.market.campaigns import parse_tiers
 from liftworks.tables.market.dataset import Dataset
 from liftworks.tables.market.spells import Menu, as_menu
 from liftworks.tables.sheets.formats import require_rows
-from liftworks.tables.sheets.headers import Matched, Schema, match_columns
+from liftworks.tables.sheets.headers import MatchedColumns, Schema, match_columns
 from liftworks.tables.sheets.table import read_sheet
 
 _SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": [], "simulated": []})
@@ -49,14 +49,14 @@ def check_not_simulated(path: Path, dataset: Dataset) -> None:
         raise InputError(f"The menus in {path} are SIMULATED, and this data is real. Give this market's own.")
 
 
-def _columns(path: Path) -> Matched:
+def _columns(path: Path) -> MatchedColumns:
     columns = match_columns(read_sheet(Path(path), _SCHEMA.keys), _SCHEMA)
     columns.require("shop_id", "threshold", "discount")
     require_rows(columns.sheet)
     return columns
 
 
-def _menus(columns: Matched, first_only: bool, **more: pd.Series | float) -> pd.DataFrame:
+def _menus(columns: MatchedColumns, first_only: bool, **more: pd.Series | float) -> pd.DataFrame:
     """Each `menu` by shop_id and rank, in the file's order, with the first of its values of `more`."""
     shop, rank, keys = columns["shop_id"], columns["rank"], ["shop_id", "rank"]
     rows = pd.DataFrame(

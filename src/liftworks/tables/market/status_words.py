@@ -33,7 +33,7 @@ _WORDS = {
     REFUND: r"(?:partial |sales )?(?:refund|return)|credit (?:note|memo)|charge ?back|reversal|cancell?ation",
 }
 _EITHER_WAY = ("closed", "unfulfilled")  # a sale in one system, and a refund or a cancellation in another
-ALARMING = (  # under any header
+SUSPICIOUS = (  # under any header
     r"(?i)\s*(?:cancell?(?:ed|ation)?|(?:\w+_)?refund(?:ed|s)?|void(?:ed)?|return(?:ed|s)?|charge ?back|failed|declined"
     r"|unpaid|pending(?:[ _]payment)?|(?-i:draft)|credit[ _](?:note|memo)|(?:daily |grand |sub-?)?total"
     r"|storn\w+|retoure|gutschrift|(?:rück)?erstatt\w+|cancelad[oa]|anulad[oa]|devoluci[oó]n|reembols\w+"
@@ -86,7 +86,7 @@ def verdict_on(value: str, role: Role, header: str, are_flags: bool) -> int:
     """`header` is `bare`. `are_flags` says that the whole column is yes or no, and so 1 is no amount."""
     is_zero, flag, words = re.fullmatch(r"\W*0[0.,]*\W*", value), FLAGS.get(value.lower()), plain_words(value)
     if role == "other":
-        return UNKNOWN if re.fullmatch(ALARMING, value) else SALE
+        return UNKNOWN if re.fullmatch(SUSPICIOUS, value) else SALE
     if role == "rate":
         return SALE if is_zero or (re.fullmatch(r"1(?:[.,]0*)?", value) and "disc" not in header) else UNKNOWN
     if role == "against":

@@ -31,7 +31,7 @@ class Statuses:
         questions = {"sale": SALE, "void": FAILED, "refund": REFUND}
         entries = (entry.partition("=") for entry in lines.given.answers or ())
         self._said = {_key(said): questions[ask.strip()] for ask, _, said in entries if ask.strip() in questions}
-        for header in set(self._roles) - self._alarming():
+        for header in set(self._roles) - self._suspicious():
             if self._roles[header] == "other" or not table.one(f"FROM cells WHERE {table.names[header]} NOT NULL"):
                 del self._roles[header]
         self.verdicts = {f"says_{table.names[header]}": self._expression(header) for header in self._roles}
@@ -95,7 +95,7 @@ class Statuses:
         reversal = f"verdict = {UNDONE} AND ({ORDER}) IN (SELECT ({ORDER}) FROM voided WHERE undone)"
         lines.drop(f"{void} OR {gone} OR {reversal}", "Cancelled, unpaid and fully refunded orders were dropped.")
 
-    def _alarming(self) -> set[str]:
+    def _suspicious(self) -> set[str]:
         """The columns whose headers say nothing, but whose cells speak of refunds or have been answered for."""
         table, scopes = self._lines.table, {key.partition(":")[0] for key in self._said if ":" in key}
         others = [header for header, role in self._roles.items() if role == "other"]
@@ -103,7 +103,7 @@ class Statuses:
         found = {header for header in others if _key(header) in scopes}
         if texts:
             tests = (f"bool_or(regexp_full_match({table.names[header]}, $1))" for header in texts)
-            found |= set(compress(texts, table.one(f"SELECT {', '.join(tests)} FROM cells", words.ALARMING)))
+            found |= set(compress(texts, table.one(f"SELECT {', '.join(tests)} FROM cells", words.SUSPICIOUS)))
         return found
 
     def _value(self, header: str) -> str:

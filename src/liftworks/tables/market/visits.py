@@ -9,10 +9,10 @@ from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.amounts import parse_numbers
 from liftworks.tables.conventions import option
 from liftworks.tables.market.baskets import check_discounts, to_baskets
-from liftworks.tables.market.headings import check_amount, check_order_id
+from liftworks.tables.market.column_checks import check_amount, check_order_id
+from liftworks.tables.market.duplicate_exports import drop_overlaps
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.market.orders import goods_of, sum_orders
-from liftworks.tables.market.overlaps import drop_overlaps
 from liftworks.tables.market.refunds import keep_sold_lines, net_refunds
 from liftworks.tables.market.status_words import PAID, bare
 from liftworks.tables.market.statuses import Statuses

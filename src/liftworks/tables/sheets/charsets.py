@@ -14,7 +14,7 @@ _ENCODINGS = [
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"),
 ]
 _NOT_TEXT = "{} is not text, or is damaged. Save it as CSV, Parquet or xlsx."
-_TELLING = re.compile(rb"[\0\x80-\xff]")
+_NON_ASCII = re.compile(rb"[\0\x80-\xff]")
 
 
 def to_utf8(path: Path, chunks: Iterable[bytes], encoding: str = "") -> Iterator[tuple[bytes, str]]:
@@ -39,7 +39,7 @@ def _detected(path: Path, chunk: bytes) -> str:
     import chardet
 
     # The plain cells would drown the few names.
-    cells = filter(_TELLING.search, re.findall(rb"[^,;\t\r\n]*[,;\t\r\n]*", chunk))
+    cells = filter(_NON_ASCII.search, re.findall(rb"[^,;\t\r\n]*[,;\t\r\n]*", chunk))
     if not (encoding := chardet.detect(b"".join(cells), include_encodings=_ENCODINGS)["encoding"]):
         raise InputError(_NOT_TEXT.format(path))
     return encoding.lower()

@@ -20,7 +20,7 @@ from liftworks.errors import InputError
 from liftworks.tables.conventions import Conventions, DecimalMark
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.charsets import to_utf8
-from liftworks.tables.sheets.grid import Grid
+from liftworks.tables.sheets.grid import CellGrid
 from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header
 from liftworks.tables.sheets.sheet import Sheet
 
@@ -46,7 +46,7 @@ def read_delimited(
     sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
     separator, top, header = _best_reading(path, sample, known)
     limits.check_size(path, len(header), limits.MAX_COLUMNS, "columns")
-    grid, decimal, next_row = Grid(path, top + 1, header, given), _decimal_mark(sample, separator, top), 1
+    grid, decimal, next_row = CellGrid(path, top + 1, header, given), _decimal_mark(sample, separator, top), 1
     padded = bool(re.search(rf'{re.escape(separator)} +"', sample))
     for coming, later_encoding in texts:  # the last is empty
         end = _after_last_row(data, separator) if coming else len(data)

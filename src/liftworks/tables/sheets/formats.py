@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 from liftworks.errors import InputError
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
-from liftworks.tables.sheets.clutter import without_clutter
 from liftworks.tables.sheets.delimited import read_delimited
 from liftworks.tables.sheets.headers import label_columns
+from liftworks.tables.sheets.junk_rows import without_junk_rows
 from liftworks.tables.sheets.masked import Masked, Source
 from liftworks.tables.sheets.sheet import Sheet
 from liftworks.tables.sheets.typed_cells import series_of
@@ -46,10 +46,10 @@ def read_pieces(
             in_place = path.is_file() and not isinstance(file, gzip.GzipFile)
             yield from _read_parquet(path, path if in_place else pa.BufferReader(_whole(path, start, file)))
         elif start.startswith(b"PK\x03\x04"):
-            yield from map(without_clutter, read_workbook(path, _whole(path, start, file), known, given, worksheet))
+            yield from map(without_junk_rows, read_workbook(path, _whole(path, start, file), known, given, worksheet))
         else:
             chunks = chain([start], iter(partial(file.read, PIECE_BYTES), b""))
-            yield from map(without_clutter, read_delimited(path, chunks, known, given))
+            yield from map(without_junk_rows, read_delimited(path, chunks, known, given))
 
 
 def require_rows(sheet: Sheet) -> None:

@@ -12,7 +12,7 @@ from liftworks.tables.sheets.headers import HEADER_WINDOW, is_header_like, is_va
 from liftworks.tables.sheets.sheet import Sheet
 
 
-class Grid:
+class CellGrid:
     """Exports that were joined end to end have a header each, and may differ in their columns."""
 
     def __init__(self, path: Path, header_row: int, header: Sequence[str | None], given: Conventions | None) -> None:

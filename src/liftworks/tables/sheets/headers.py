@@ -85,7 +85,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedColumns:
     """A sheet's columns under our names."""
 
     sheet: Sheet
@@ -98,7 +98,7 @@ class Matched:
     def __getitem__(self, name: str) -> Column:
         return self.sheet.column(self.headers.get(name))
 
-    def without(self, rows: pd.Series, why: str) -> "Matched":
+    def without(self, rows: pd.Series, why: str) -> "MatchedColumns":
         return replace(self, sheet=self.sheet.without(rows, why))
 
     @property
@@ -125,7 +125,7 @@ def parse_mapping(entries: Sequence[str] | None) -> dict[str, str]:
     return {name.strip(): header.strip() for name, _, header in parts}
 
 
-def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | None = None) -> Matched:
+def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | None = None) -> MatchedColumns:
     """Match by the user's mapping first, then by our own names, then by synonyms."""
     headers: dict[str, str] = {}
     for name, wanted in (mapping or {}).items():
@@ -143,7 +143,7 @@ def match_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] | Non
                 headers[name] = header
                 if word != name:
                     sheet.note(f"The column {header!r} was read as {name!r}.")
-    return Matched(sheet, headers, mappable=mapping is not None)
+    return MatchedColumns(sheet, headers, mappable=mapping is not None)
 
 
 def find_column(sheet: Sheet, word: str) -> str | None:

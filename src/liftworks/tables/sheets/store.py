@@ -30,7 +30,7 @@ def quoted(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
-class Store:
+class DuckDBStore:
     """`names` and `types` have each header's column, and `headings` each set of headers by its first row."""
 
     def __init__(self, scratch: Path) -> None:

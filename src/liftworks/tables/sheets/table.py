@@ -1,4 +1,4 @@
-"""A table of any length: its cells in a `Store`, and its headers and notes in a `Sheet`."""
+"""A table of any length: its cells in a `DuckDBStore`, and its headers and notes in a `Sheet`."""
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
@@ -11,18 +11,18 @@ import pandas as pd
 
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
-from liftworks.tables.sheets.clutter import NOTE_WINDOW, TOTALS_DROPPED, without_totals
-from liftworks.tables.sheets.headers import Matched, header_key, listed
+from liftworks.tables.sheets.headers import MatchedColumns, header_key, listed
+from liftworks.tables.sheets.junk_rows import NOTE_WINDOW, TOTALS_DROPPED, without_totals
 from liftworks.tables.sheets.parts import read_parts
 from liftworks.tables.sheets.sheet import Column, Note, Sheet
-from liftworks.tables.sheets.store import Store
+from liftworks.tables.sheets.store import DuckDBStore
 
 ROWS_NAMED = 10  # in a finding, where nobody will be given the list
 _HEAD = 100
 _HELD_CELLS = 2_000_000
 
 
-class Table(Store):
+class Table(DuckDBStore):
     """`sheet` has the headers, the first rows and the notes."""
 
     def __init__(
@@ -92,7 +92,7 @@ class Table(Store):
         empty = f"FROM {self.select(value=value)} WHERE value IS NULL"
         self.refuse(header, empty, f"stands where {what} is needed. Fill it in, or delete the row.")
 
-    def drop_totals(self, columns: Matched, label: str, suspect: str) -> int:
+    def drop_totals(self, columns: MatchedColumns, label: str, suspect: str) -> int:
         """Apply `without_totals` to the rows for which `suspect` holds."""
         words = f"regexp_matches(concat_ws(' ', {', '.join(self.names.values())}), '(?i)total|sum|gesamt|[合总]')"
         self.run(f"CREATE OR REPLACE TABLE suspects AS SELECT row FROM cells WHERE {suspect}")
@@ -101,7 +101,7 @@ class Table(Store):
         some = self.rows_where(
             f"row >= {first} AND row IN (FROM suspects) AND (row > {self.last_row - NOTE_WINDOW} OR {words})"
         )
-        kept = without_totals(Matched(replace(some, notes=[]), columns.headers), label).sheet.cells
+        kept = without_totals(MatchedColumns(replace(some, notes=[]), columns.headers), label).sheet.cells
         if len(dropped := some.cells.index.difference(kept.index)):
             self.sheet.note(TOTALS_DROPPED, dropped)
             self.delete(f"SELECT unnest({dropped.tolist()})")
@@ -140,10 +140,10 @@ class Table(Store):
             starts = [f"{file.relative_to(start.path)} from {before + 1:,}" for before, file in parts.items()]
             some = ", ".join(starts[:40]) + ", ..." * (len(starts) > 40)
             self.sheet.note(f"{len(parts):,} files were read, and rows are numbered through them: {some}.")
-        rows = self._telling_rows()
+        rows = self._informative_rows()
         return self.rows_where(f"row <= {max(rows)} AND row IN {rows}")
 
-    def _telling_rows(self) -> list[int]:
+    def _informative_rows(self) -> list[int]:
         """The first rows, and for columns whose headers are alike, one in which they differ."""
         firsts: dict[str, str] = {}
         pairs = [(name, firsts.setdefault(header_key(header), name)) for header, name in self.names.items()]

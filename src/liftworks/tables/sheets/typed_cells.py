@@ -12,13 +12,13 @@ _MARKED = re.compile(r"\d[.,]\d")
 _HASH_BYTES = (16, 20, 32)
 
 
-def spelt(cells: Sequence[object]) -> list[str]:
+def cell_text(cells: Sequence[object]) -> list[str]:
     """A column's values as text, empty where missing. Beside text with a mark of its own, 49.9 is written 499E-1."""
     avoid_marks = any(type(cell) is str and _MARKED.search(cell) for cell in cells)
-    return [cell if type(cell) is str else _spelt(cell, avoid_marks) for cell in cells]
+    return [cell if type(cell) is str else _cell_text(cell, avoid_marks) for cell in cells]
 
 
-def _spelt(cell: object, avoid_marks: bool) -> str:
+def _cell_text(cell: object, avoid_marks: bool) -> str:
     if isinstance(cell, bytes | memoryview):
         return _binary_text(bytes(cell))
     if not isinstance(cell, float | Decimal):

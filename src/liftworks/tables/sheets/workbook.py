@@ -14,10 +14,10 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
-from liftworks.tables.sheets.grid import Grid
+from liftworks.tables.sheets.grid import CellGrid
 from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header
 from liftworks.tables.sheets.sheet import Sheet
-from liftworks.tables.sheets.typed_cells import spelt
+from liftworks.tables.sheets.typed_cells import cell_text
 
 
 def read_workbook(
@@ -32,16 +32,16 @@ def read_workbook(
     if not any(rows):
         raise InputError(f"{path} is empty. Export the table again, with a header row.")
 
-    top, _ = find_header([spelt(list(row.values())) for row in rows[:HEADER_WINDOW]], known)
+    top, _ = find_header([cell_text(list(row.values())) for row in rows[:HEADER_WINDOW]], known)
     while not rows[-1]:
         rows.pop()
     # Only columns that hold something are built, so a stray cell far to the right costs one.
     places = sorted({place for row in rows for place in row})
     limits.check_size(path, len(places), limits.MAX_COLUMNS, "columns")
     limits.check_size(path, len(places) * len(rows), limits.MAX_WORKBOOK_CELLS, "cells")
-    filled = {at: spelt([row.get(place) for row in rows]) for at, place in enumerate(places)}
+    filled = {at: cell_text([row.get(place) for row in rows]) for at, place in enumerate(places)}
     cells = pd.DataFrame(filled, index=range(1, len(rows) + 1), dtype="str")
-    sheets = list(Grid(path, top + 1, cells.iloc[top].tolist(), given).sheets(cells.mask(cells == "")))
+    sheets = list(CellGrid(path, top + 1, cells.iloc[top].tolist(), given).sheets(cells.mask(cells == "")))
     if others:
         sheets[0].note(f"The worksheet {chosen!r} was read, and not {', '.join(map(repr, others))}.")
     return sheets
@@ -79,7 +79,7 @@ def _best_worksheet(path: Path, book: Any, known: Collection[str]) -> tuple[str,
     """Its title, and those of the others that hold something."""
     hits = {}
     for worksheet in book.worksheets:
-        head = [spelt(list(row.values())) for row in itertools.islice(_rows(path, worksheet), HEADER_WINDOW)]
+        head = [cell_text(list(row.values())) for row in itertools.islice(_rows(path, worksheet), HEADER_WINDOW)]
         if worksheet.sheet_state == "visible" and any(head):
             hits[worksheet.title] = find_header(head, known)[1]
     if not hits:

@@ -16,7 +16,7 @@ from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated, survey
 from liftworks.tables.market import schemas
 from liftworks.tables.sheets.formats import read_pieces, require_rows
-from liftworks.tables.sheets.headers import Matched, Schema, find_column, header_key, match_columns
+from liftworks.tables.sheets.headers import MatchedColumns, Schema, find_column, header_key, match_columns
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.assignments import Assignment
@@ -24,7 +24,7 @@ from liftworks.tables.trials.conversions import MATURED, WINDOW_DAYS, Attributio
 from liftworks.tables.trials.periods import find_date
 from liftworks.tables.trials.repeats import settle_repeats
 from liftworks.tables.trials.trial_table import ARM_HEADERS
-from liftworks.tables.trials.units import ARM, MOST_LABELS, Progress, Tally, Units, labels_of
+from liftworks.tables.trials.units import ARM, MAX_LABELS, Progress, Units, UnitSums, labels_of
 
 TABLE = "events"
 EVENTS = Schema(
@@ -160,8 +160,8 @@ class _Log:
             header = columns.headers.get(ARM) if name == ARM else None if name in assigned else _required(table, name)
             place, own = labels_of(table, header, name) if header else ("NULL", [])
             names[name] = sorted({*own, *(given[name][1] if name in given else ())})
-            if len(names[name]) > MOST_LABELS:
-                raise InputError(f"The assignment has over {MOST_LABELS} values of {name}. Is it the right column?")
+            if len(names[name]) > MAX_LABELS:
+                raise InputError(f"The assignment has over {MAX_LABELS} values of {name}. Is it the right column?")
             place = (
                 place if own == names[name] or not own else f"{[names[name].index(each) for each in own]}[{place} + 1]"
             )
@@ -183,7 +183,7 @@ class _Log:
                 [*(f"nullif({name}, -1) AS {name}" for name in codes), *(f"0 AS v{at}" for at in range(len(counts)))]
             )
             rows = f"(FROM {rows} UNION ALL BY NAME SELECT unit, false AS before, {listed} FROM assigned)"
-        self.tally = Tally(table, rows, names, list(counts))
+        self.tally = UnitSums(table, rows, names, list(counts))
 
     def _ids(self, name: str, what: str) -> str:
         self._table.require(self._headers[name], ids := sql.ids(self._table, self._headers[name], parse_ids), what)
@@ -274,7 +274,7 @@ def _known(headers: Mapping[str, str]) -> set[str]:
 
 def _required(table: Table, name: str) -> str:
     if (header := find_column(table.sheet, name)) is None:
-        Matched(table.sheet, {}).require(name)
+        MatchedColumns(table.sheet, {}).require(name)
     return header or ""
 
 

@@ -13,7 +13,7 @@ from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.sheets.table import Table
-from liftworks.tables.trials.unit_column import MOST_COLUMNS
+from liftworks.tables.trials.unit_column import MAX_COLUMNS
 
 ROWS_SAMPLED = 500_000
 
@@ -42,7 +42,7 @@ def find_date(headers: Collection[str]) -> str | None:
 def find_period(table: Table, unused: Collection[str], unit: str | None) -> str | None:
     """A column with a word for before, or else one whose header says that it may part before from after."""
     doubtful = None
-    for header in list(unused)[:MOST_COLUMNS]:
+    for header in list(unused)[:MAX_COLUMNS]:
         name = table.names[header]
         (count,) = table.one(f"SELECT approx_count_distinct({name}) FROM cells")
         most = next((most for pattern, most in _HEADERS.items() if re.fullmatch(pattern, header_key(header))), 0)

@@ -15,7 +15,7 @@ from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import parted, with_arms
-from liftworks.tables.market.dataset import LEAST_BROWSING, Dataset
+from liftworks.tables.market.dataset import MIN_BROWSING, Dataset
 from liftworks.tables.market.market_files import opened_market
 from liftworks.tables.market.prepared import read_prepared
 from liftworks.tables.market.spells import Menu, payouts, spells
@@ -69,7 +69,7 @@ class ShopLog:
 
     @property
     def orders_only(self) -> bool:
-        return bool(self.visits["basket"].isna().mean() < LEAST_BROWSING)
+        return bool(self.visits["basket"].isna().mean() < MIN_BROWSING)
 
     def discounts(self, orders: pd.DataFrame) -> np.ndarray:
         """In cents, for some of the visits: `discount_paid`, or else what the shop's campaigns pay."""
@@ -91,7 +91,7 @@ class ShopLog:
             discounts[unknown] = due
         return discounts
 
-    def takings(self) -> Dataset:
+    def daily_revenue(self) -> Dataset:
         """The log with a single visit for each shop and day, whose basket is the sum of that day's."""
         sums = self.visits.groupby(["day", "shop"], as_index=False)["basket"].sum()
         visits = sums.assign(date=sums["day"].to_numpy().astype("datetime64[D]").astype(DAY))

@@ -16,14 +16,14 @@ from liftworks.tables.cells.labels import parse_flags, parse_ids
 from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.layout import files_of, is_simulated
 from liftworks.tables.sheets.formats import require_rows
-from liftworks.tables.sheets.headers import Matched, find_column, header_key
+from liftworks.tables.sheets.headers import MatchedColumns, find_column, header_key
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.outcomes import check_sums, refuse_placeholders, yes_no_columns
 from liftworks.tables.trials.periods import before_of, find_date, find_period
 from liftworks.tables.trials.repeats import could_matter
 from liftworks.tables.trials.unit_column import UNIT_HEADERS, randomised_column
-from liftworks.tables.trials.units import ARM, Progress, Tally, Units, labels_of
+from liftworks.tables.trials.units import ARM, Progress, Units, UnitSums, labels_of
 
 TABLE, UNIT, PERIOD = "trial", "unit", "period"
 ARM_HEADERS = (ARM, "variant", "group")
@@ -35,7 +35,7 @@ _GROUPED = r"\d+|[1-9]\d{0,2}(?:[.,]\d{3})+"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedColumns:
     """What to read from a table.
 
     Attributes:
@@ -58,13 +58,13 @@ class Wanted:
         return set(map(header_key, names))
 
 
-def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
+def read_units(path: Path, wanted: WantedColumns, conventions: Conventions) -> Units:
     with read_table(files_of(path, "outcomes", conventions), wanted.keys, conventions, ROWS_NAMED) as table:
         require_rows(table.sheet)
         headers = _headers(table, wanted)
         # A total lacks the arm or the unit, which tells it from a shop called Total.
         unlabelled = " OR ".join(f"{table.names[headers[name]]} IS NULL" for name in (ARM, UNIT) if name in headers)
-        count = table.rows - table.drop_totals(Matched(table.sheet, headers), ARM, unlabelled)
+        count = table.rows - table.drop_totals(MatchedColumns(table.sheet, headers), ARM, unlabelled)
         labels = {name: labels_of(table, headers[name], name) for name in (ARM, *wanted.segments)}
         table.require(headers[ARM], labels[ARM][0], "an arm")
         names = [name for name in (*wanted.required, *wanted.optional) if name in headers]
@@ -92,7 +92,7 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
         columns = {f"v{at}": f"coalesce({value}, {empty})" for at, value in enumerate(values.values())}
         columns |= {f"l{at}": places for at, (places, _) in enumerate(labels.values())}
         rows = table.select(unit=unit, before=before, **columns)
-        tally = Tally(table, rows, {name: found for name, (_, found) in labels.items()}, names)
+        tally = UnitSums(table, rows, {name: found for name, (_, found) in labels.items()}, names)
         arms, sums = tally.label(ARM), tally.sums()
         for name, value in values.items():
             if wanted.empty_is_zero or any(np.isnan(each.get(name, 0)).any() for each in sums):
@@ -112,7 +112,7 @@ def read_units(path: Path, wanted: Wanted, conventions: Conventions) -> Units:
 
 
 def _unit_and_period(
-    table: Table, headers: dict[str, str], wanted: Wanted, arm: str, conventions: Conventions
+    table: Table, headers: dict[str, str], wanted: WantedColumns, arm: str, conventions: Conventions
 ) -> tuple[str, str]:
     """Expressions for each row's unit, and for whether it is from before the trial. Their columns join `headers`."""
     if conventions.answer("rows"):
@@ -163,7 +163,7 @@ def _numbers(column: Column, is_count: bool) -> pd.Series:
     return parse_numbers(column.holding(column.cells.str.replace("[.,]", "", regex=True)))
 
 
-def _headers(table: Table, wanted: Wanted) -> dict[str, str]:
+def _headers(table: Table, wanted: WantedColumns) -> dict[str, str]:
     sheet = table.sheet
     headers: dict[str, str] = {}
     for name in dict.fromkeys(
@@ -174,7 +174,7 @@ def _headers(table: Table, wanted: Wanted) -> dict[str, str]:
         if found := [header for word in words if (header := find_column(sheet, word)) and header not in taken]:
             headers[name] = found[0]
         elif name in (ARM, *wanted.required, *wanted.segments) or wanted.headers.get(name):
-            Matched(sheet, {}).require(words[0])
+            MatchedColumns(sheet, {}).require(words[0])
     return headers
 
 
@@ -200,7 +200,7 @@ def _unit_finding(headers: Mapping[str, str], rows: int, units: int) -> Finding:
     return Finding(TABLE, "Each row was taken as one unit. If rows share a shop or a user, name it with --unit.", 1)
 
 
-def _with_before(units: Units, tally: Tally) -> Units:
+def _with_before(units: Units, tally: UnitSums) -> Units:
     """No rows in the trial are no sales. No rows before it may be a gap in the export, and are not taken for zero."""
     no_after, no_before = ~tally.present(before=False), ~tally.present(before=True)
     if no_after.all():

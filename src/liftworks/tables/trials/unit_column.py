@@ -20,10 +20,10 @@ UNIT_HEADERS = (
     *("unit_id", "shop_id", "store_id", "user_id", "customer_id", "visitor_id"),
     *("unit", "shop", "store", "user", "customer", "merchant_id", "restaurant_id", "seller_id", "id"),
 )
-MOST_COLUMNS = 30  # that are examined
+MAX_COLUMNS = 30  # that are examined
 VALUES_SAMPLED = 50_000
 CHANCE = 1e-4
-LEAST_LOYAL = 0.8  # of a column's values; the rest are units that crossed over
+MIN_SHARE_IN_ONE_ARM = 0.8  # of a column's values; the rest are units that crossed over
 
 _PERSON_OR_SHOP = re.compile(
     r".*(mail|phone|user|customer|client|visitor|member|account|household|subscriber|cookie|kunde|person|buyer"
@@ -38,7 +38,7 @@ def randomised_column(table: Table, arm: str, found: str | None, unused: Sequenc
         others = (header for header in unused if _is_who(header) and not _crosses_arms(table, arm, header))
         found = next(others, found)
     candidates = sorted((header for header in unused if header != found), key=lambda header: not _is_who(header))
-    nested = [header for header in candidates[:MOST_COLUMNS] if _groups_units(table, arm, header, found)]
+    nested = [header for header in candidates[:MAX_COLUMNS] if _groups_units(table, arm, header, found)]
     if not nested:
         return found
     if len(nested) == 1 and _is_who(nested[0]) and not (found and _is_who(found)):
@@ -56,7 +56,7 @@ def _is_who(header: str) -> bool:
 
 def _crosses_arms(table: Table, arm: str, header: str) -> bool:
     values = _values(table, arm, header, None)
-    return bool((~values["loyal"]).mean() > 1 - LEAST_LOYAL)
+    return bool((~values["loyal"]).mean() > 1 - MIN_SHARE_IN_ONE_ARM)
 
 
 def _groups_units(table: Table, arm: str, header: str, unit: str | None) -> bool:
@@ -68,7 +68,10 @@ def _groups_units(table: Table, arm: str, header: str, unit: str | None) -> bool
     is_who = _is_who(header) and unit is None
     # With one value in an arm, a column is only another name for the arms, unless it names a place or a shop.
     least = 1 if _is_who(header) or _PLACE.fullmatch(header_key(header)) else 2
-    if len(loyal) < LEAST_LOYAL * len(shared) * (not is_who) or (loyal["arm"].value_counts() >= least).sum() < 2:
+    if (
+        len(loyal) < MIN_SHARE_IN_ONE_ARM * len(shared) * (not is_who)
+        or (loyal["arm"].value_counts() >= least).sum() < 2
+    ):
         return False
     shares = values.groupby("arm")["units"].sum().to_numpy() / values["units"].sum()
     by_chance = np.mean(np.sum(shares ** shared["units"].to_numpy(float)[:, None], axis=1))

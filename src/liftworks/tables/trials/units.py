@@ -16,10 +16,10 @@ from liftworks.tables.sheets.store import compact
 from liftworks.tables.sheets.table import Table
 
 ARM = "arm"
-MOST_LABELS = 50  # of arms, and of a segment column's values
+MAX_LABELS = 50  # of arms, and of a segment column's values
 FRESH_DAYS = 2
-MOST_NAMED = 10_000  # of more units, only those that stand out keep their ids
-STANDING_OUT = 0.02  # a unit's share of a column's sum of squares
+MAX_NAMED = 10_000  # of more units, only those that stand out keep their ids
+OUTLIER_SHARE = 0.02  # a unit's share of a column's sum of squares
 _KEY = sql.key_of("unit")
 
 Labels = tuple[str, list[str]]  # an expression for each row's place among some names, and those
@@ -104,14 +104,14 @@ def crossovers_refused(source: object, count: int, among: int, example: str) -> 
 
 def labels_of(table: Table, header: str, name: str) -> Labels:
     places, names = sql.labels(table, header)
-    if len(names) > MOST_LABELS:
+    if len(names) > MAX_LABELS:
         raise InputError(
-            f"{table.sheet.path} has over {MOST_LABELS} values of {name}, such as {names[0]!r}. Is it the right column?"
+            f"{table.sheet.path} has over {MAX_LABELS} values of {name}, such as {names[0]!r}. Is it the right column?"
         )
     return places, names
 
 
-class Tally:
+class UnitSums:
     """The sums of a relation that has `unit`, `before`, and columns l0, l1... of labels and v0, v1... of values.
 
     A row's label may be NULL, where another of the unit's rows gives it. A value of NaN makes its sum unknown. The
@@ -175,10 +175,10 @@ class Tally:
 
     def notable_ids(self, *periods: Mapping[str, np.ndarray]) -> dict[int, str]:
         """By place, those of the units that might decide a result alone."""
-        notable = np.full(self.size, self.size <= MOST_NAMED)
-        for sums in (sums for period in periods for sums in period.values() if self.size > MOST_NAMED):
+        notable = np.full(self.size, self.size <= MAX_NAMED)
+        for sums in (sums for period in periods for sums in period.values() if self.size > MAX_NAMED):
             values = np.nan_to_num(sums.astype("float32"), copy=False)
-            notable |= (squares := np.square(values - values.mean())) > STANDING_OUT * squares.sum()
+            notable |= (squares := np.square(values - values.mean())) > OUTLIER_SHARE * squares.sum()
         if not notable.any():
             return {}
         return dict(zip(np.flatnonzero(notable).tolist(), self.ids(notable).astype("str"), strict=True))

@@ -11,7 +11,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.tables.cells.labels import as_text, parse_flags
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
-from liftworks.tables.user_ids.discreet import DiscreetColumn
+from liftworks.tables.user_ids.redacted_column import RedactedColumn
 
 Meaning = Literal["agrees", "refuses", "unclear"]  # of a yes under a header
 
@@ -133,6 +133,6 @@ def _agrees(sheet: Sheet, header: str) -> pd.Series:
     # Under a header such as `opt_out`, "granted" may be said of the request to opt out.
     given = said.str.fullmatch(_GIVEN if meaning == "agrees" else r"subscribed|opt(?:ed)?[ _-]?in")
     refused = said.str.fullmatch(_REFUSED if meaning == "agrees" else _PLAINLY_REFUSED)
-    flags = parse_flags(DiscreetColumn(sheet, header, said.mask(given | refused))).astype("boolean")
+    flags = parse_flags(RedactedColumn(sheet, header, said.mask(given | refused))).astype("boolean")
     agrees = flags if meaning == "agrees" else ~flags.fillna(False)
     return agrees.mask(given, True).mask(refused, False)

@@ -15,8 +15,8 @@ from liftworks.tables.sheets.headers import find_column, header_key, is_unnamed
 from liftworks.tables.sheets.masked import Masked, Source
 from liftworks.tables.sheets.sheet import NULL_WORDS, Column, Sheet
 from liftworks.tables.user_ids.consent import consent_of, meaning_of
-from liftworks.tables.user_ids.discreet import DiscreetColumn
 from liftworks.tables.user_ids.id_profiles import Kind, Profile
+from liftworks.tables.user_ids.redacted_column import RedactedColumn
 
 _NAMES: dict[Kind, list[str]] = {
     "id": [
@@ -52,7 +52,7 @@ class IdRows:
 
 
 def id_text(column: Column) -> pd.Series:
-    return parse_ids(DiscreetColumn(column.sheet, column.header, column.cells))
+    return parse_ids(RedactedColumn(column.sheet, column.header, column.cells))
 
 
 def kind_headed(header: str) -> Kind | None:

@@ -21,7 +21,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 GMAIL = {"auto": (), "google": ("gmail.com", "googlemail.com"), "uid2": ("gmail.com",), "meta": ()}
 _ADDRESS = re.compile(r"[^@\s<>,;:]+@[^@\s<>,;.]+(?:\.[^@\s<>,;.]+)+")
 _WRAPPED = re.compile(r"mailto:(.*)|[^<>]*<(.*)>")
-_SHORTEST_HASH = 44  # characters, in Base64
+_MIN_HASH = 44  # characters, in Base64
 _STRAY = 0.1  # a smaller share of a list is taken for slips
 
 # What stands where there is no id, as written or as hashed by someone who did not drop it first. The zeros are the
@@ -47,7 +47,7 @@ def hasher(profile: Profile, kind: Kind, region: str = "") -> Callable[[str], by
     normalise = normaliser(profile, kind, region)
 
     def hashed(text: str) -> bytes:
-        if len(text) >= _SHORTEST_HASH and (given := decode_hash(text)):
+        if len(text) >= _MIN_HASH and (given := decode_hash(text)):
             return given
         if (normal := normalise(text)) is not None:
             return sha256(normal.encode()).digest()

@@ -11,7 +11,7 @@ from liftworks.errors import InputError
 
 _PHONE_LIKE = re.compile(r"\+?\d{7,17}", re.ASCII)
 _PUNCTUATION = re.compile(r"[\s().\-/\u2010-\u2015\u202a-\u202e]+")
-_MOST_NATIONAL_DIGITS = 10  # in most countries; a bare number that is longer starts with a country code
+_MAX_NATIONAL_DIGITS = 10  # in most countries; a bare number that is longer starts with a country code
 
 
 class Country(NamedTuple):
@@ -56,14 +56,14 @@ def e164(text: str, region: str = "") -> str | None:
         return _parsed(text, "")
     # Spreadsheets drop the plus, Meta's format has none, and much of the world writes it as 00.
     number = "+" + number.removeprefix("00")
-    if len(number) - 1 > _MOST_NATIONAL_DIGITS:
+    if len(number) - 1 > _MAX_NATIONAL_DIGITS:
         return _international(number) or _parsed(number, "")
     return number if _international(number) and is_assigned(number) else None
 
 
 def _bare_international(number: str, national: str, region: str) -> str | None:
     """Where national numbers vary in length, as in Germany, one that lacks only its plus can pass for national."""
-    if len(number) <= _MOST_NATIONAL_DIGITS or national == f"+{number}" or not number.isdigit() or number[0] == "0":
+    if len(number) <= _MAX_NATIONAL_DIGITS or national == f"+{number}" or not number.isdigit() or number[0] == "0":
         return None
     if not (_international(f"+{number}") and is_assigned(f"+{number}")):
         return None

@@ -1,0 +1,1 @@
+"""The jobs that train a click model and predict with it."""

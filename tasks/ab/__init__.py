@@ -1,0 +1,1 @@
+"""Tasks that design and evaluate A/B trials."""

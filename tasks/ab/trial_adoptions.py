@@ -1,0 +1,28 @@
+"""The menus that sellers adopted on their page, as a trial needs them."""
+
+import pandas as pd
+
+from liftworks.online.database import OnlineStore
+from liftworks.online.history import with_adoptions
+from liftworks.tables import Dataset, Menu
+from liftworks.tables.market.spells import spells
+from liftworks.tables.trials.shop_log import ShopLog
+
+
+def current_menus(dataset: Dataset) -> dict[str, Menu]:
+    """Of the shops whose menu now is not the one in the campaigns table."""
+    if not OnlineStore.exists():
+        return {}
+    adopted, day = with_adoptions(OnlineStore(), dataset), dataset.last_day
+    own, amended = (spells(each.campaigns, dataset.shop_ids, day, day) for each in (dataset, adopted.dataset))
+    now = dict(zip(amended["shop_id"], amended["menu"], strict=True)) | adopted.current
+    return {shop: now[shop] for shop, menu in zip(own["shop_id"], own["menu"], strict=True) if now[shop] != menu}
+
+
+def campaigns(log: ShopLog) -> pd.DataFrame | None:
+    """The campaigns table with the adoptions entered. None if they change nothing."""
+    if not OnlineStore.exists() or not (store := OnlineStore()).row("SELECT 1 FROM adoptions"):
+        return None
+    daily_revenue = log.daily_revenue()  # enough to tell which market this is
+    amended = with_adoptions(store, daily_revenue).dataset
+    return None if amended is daily_revenue else amended.campaigns

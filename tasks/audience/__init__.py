@@ -1,0 +1,1 @@
+"""Tasks that match audiences and screen users."""

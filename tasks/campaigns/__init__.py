@@ -1,0 +1,1 @@
+"""Tasks that read order logs, train DMCNet and recommend menus."""

@@ -1,0 +1,190 @@
+"""Tasks that search shops' menus, and write the recommendation."""
+
+import shlex
+import shutil
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from liftworks import environment
+from liftworks.files import staged
+from liftworks.menus.recommendation import Recommendation, make_recommendation
+from liftworks.menus.request import DEFAULT_MARGIN, Request
+from liftworks.menus.rules import Rules, describe, money
+from liftworks.menus.shop import Shortlist
+from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
+from liftworks.models.dmcnet.model import ModelCard
+from liftworks.models.dmcnet.recommendation import stored_shortlists
+from liftworks.registry import versions
+from liftworks.registry.tracking import run_url
+from liftworks.registry.versions import ModelVersion
+from liftworks.reports.figures import amount
+from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_page
+from liftworks.reports.totals import Totals
+from liftworks.tables import Finding, read_menus, read_shop_ids, write_csv
+from liftworks.tables.cells.labels import some_of
+from liftworks.tables.market.ranked_menus import check_not_simulated
+from liftworks.tasks import reporting, results
+from liftworks.tasks.campaigns.data import Prepared
+from liftworks.tasks.parallel import on_all_cores, run_all
+
+SHOPS_PER_TASK, SHOPS_PER_CALL = 25, 5  # on Dask, and on this machine's own cores
+SHOPS_SHOWN = 50
+
+
+@task(name="Check the limits", cache_policy=NO_CACHE)
+def check_request(prepared: Prepared, request: Request, current: str, locks: str, out: Path) -> tuple[Request, Rules]:
+    """Everything that can be refused before training is refused here."""
+    request = replace(
+        request,
+        current={**prepared.adopted, **(read_menus(Path(current).expanduser()) if current else {})},
+        locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
+    )
+    rules = request.rules_for(prepared.open())
+    if current:
+        check_not_simulated(Path(current).expanduser(), prepared.open())
+    with staged(out):
+        pass
+    results.check_store()
+    reporting.say(
+        f"Discounts go in steps of {money(rules.step)}. Thresholds go in steps of {money(rules.threshold_step)}, "
+        f"and are at least {money(rules.min_gap)} apart."
+    )
+    return request, rules
+
+
+@task(name="Fetch the model", cache_policy=NO_CACHE)
+def share_model(version: ModelVersion, workspace: Path) -> Path:
+    """From the registry into shared storage, so that every worker uses one version and needs no MLflow of its own."""
+    return shutil.copytree(versions.fetch(version), workspace / "model", dirs_exist_ok=True)
+
+
+@task(name="Search menus", cache_policy=NO_CACHE)
+def search_batch(data: Path, model: Path, shop_ids: list[str], rules: Rules, request: Request) -> list[Shortlist]:
+    return stored_shortlists(data, model, shop_ids, rules, request)
+
+
+def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) -> Recommendation:
+    shop_ids, bar = prepared.open().shop_ids, reporting.ProgressBar("Searching menus")
+    common = {"data": prepared.folder, "model": model, "rules": rules, "request": request}
+    size = SHOPS_PER_TASK if environment.dask_scheduler() else SHOPS_PER_CALL
+    calls = [common | {"shop_ids": shop_ids[start : start + size]} for start in range(0, len(shop_ids), size)]
+    found: list[Shortlist] = []
+    for batch in (
+        run_all(search_batch, calls) if environment.dask_scheduler() else on_all_cores(stored_shortlists, calls)
+    ):
+        found += batch
+        bar.update(len(found) / len(shop_ids), f"{len(found):,} of {len(shop_ids):,} shops")
+    return make_recommendation(found, rules, request)
+
+
+def write_recommendation(
+    plan: Recommendation, prepared: Prepared, version: ModelVersion, model: Path, out: Path, reading: list[str]
+) -> reporting.Outcome:
+    """`reading` is the data as a command would name it: its path, and the options by which it was read."""
+    dataset, card, holes = (
+        without_stray_dates(prepared.open()),
+        ModelCard.load(model),
+        missing_days_note(prepared.open()),
+    )
+    provenance = Provenance(
+        source=prepared.source,
+        first_day=dataset.first_day.date(),
+        last_day=dataset.last_day.date(),
+        model=f"{version.name} version {version.number}",
+        model_last_day=date.fromisoformat(card.last_day),
+        simulated=dataset.simulated or card.simulated,
+        orders_only=dataset.orders_only,
+        why_assumed=card.evidence.why_assumed,
+        trial_command=_trial_command(plan, reading, dataset.last_day.date(), out),
+        findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
+    )
+    files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
+    with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
+        with staged(out) as scratch:
+            write_csv(plan.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
+            (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
+        links = keep(files)
+    lines = [*_summary(plan, provenance), *filter(None, [holes]), *prepared.adoptions]
+    return reporting.Outcome(lines, files, version.name, version.number, links=links)
+
+
+def show_recommendation(
+    plan: Recommendation, outcome: reporting.Outcome, version: ModelVersion, simulated: bool
+) -> None:
+    reporting.publish(
+        "menus",
+        reporting.labelled("Recommended menus", simulated),
+        outcome.links,
+        reporting.paragraphs(str(outcome).splitlines()),
+        reporting.link("Open the model's run in MLflow", run_url(version.run_id, later=True)),
+        reporting.picture("Spend against return", budget_chart(plan).encode(), "image/svg+xml") if plan.curve else "",
+        reporting.table(_largest_gains(plan)),
+    )
+
+
+def _trial_command(plan: Recommendation, reading: list[str], last_day: date, out: Path) -> str:
+    if not reading:
+        return ""
+    after = max(last_day, date.today())
+    monday = after + timedelta(days=7 - after.weekday())
+    options: list[object] = ["--menus", out / "menus.csv"]
+    request = plan.request
+    # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
+    limits = replace(request, objective=Request.objective, margin=None, seed=0, search=Request.search, current={})
+    if limits == Request() and not any(advice.verdict == "change" for advice in plan.advice):
+        options = ["--learn"]
+    options += ["--start", monday, "--out", out / f"trial-{monday}"]
+    return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])
+
+
+def _summary(plan: Recommendation, about: Provenance) -> list[str]:
+    totals, measure = Totals.of(plan), OBJECTIVES[plan.request.objective]
+    now, counts = totals.current, totals.by_status
+    lines = ["These results are SIMULATED."] if about.simulated else []
+    if about.why_assumed:
+        lines.append(f"{about.why_assumed}, so the menus rest on an assumed response, and are only to be tested.")
+    lines.append(f"Model: {about.model}, which saw the days to {about.model_last_day}.")
+    lines.append(f"Shops: {', '.join(f'{counts[each]:,} {each}' for each in ('change', 'test', 'keep', 'inactive'))}.")
+    if counts["change"] and not np.isnan((lift := totals.changed.lift).lift):
+        interval = "" if np.isnan(lift.low) else f" (95% interval {lift.low:+.1%} to {lift.high:+.1%})"
+        profit = round(totals.changed.total.profit - now.profit)
+        lines.append(f"Expected lift in {measure}: {lift.lift:+.1%}{interval}.")
+        lines.append(f"Expected change in profit: {'-' if profit < 0 else '+'}{money(abs(profit))} a week.")
+    if counts["test"] and not np.isnan((lift := totals.tested.lift).low):
+        lines.append(f"The menus to test could change {measure} by {lift.low:+.1%} to {lift.high:+.1%}.")
+    if counts["test"] and about.trial_command:
+        lines.append(f"To start their trial: {about.trial_command}")
+    if totals.default_margins and plan.request.margin is None:
+        lines.append(
+            f"Shops with no margin in the data are assumed to have {DEFAULT_MARGIN:.0%}. Set it with --margin."
+        )
+    if bunched := [advice.shortlist.shop.id for advice in plan.advice if advice.shortlist.shop.bunches]:
+        lines.append(f"At {some_of(bunched)}, orders bunch above an amount that no campaign explains. See the report.")
+    cost = sum(
+        (each.shortlist.as_it_is if each.verdict == "test" else each.ranked[0]).discount_cost for each in plan.advice
+    )
+    return [*lines, f"Expected discount cost: {money(cost)} a week."]
+
+
+def _largest_gains(plan: Recommendation) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
+    for advice in sorted(plan.advice, key=lambda advice: -(advice.ranked[0].gain or 0))[:SHOPS_SHOWN]:
+        shop, first = advice.shortlist.shop, advice.ranked[0]
+        lift = advice.lift(first).lift
+        rows.append(
+            {
+                "Shop": shop.id,
+                "Current menu": "unknown" if shop.current is None else describe(shop.current),
+                "Proposed menu": describe(first.menu),
+                "Status": advice.verdict,
+                "Lift": "" if np.isnan(lift) else f"{lift:+.1%}",
+                "Profit change": amount(advice.profit_change(first), signed=True),
+                "Evidence": shop.evidence,
+            }
+        )
+    return rows
