@@ -7,15 +7,13 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from prefect import flow
-
-from liftworks.flows import checks
-from liftworks.flows import parameters as p
+from liftworks.flows import paths
 from liftworks.flows.ab.demo import try_the_menus
 from liftworks.flows.audience.demo import demo_audience
 from liftworks.flows.ctr.demo import demo_clicks
-from liftworks.flows.entry import tidied
+from liftworks.flows.definition import settings_flow
 from liftworks.flows.recommend import recommend
+from liftworks.flows.settings import DemoSettings
 from liftworks.tasks.reporting import Outcome, say
 
 SHOPS, WEEKS, USERS = 24, 16, 16_000
@@ -24,14 +22,12 @@ MARKET = "simulated-market"
 Parts = dict[str, Outcome]  # by title
 
 
-@flow(name="demo")
-@tidied
-def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
+@settings_flow("demo", DemoSettings)
+def demo(settings: DemoSettings) -> Outcome:
     """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
-    folder = checks.output_path(out)
+    folder, seed = paths.output_path(settings.out), settings.seed
     if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKET).is_dir():  # what is there is no demo's
-        folder /= checks.SAMPLE_FOLDER
-    checks.model_and_seed("", seed)
+        folder /= paths.SAMPLE_FOLDER
     from liftworks.models.dmcnet.recommendation import one_thread
     from liftworks.tasks.campaigns.sellers import shows_real_menus
     from liftworks.tasks.campaigns.simulation import judge_menus, simulate
@@ -39,7 +35,7 @@ def demo(out: p.OutFolder = "liftworks-demo", seed: p.Seed = 0) -> Outcome:
     market = {"shops": SHOPS, "weeks": WEEKS, "seed": seed}
     data = simulate(market, folder / MARKET)
     with one_thread():  # so few shops gain nothing from more, and the advertising takes another core
-        menus = recommend(str(data), str(folder), seed=seed, publish=not shows_real_menus())
+        menus = recommend(data=str(data), out=str(folder), seed=seed, publish=not shows_real_menus())
         menus.lines.append(judge_menus(market, folder / "menus.csv"))
         say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
         advertising = _in_background(lambda: _advertise({"users": USERS, "seed": seed}, folder))

@@ -98,8 +98,8 @@ def artifact_root() -> str | None:
         if place == _homes_root():
             return place
     raise InputError(
-        f"The database at {environment.without_password(uri)} holds runs, but not their files. Set {ARTIFACT_ROOT} to a "
-        "place that all its users reach, such as s3://BUCKET/mlflow, or set MLFLOW_TRACKING_URI to its server."
+        f"The database at {environment.without_password(uri)} holds runs, but not their files. Set {ARTIFACT_ROOT} "
+        "to a place that all its users reach, such as s3://BUCKET/mlflow, or set MLFLOW_TRACKING_URI to its server."
     )
 
 

@@ -25,6 +25,7 @@ from liftworks.tasks import parties, reporting
 from liftworks.tasks.audience import matching
 from liftworks.tasks.audience import screening as audiences
 from liftworks.tasks.ctr import training
+from liftworks.tasks.ctr.prediction import predict_rows
 from liftworks.tasks.reporting import Outcome
 
 
@@ -90,7 +91,7 @@ def _train(contract: str, step: Step) -> Outcome:
 def _predict(contract: str, step: Step, out: Path) -> Outcome:
     name, pair = step.settings["model"], step.settings.get("pair")
     version = feddnn.publishers_half(name, pair) if pair else feddnn.champion(name)
-    return training.predict_rows(_pair(contract, step), version, out, step.plan().model_dump()["max_leakage"])
+    return predict_rows(_pair(contract, step), version, out, step.plan().model_dump()["max_leakage"])
 
 
 def _pair(contract: str, step: Step) -> Parties:

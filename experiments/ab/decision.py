@@ -7,7 +7,7 @@ from typing import Literal
 from liftworks.experiments.ab.evaluation import BETTER, HIGHER, WORSE, Evaluation, Result
 from liftworks.experiments.ab.metrics import BASKET_SHIFT, DISCOUNT_COST, GUARDRAIL
 from liftworks.experiments.ab.power import DETECTABLE_ERRORS
-from liftworks.menus.request import DEFAULT_MARGIN
+from liftworks.menus.options import DEFAULT_MARGIN
 
 Action = Literal["roll out", "go on", "stop", "retrain", "check"]
 

@@ -1,7 +1,5 @@
 """The menus of a trial that is run to learn from, as the table that a design takes."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from liftworks.errors import InputError
@@ -22,7 +20,7 @@ def learning_menus(
     model: DMCNet, dataset: Dataset, options: DesignOptions, request: Request, budget: float | None
 ) -> tuple[pd.DataFrame, str]:
     """And a sentence on their cost. `budget` is for a week's extra discounts at all shops, in money."""
-    request = replace(request, explore=True, current=options.adopted)
+    request = request.model_copy(update={"explore": True, "current": options.adopted})
     rules, history = request.rules_for(dataset), SalesHistory.of(ShopLog.of(dataset))
     sales, treated = (
         history.recent["net"].sum() / history.recent_weeks,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.experiments.ab.candidates import too_few_units_reason
 from liftworks.experiments.ab.design import Design, counts_of, plan_of
 from liftworks.experiments.ab.power import Sensitivity, VarianceModel
 from liftworks.experiments.ab.split import ArmShares
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.ids import id_batches
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.sources import opened_data

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.errors import InputError
 from liftworks.experiments.ab.customer_logs import customer_units
 from liftworks.experiments.ab.evaluation import Evaluation, evaluate_units
@@ -27,7 +28,6 @@ from liftworks.experiments.ab.shop_logs import shop_units
 from liftworks.experiments.ab.split import ArmShares
 from liftworks.experiments.ab.switchback_logs import switchback_units
 from liftworks.tables import Finding
-from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.layout import is_simulated, survey
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sources import opened_data
@@ -64,7 +64,7 @@ def evaluate_trial(
     decimal: DecimalMark = "auto",
     time_zone: str = "",
     encoding: str = "",
-    answers: Sequence[str] | None = None,
+    answers: list[str] | None = None,
     adoptions: Callable[[ShopLog], pd.DataFrame | None] | None = None,
 ) -> Evaluation:
     """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
@@ -83,7 +83,7 @@ def evaluate_trial(
         adoptions: For visits: gives the campaigns table with the menus that sellers adopted, or None if none did.
     """
     own = [parse_metric(text) for text in metrics]
-    conventions = Conventions(dates, decimal, time_zone, encoding, answers)
+    conventions = Conventions(dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers)
     plan = TrialPlan.load(Path(assignment).parent) if assignment else None
     with opened_data(data, headers, conventions) as (data, headers, conventions):
         events = find_events(data, headers, conventions, columns_of(own))

@@ -3,35 +3,34 @@
 from datetime import date
 from pathlib import Path
 
-from prefect import flow
 from prefect.events import emit_event
 from prefect.states import State
 
 from liftworks.errors import InputError, NotBegunError
-from liftworks.flows import parameters as p
-from liftworks.flows.ab import parameters as ab
 from liftworks.flows.ab.evaluate import evaluate
-from liftworks.flows.entry import end_run, tidied
+from liftworks.flows.ab.settings import MonitorSettings
+from liftworks.flows.definition import end_run, settings_flow
 
 HARM_EVENT = "liftworks.trial.harm"
 
 
-@flow(name="monitor")
-@tidied
-def monitor(
-    data: ab.GrowingLog = "", trial: ab.TrialFolder = "", margin: ab.Margin = None, time_zone: p.TimeZone = ""
-) -> State:
+@settings_flow("monitor", MonitorSettings)
+def monitor(settings: MonitorSettings) -> State:
     """Evaluate a running trial, by tests that hold at any look. The run's state is named after the decision."""
-    if not (data and trial):
+    if not (settings.data and settings.trial):
         return end_run("Waiting", "Set this deployment's data and trial: the log, and the folder that a design wrote.")
     from liftworks.experiments.ab.plan import FILE, TrialPlan
     from liftworks.tasks.ab.trial_evaluation import TrialOutcome
 
-    if (plan := TrialPlan.load(folder := Path(trial).expanduser())) is None:
+    if (plan := TrialPlan.load(folder := Path(settings.trial).expanduser())) is None:
         raise InputError(f"{folder.absolute()} has no {FILE}. Give the folder that `liftworks ab design` wrote.")
     try:
         outcome = evaluate(
-            data, out=str(folder), assignment=str(folder / "assignment.csv"), margin=margin, time_zone=time_zone
+            data=settings.data,
+            out=str(folder),
+            assignment=str(folder / "assignment.csv"),
+            margin=settings.margin,
+            time_zone=settings.time_zone,
         )
     except NotBegunError:
         if (date.today() - date.fromisoformat(plan.start)).days > 1:  # then the export has stalled

@@ -14,7 +14,9 @@ def demo_audience(market: dict[str, Any], folder: Path) -> Outcome:
 
     data, audience = folder / "simulated-ads", folder / "audience"
     users, targeting, non_targeting = sample_lists(data, market)
-    matched = match(users, targeting, non_targeting, str(audience), name="audience-simulated")
-    screened = screen(str(audience), users, str(audience / "passed.csv"))
+    matched = match(
+        publisher=users, targeting=targeting, non_targeting=non_targeting, out=str(audience), name="audience-simulated"
+    )
+    screened = screen(audience=str(audience), users=users, out=str(audience / "passed.csv"))
     lines = [*dict.fromkeys([*matched.lines, *screened.lines]), judge_screening(audience / "passed.csv", market)]
     return Outcome(lines, [data, *matched.files, *screened.files], matched.model, matched.version)

@@ -1,15 +1,14 @@
 """The flow behind `liftworks campaigns retrain` and the weekly schedule."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-from prefect import flow
-
-from liftworks.errors import InputError
-from liftworks.flows import checks
-from liftworks.flows import parameters as p
-from liftworks.flows.entry import end_run, is_scheduled, tidied
-from liftworks.flows.recommend import MenuOptions, recommend, request_of
+from liftworks.flows import paths
+from liftworks.flows.campaigns.settings import RetrainSettings
+from liftworks.flows.definition import end_run, is_scheduled, settings_flow
+from liftworks.flows.recommend import recommend
+from liftworks.flows.settings import ReaderSettings
+from liftworks.menus.options import MenuOptions
 from liftworks.tables import Conventions
 from liftworks.tasks.reporting import Outcome, labelled, paragraphs, publish
 from liftworks.tasks.workspace import workspace
@@ -18,57 +17,41 @@ if TYPE_CHECKING:
     from liftworks.registry.versions import ModelVersion
     from liftworks.tasks.campaigns.data import Prepared
 
-DEFAULT_OPTIONS = MenuOptions()
 
-
-@flow(name="retrain")
-@tidied
-def retrain(
-    data: p.Data = "",
-    model: p.NewModel = "",
-    holdout_days: p.HoldoutDays = 7,
-    out: p.MenusFolder = "",
-    menus: Annotated[MenuOptions, p.MENU_OPTIONS] = DEFAULT_OPTIONS,  # type: ignore[valid-type]
-    seed: p.Seed = 0,
-    columns: p.Columns = None,
-    dates: p.Dates = "auto",
-    decimal: p.DecimalMark = "auto",
-    time_zone: p.TimeZone = "",
-    encoding: p.Encoding = "",
-    answers: p.Answers = None,
-) -> Outcome:
+@settings_flow("retrain", RetrainSettings)
+def retrain(settings: RetrainSettings) -> Outcome:
     """Train a challenger if the data has new days, promote it only if it beats the champion, then recommend."""
+    data, menus, seed = settings.data, settings.menus, settings.seed
     if not data and is_scheduled():
         return end_run(
             "Waiting", "Set this deployment's data, under Edit: the log, where it is exported afresh each week."
         )
-    options: dict[str, Any] = dict(menus)
-    request, folder = request_of(options), checks.output_folder(out, sample=not data) if out else None
-    if options["publish"] and not out:
-        raise InputError("--publish needs --out, since without it no menus are made.")
-    checks.model_and_seed(model, seed)
-    checks.whole_number("holdout-days", holdout_days, 1, 365)
     from liftworks.registry import versions
     from liftworks.tasks.campaigns import model_selection, retraining, sellers
     from liftworks.tasks.campaigns.data import describe, prepare_data
     from liftworks.tasks.campaigns.menus import check_request
 
+    folder = paths.output_folder(settings.out, sample=not data) if settings.out else None
     with workspace() as scratch:
-        conventions = Conventions(dates, decimal, time_zone, encoding, answers)
-        prepared = sellers.apply_adoptions(prepare_data(data, columns or [], scratch, conventions))
+        prepared = prepare_data(data, settings.columns or [], scratch, settings.part(Conventions))
+        prepared = sellers.apply_adoptions(prepared)
         if folder:
-            check_request(prepared, request, options["current"], options["locks"], folder)
-        if options["publish"]:
+            check_request(prepared, menus.part(MenuOptions), seed, menus.current, menus.locks, folder)
+        if menus.publish:
             sellers.check_publishable(prepared, None)
-        name = model or model_selection.name_for(prepared, "dmcnet")
+        name = settings.model or model_selection.name_for(prepared, "dmcnet")
         champion = retraining.champion_to_beat(prepared, name)
         skipped = champion and retraining.reason_to_skip(prepared, champion)
         lines = [describe(prepared.open()), *(() if folder else prepared.adoptions)]  # else the recommendation tells
-        lines += [f"Skipped. {skipped}"] if skipped else _challenge(prepared, name, champion, holdout_days, seed)
+        if skipped:
+            lines.append(f"Skipped. {skipped}")
+        else:
+            lines += _challenge(prepared, name, champion, settings.holdout_days, seed)
     outcome = Outcome(lines, [], name, versions.champion(name).number)
     try:
         if folder:
-            weekly = recommend(data, out, name, seed=seed, columns=columns, **vars(conventions), **options)
+            options = dict(settings.part(ReaderSettings)) | dict(menus)
+            weekly = recommend(data=data, out=settings.out, model=name, seed=seed, **options)
             outcome = replace(weekly, lines=lines + weekly.lines)
     finally:
         title = labelled(f"Retraining {name}", prepared.open().simulated)

@@ -1,45 +1,27 @@
 """The flow behind `liftworks campaigns score`."""
 
-from prefect import flow
-
-from liftworks.errors import InputError
-from liftworks.flows import checks
-from liftworks.flows import parameters as p
+from liftworks.flows import paths
+from liftworks.flows.campaigns.settings import ScoreSettings
 from liftworks.flows.campaigns.train import model_of
-from liftworks.flows.entry import tidied
+from liftworks.flows.definition import settings_flow
 from liftworks.tables import Conventions
 from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 from liftworks.urls import path_or_url
 
 
-@flow(name="score")
-@tidied
-def score(
-    offers: p.Offers = "",
-    model: p.ScoringModel = "",
-    out: p.OutFile = "scores.csv",
-    columns: p.Columns = None,
-    dates: p.Dates = "auto",
-    decimal: p.DecimalMark = "auto",
-    time_zone: p.TimeZone = "",
-    encoding: p.Encoding = "",
-    answers: p.Answers = None,
-) -> Outcome:
+@settings_flow("score", ScoreSettings)
+def score(settings: ScoreSettings) -> Outcome:
     """Give each offer the chance that it is triggered."""
-    file = checks.output_file(out, sample=not offers)
-    if offers and not model:
-        raise InputError("--model is empty. Name the registered model that should score these offers.")
     from liftworks.registry import dmcnet
     from liftworks.tasks.campaigns.data import prepare_data
     from liftworks.tasks.campaigns.scoring import sample_offers, score_offers
 
+    file = paths.output_file(settings.out, sample=not settings.offers)
     with workspace() as scratch:
-        if offers:
-            table, version = path_or_url(offers), dmcnet.champion(model)
+        if settings.offers:
+            table, version = path_or_url(settings.offers), dmcnet.champion(settings.model)
         else:
-            sample = prepare_data("", [], scratch)
-            table, version = sample_offers(sample), dmcnet.champion(model) if model else model_of(sample, seed=0)
-        return score_offers(
-            table, version, file, columns or [], Conventions(dates, decimal, time_zone, encoding, answers)
-        )
+            table = sample_offers(sample := prepare_data("", [], scratch))
+            version = dmcnet.champion(settings.model) if settings.model else model_of(sample, seed=0)
+        return score_offers(table, version, file, settings.columns or [], settings.part(Conventions))

@@ -2,11 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from prefect import flow
-
-from liftworks.flows import checks
-from liftworks.flows import parameters as p
-from liftworks.flows.entry import tidied
+from liftworks.flows.campaigns.settings import TrainSettings, TuneSettings
+from liftworks.flows.definition import settings_flow
 from liftworks.tables import Conventions
 from liftworks.tasks.reporting import Outcome, say
 from liftworks.tasks.workspace import workspace
@@ -15,47 +12,17 @@ if TYPE_CHECKING:
     from liftworks.registry.versions import ModelVersion
     from liftworks.tasks.campaigns.data import Prepared
 
-MAX_TRIALS = 1000
 
-
-@flow(name="train")
-@tidied
-def train(
-    data: p.Data = "",
-    model: p.NewModel = "",
-    variant: p.Variant = "auto",
-    seed: p.Seed = 0,
-    columns: p.Columns = None,
-    dates: p.Dates = "auto",
-    decimal: p.DecimalMark = "auto",
-    time_zone: p.TimeZone = "",
-    encoding: p.Encoding = "",
-    answers: p.Answers = None,
-) -> Outcome:
+@settings_flow("train", TrainSettings)
+def train(settings: TrainSettings) -> Outcome:
     """Train DMCNet, compare it with boosted trees, and register it as its name's champion."""
-    return _train(data, model, variant, 0, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers))
+    return _train(settings, trials=0)
 
 
-@flow(name="tune")
-@tidied
-def tune(
-    data: p.Data = "",
-    model: p.NewModel = "",
-    trials: p.Trials = 10,
-    variant: p.Variant = "auto",
-    seed: p.Seed = 0,
-    columns: p.Columns = None,
-    dates: p.Dates = "auto",
-    decimal: p.DecimalMark = "auto",
-    time_zone: p.TimeZone = "",
-    encoding: p.Encoding = "",
-    answers: p.Answers = None,
-) -> Outcome:
+@settings_flow("tune", TuneSettings)
+def tune(settings: TuneSettings) -> Outcome:
     """Search DMCNet's hyperparameters with Optuna, then train the winner and register it as its name's champion."""
-    checks.whole_number("trials", trials, 1, MAX_TRIALS)
-    return _train(
-        data, model, variant, trials, seed, columns, Conventions(dates, decimal, time_zone, encoding, answers)
-    )
+    return _train(settings, settings.trials)
 
 
 def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
@@ -79,21 +46,15 @@ def model_of(prepared: "Prepared", seed: int) -> "ModelVersion":
     return trained.version
 
 
-def _train(
-    data: str,
-    model: str,
-    variant: p.Variant,
-    trials: int,
-    seed: int,
-    columns: list[str] | None,
-    conventions: Conventions,
-) -> Outcome:
-    checks.model_and_seed(model, seed)
+def _train(settings: TrainSettings, trials: int) -> Outcome:
+    model = settings.model
     from liftworks.tasks.campaigns.data import describe, prepare_data
     from liftworks.tasks.campaigns.sellers import apply_adoptions
 
     with workspace() as scratch:
-        prepared = apply_adoptions(prepare_data(data, columns or [], scratch, conventions))
+        prepared = apply_adoptions(
+            prepare_data(settings.data, settings.columns or [], scratch, settings.part(Conventions))
+        )
         from liftworks.registry import dmcnet, versions
 
         if model:
@@ -101,7 +62,7 @@ def _train(
             versions.check_can_replace_champion(model, prepared.open().simulated)
         from liftworks.tasks.campaigns import model_selection, training
 
-        config = training.default_config(prepared, variant, seed)
+        config = training.default_config(prepared, settings.variant, settings.seed)
         name, lines = (
             model or model_selection.name_for(prepared, "dmcnet"),
             [describe(prepared.open()), *prepared.adoptions],

@@ -20,10 +20,11 @@ def demo_clicks(settings: dict[str, Any], folder: Path) -> Outcome:
 
     market, audience, out = AdMarket(days=DAYS, **settings), folder / "audience", folder / "clicks"
     files = simulate_log(market, out)
-    trained = train(str(files.publisher), str(files.advertiser), MODEL, epochs=EPOCHS, seed=market.seed)
+    advertiser = str(files.advertiser)
+    trained = train(publisher=str(files.publisher), advertiser=advertiser, model=MODEL, epochs=EPOCHS, seed=market.seed)
     requests = screen_visits(market, audience, out)
-    predicted = predict(str(requests), str(files.advertiser), MODEL, str(out / "ctr.csv"))
+    predicted = predict(publisher=str(requests), advertiser=advertiser, model=MODEL, out=str(out / "ctr.csv"))
     events = serve_ads(market, audience, MODEL, requests, out / "ctr.csv")
-    results = evaluate(str(events), CONTROL, str(out))
+    results = evaluate(data=str(events), control=CONTROL, out=str(out))
     lines = [*dict.fromkeys([*trained.lines, *predicted.lines, *results.lines])]
     return Outcome(lines, [*predicted.files, events, *results.files], trained.model, trained.version)

@@ -2,14 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from prefect import flow
-
-from liftworks.flows.checks import whole_number
-from liftworks.flows.ctr import checks
-from liftworks.flows.ctr import parameters as p
-from liftworks.flows.ctr.train import train
-from liftworks.flows.entry import end_run, is_scheduled, tidied
-from liftworks.flows.parameters import HoldoutDays
+from liftworks.flows.ctr.settings import RetrainSettings
+from liftworks.flows.ctr.train import model_name, train
+from liftworks.flows.definition import end_run, is_scheduled, settings_flow
 from liftworks.tasks.reporting import Outcome, labelled, paragraphs, publish, say
 from liftworks.tasks.workspace import workspace
 
@@ -18,35 +13,28 @@ if TYPE_CHECKING:
     from liftworks.registry.versions import ModelVersion
 
 
-@flow(name="ctr-retrain")
-@tidied
-def retrain(
-    publisher: p.Publisher = "",
-    advertiser: p.Advertiser = "",
-    model: p.Model = "",
-    holdout_days: HoldoutDays = 7,
-    peer: p.Peer = "",
-) -> Outcome:
+@settings_flow("ctr-retrain", RetrainSettings)
+def retrain(settings: RetrainSettings) -> Outcome:
     """Train a challenger with the champion's settings if there are new days, and promote it only if it does better."""
-    if not (publisher or advertiser) and is_scheduled():
+    publisher, advertiser, peer = settings.publisher, settings.advertiser, settings.peer
+    if not publisher and is_scheduled():
         return end_run(
             "Waiting", "Set this deployment's publisher and advertiser, under Edit: the two parties' tables."
         )
-    whole_number("holdout-days", holdout_days, 1, 365)
-    name = checks.model_name(publisher, advertiser, peer, model)
+    name = model_name(settings)
     from liftworks.registry import feddnn, versions
     from liftworks.tasks.ctr import retraining
-    from liftworks.tasks.ctr.training import parties_of
+    from liftworks.tasks.ctr.parties import parties_of
 
     with workspace() as scratch:
         parties, champion = parties_of(publisher, advertiser, peer, scratch), feddnn.champion_if_any(name)
         versions.check_can_replace_champion(name, parties.simulated)
         if champion is None or champion.simulated != parties.simulated:
             say(f"{name} has no champion to beat, so the first is trained with the default settings.")
-            return train(publisher, advertiser, name, peer=peer)
+            return train(publisher=publisher, advertiser=advertiser, model=name, peer=peer)
         if publisher:
             retraining.check_market(parties, champion)
-        skipped, lines = _challenge(parties, champion, holdout_days)
+        skipped, lines = _challenge(parties, champion, settings.holdout_days)
         publish("ctr-retraining", labelled(f"Retraining {name}", parties.simulated), paragraphs(lines))
     outcome = Outcome(lines, [], name, feddnn.champion(name).number)
     return end_run("Skipped", skipped, outcome) if skipped else outcome

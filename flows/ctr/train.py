@@ -1,96 +1,49 @@
 """The flows behind `liftworks ctr train`."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from prefect import flow
-
-from liftworks.flows.audience.parameters import Ids, Region
-from liftworks.flows.checks import whole_number
-from liftworks.flows.ctr import checks
-from liftworks.flows.ctr import parameters as p
-from liftworks.flows.entry import tidied
+from liftworks.flows.ctr.settings import PartySettings, TrainSettings, TuneSettings
+from liftworks.flows.definition import settings_flow
+from liftworks.models.feddnn.config import Config
 from liftworks.tasks.reporting import Outcome
 from liftworks.tasks.workspace import workspace
 
-MAX_TRIALS = 100
+SAMPLE_MODEL = "feddnn-simulated-sample"
 
 
-@flow(name="ctr-train")
-@tidied
-def train(
-    publisher: p.Publisher = "",
-    advertiser: p.Advertiser = "",
-    model: p.Model = "",
-    label: p.Label = "clicked",
-    positive_only: p.PositiveOnly = False,
-    prior: p.Prior = None,
-    encryption: p.Encryption = "seal",
-    ids: Ids = "auto",
-    region: Region = "",
-    categorical: p.Categorical = None,
-    epochs: p.Epochs = 4,
-    batch_size: p.BatchSize = 4096,
-    embedding_noise: p.EmbeddingNoise = 0.05,
-    gradient_noise: p.GradientNoise = 4.0,
-    bottom: p.Bottom = "512,256,64",
-    interactive: p.Interactive = 1024,
-    top: p.Top = "256,256",
-    peer: p.Peer = "",
-    seed: p.Seed = 0,
-    max_leakage: p.MaxLeakage = 0.35,
-    cut: p.Cut = None,
-    label_epsilon: p.LabelEpsilon = 1.0,
-) -> Outcome:
+@settings_flow("ctr-train", TrainSettings)
+def train(settings: TrainSettings) -> Outcome:
     """Train FedDNN between a publisher and an advertiser, audit its leakage, and make it its name's champion."""
-    return _train(locals())
+    return _train(settings, trials=0)
 
 
-@flow(name="ctr-tune")
-@tidied
-def tune(
-    publisher: p.Publisher = "",
-    advertiser: p.Advertiser = "",
-    model: p.Model = "",
-    trials: p.Trials = 5,
-    label: p.Label = "clicked",
-    positive_only: p.PositiveOnly = False,
-    prior: p.Prior = None,
-    encryption: p.Encryption = "seal",
-    ids: Ids = "auto",
-    region: Region = "",
-    categorical: p.Categorical = None,
-    epochs: p.Epochs = 4,
-    batch_size: p.BatchSize = 4096,
-    embedding_noise: p.EmbeddingNoise = 0.05,
-    gradient_noise: p.GradientNoise = 4.0,
-    bottom: p.Bottom = "512,256,64",
-    interactive: p.Interactive = 1024,
-    top: p.Top = "256,256",
-    peer: p.Peer = "",
-    seed: p.Seed = 0,
-    max_leakage: p.MaxLeakage = 0.35,
-    cut: p.Cut = None,
-    label_epsilon: p.LabelEpsilon = 1.0,
-) -> Outcome:
+@settings_flow("ctr-tune", TuneSettings)
+def tune(settings: TuneSettings) -> Outcome:
     """Search FedDNN's hyperparameters with Optuna, and make the best trial's model its name's champion."""
-    whole_number("trials", trials, 1, MAX_TRIALS)
-    return _train(locals())
+    return _train(settings, settings.trials)
 
 
-def _train(parameters: Mapping[str, Any]) -> Outcome:
-    publisher, advertiser, peer = (parameters[name] for name in ("publisher", "advertiser", "peer"))
-    name, config = checks.model_name(publisher, advertiser, peer, parameters["model"]), checks.config_of(parameters)
+def model_name(settings: PartySettings, *, new: bool = True) -> str:
+    """Only with `new` may a default name be taken for these tables."""
+    if settings.model or not settings.publisher:
+        return settings.model or SAMPLE_MODEL
+    from liftworks.jobs.ctr_jobs import Parties
+    from liftworks.tasks.ctr.parties import default_model_name
+
+    return default_model_name(Parties(settings.publisher, settings.advertiser, settings.peer), new)
+
+
+def _train(settings: TrainSettings, trials: int) -> Outcome:
     from liftworks.registry import versions
-    from liftworks.tasks.ctr import training
+    from liftworks.tasks.ctr.parties import parties_of
+    from liftworks.tasks.ctr.training import train_model
 
+    name, config = model_name(settings), settings.part(Config)
     with workspace() as scratch:
-        parties = training.parties_of(publisher, advertiser, peer, scratch)
-        if "trials" in parameters:
+        parties = parties_of(settings.publisher, settings.advertiser, settings.peer, scratch)
+        if trials:
             from liftworks.tasks.ctr.tuning import tune_model
 
-            trained = tune_model(parties, name, config, parameters["trials"])
+            trained = tune_model(parties, name, config, trials)
         else:
-            trained = training.train_model(parties, name, config)
+            trained = train_model(parties, name, config)
     versions.promote(trained.version)
     return Outcome([*trained.lines, f"It is now models:/{name}@champion."], [], name, trained.version.number)

@@ -1,14 +1,16 @@
 """Tasks that design a trial."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from liftworks.conventions import Conventions
 from liftworks.experiments.ab.design import Design
 from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.ab.traffic_design import design_traffic
@@ -19,6 +21,8 @@ from liftworks.tasks.campaigns.data import Prepared
 
 if TYPE_CHECKING:
     from liftworks.registry.versions import ModelVersion
+
+TRAFFIC_WEEKS = 4
 
 
 @task(name="Choose menus to learn from", cache_policy=NO_CACHE)
@@ -41,9 +45,20 @@ def design_trial(prepared: Prepared, menus: pd.DataFrame, start: date | None, op
 
 
 @task(name="Split the traffic", cache_policy=NO_CACHE)
-def split_traffic(data: Path | str, start: date, options: dict[str, Any]) -> Design:
-    """`options` are those of `design_traffic`."""
-    return design_traffic(data, start=start, **options)
+def split_traffic(
+    data: Path | str, start: date, options: DesignOptions, headers: Mapping[str, str], conventions: Conventions
+) -> Design:
+    return design_traffic(
+        data,
+        options.split,
+        start,
+        options.weeks or TRAFFIC_WEEKS,
+        control=options.control,
+        lift=options.lift,
+        seed=options.seed,
+        headers=headers,
+        conventions=conventions,
+    )
 
 
 @task(name="Write the design", cache_policy=NO_CACHE)

@@ -44,7 +44,7 @@ def prepare_data(data: str, columns: list[str], workspace: Path, conventions: Co
     source = path_or_url(data) if data else workspace / "simulated-sample"
     if not data:
         Market(**SAMPLE).write(Path(source))  # type: ignore[arg-type]
-    dataset = read_dataset(source, mapping, **vars(conventions or Conventions()))
+    dataset = read_dataset(source, mapping, **dict(conventions or Conventions()))
     write_dataset(dataset, workspace / "data")
 
     findings = [{"Table": found.table, "Rows": _rows_of(found), "Finding": found.message} for found in dataset.findings]

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from prefect.cache_policies import NO_CACHE
 
 from liftworks import environment
 from liftworks.files import staged
+from liftworks.menus.options import DEFAULT_MARGIN, MenuOptions
 from liftworks.menus.recommendation import Recommendation, make_recommendation
-from liftworks.menus.request import DEFAULT_MARGIN, Request
+from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules, describe, money
 from liftworks.menus.shop import Shortlist
 from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
@@ -37,10 +37,13 @@ SHOPS_SHOWN = 50
 
 
 @task(name="Check the limits", cache_policy=NO_CACHE)
-def check_request(prepared: Prepared, request: Request, current: str, locks: str, out: Path) -> tuple[Request, Rules]:
+def check_request(
+    prepared: Prepared, options: MenuOptions, seed: int, current: str, locks: str, out: Path
+) -> tuple[Request, Rules]:
     """Everything that can be refused before training is refused here."""
-    request = replace(
-        request,
+    request = Request(
+        **dict(options),
+        seed=seed,
         current={**prepared.adopted, **(read_menus(Path(current).expanduser()) if current else {})},
         locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
     )
@@ -133,10 +136,11 @@ def _trial_command(plan: Recommendation, reading: list[str], last_day: date, out
     after = max(last_day, date.today())
     monday = after + timedelta(days=7 - after.weekday())
     options: list[object] = ["--menus", out / "menus.csv"]
-    request = plan.request
     # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
-    limits = replace(request, objective=Request.objective, margin=None, seed=0, search=Request.search, current={})
-    if limits == Request() and not any(advice.verdict == "change" for advice in plan.advice):
+    limits = plan.request.model_dump(
+        exclude={"objective", "margin", "seed", "search", "current"}, exclude_defaults=True
+    )
+    if not limits and not any(advice.verdict == "change" for advice in plan.advice):
         options = ["--learn"]
     options += ["--start", monday, "--out", out / f"trial-{monday}"]
     return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])

@@ -54,7 +54,7 @@ def linked(publisher, advertiser):
 
 
 def train_pair(publisher, advertiser, folder, config, *, publishers=None, advertisers=None):
-    """Returns each side's `Trained`, and the publisher's messages. The last two arguments change a side's `TrainingContext`."""
+    """Returns each side's result, and the publisher's messages. The last two arguments change a side's context."""
     folder.mkdir(parents=True, exist_ok=True)
 
     def ours(link):

@@ -65,7 +65,8 @@ def test_a_registry_entry_of_format_1_answers_and_rolls_back(tmp_path):
 
     champion = versions.champion(name)
     assert champion.number == 2
-    assert dmcnet.trained_on(dmcnet.load(champion).card.fingerprint) is None  # it answers by name, and not by chance
+    card = dmcnet.load(champion).card
+    assert not list(dmcnet.trained_on(card, card.config.seed))  # it answers by name, and not by chance
     offer = {"date": "2025-03-03", "shop_id": "shop-001", "customer_id": "a", "threshold": 40.0, "discount": 4.0}
     assert 0 < mlflow.pyfunc.load_model(tmp_path, suppress_warnings=True).predict(pd.DataFrame([offer])).iloc[0, 0] < 1
     assert versions.rollback(name).number == 1
@@ -92,7 +93,7 @@ def test_the_addresses_of_an_up_of_format_1_are_found(tmp_path, monkeypatch):
     shutil.copy(STORED / "up-1.json", environment.up_file())
     with environment.up_file().open("r+") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        assert environment.running_up() == ("http://127.0.0.1:4200/api", "http://127.0.0.1:5000")
+        assert environment.running_up() == ("http://127.0.0.1:4200/api", "http://127.0.0.1:5000", "")
 
 
 def test_a_mask_key_gives_the_codes_that_models_have_learnt(tmp_path):

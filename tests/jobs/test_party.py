@@ -74,7 +74,7 @@ def test_a_certificate_is_replaced_only_on_purpose(acme):
         ("trust impostor.json --replace --fingerprint abcd", "not abcd"),
         ("trust acme/party/card.json", "this party's own"),
         ("trust list.csv", "list.csv is not a party's card"),
-        ("trust nothing.json", "Cannot read nothing.json"),
+        ("trust nothing.json", "/nothing.json: No such file"),
         ("register buyers nothing.csv", "nothing.csv does not exist"),
         ("register buyers names.csv", "has no column headed 'id'"),
         ("grant held --to nobody --for match", "'nobody' is not a trusted peer. Choose one of news"),

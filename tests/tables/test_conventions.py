@@ -33,7 +33,7 @@ def test_answers_never_overrule_a_column_that_is_clear(save, rows):
 
 def test_offers_to_score_take_a_mapping_and_answers(save, rows):
     path = save("Sent,shop_id,customer_id,threshold,discount\n01/02/2026,a,c,1.200,50\n")
-    _, offers = read_offers(path, {"date": "Sent"}, Conventions("dmy", "comma"))
+    _, offers = read_offers(path, {"date": "Sent"}, Conventions(dates="dmy", decimal="comma"))
     assert rows(offers, "date", "threshold") == [("2026-02-01", 120000)]
 
 

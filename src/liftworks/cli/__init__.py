@@ -9,9 +9,10 @@ import typer
 
 from liftworks import disk_full, environment
 from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
-from liftworks.cli.running import option, run_flow
+from liftworks.cli.flags import Flags, flags_of
+from liftworks.cli.running import flow_runner
 from liftworks.errors import InputError, PeerError
-from liftworks.flows import parameters as p
+from liftworks.flows.settings import DemoSettings
 from liftworks.launcher import ChildError
 from liftworks.online.address import PORT
 
@@ -39,9 +40,13 @@ def liftworks(
 
 
 @app.command()
-def demo(out: Annotated[str, option(p.OutFolder)] = "liftworks-demo", seed: Annotated[int, option(p.Seed)] = 0) -> None:
+@flags_of(DemoSettings)
+def demo(flags: Flags) -> None:
     """Run the whole product on simulated data."""
-    run_flow("demo:demo", locals())
+    with flow_runner() as run:
+        from liftworks.flows.demo import demo
+
+        run(demo, flags)
 
 
 @app.command()

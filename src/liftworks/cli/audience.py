@@ -2,20 +2,22 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from liftworks.cli.running import argument, option, run_flow
+from liftworks.cli.flags import Flags, flags_of, option_of
+from liftworks.cli.running import flow_runner
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.flows.audience import parameters as p
-from liftworks.flows.parameters import OutFolder
+from liftworks.flows.audience.settings import MatchSettings, ScreenSettings
+from liftworks.id_options import Profile
+from liftworks.jobs.match.plan import MatchOptions
 
 app = typer.Typer(no_args_is_help=True, help="Match audiences privately, and screen users.", rich_markup_mode=None)
 
-# Taken, as by every command, and unused: these results do not depend on chance, and secrets never come from a seed.
-Seed = Annotated[int, typer.Option(hidden=True)]
+DEFAULTS = MatchOptions()
+
 PeersCard = Annotated[Path, typer.Option("--card", help="The peer's card, as `party init --card` wrote it.")]
 Fingerprint = Annotated[str, typer.Option(help="The peer's, as it told you by another route than its card took.")]
 
@@ -27,9 +29,9 @@ def offer(
     out: Annotated[Path, typer.Option(help="The contract's file, to send to the publisher with your card.")],
     targeting: Annotated[Path | None, typer.Option(help="A file of the users to reach.")] = None,
     non_targeting: Annotated[Path | None, typer.Option(help="A file of the users to block.")] = None,
-    ids: Annotated[Literal["auto", "raw", "google", "meta", "uid2"], option(p.Ids)] = "auto",
-    region: Annotated[str, option(p.Region)] = "",
-    min_size: Annotated[int, option(p.MinSize)] = 100,
+    ids: Annotated[Profile, option_of(MatchOptions, "ids")] = DEFAULTS.ids,
+    region: Annotated[str, option_of(MatchOptions, "region")] = DEFAULTS.region,
+    min_size: Annotated[int, option_of(MatchOptions, "min_size")] = DEFAULTS.min_size,
     max_ids: Annotated[
         int, typer.Option(help="The most ids on any list, and so the most guesses in a run.")
     ] = 10_000_000,
@@ -88,38 +90,22 @@ def accept(
 
 
 @app.command()
-def match(
-    publisher: Annotated[str, option(p.Publisher)],
-    out: Annotated[str, option(OutFolder)],
-    targeting: Annotated[str, option(p.Targeting)] = "",
-    non_targeting: Annotated[str, option(p.NonTargeting)] = "",
-    protocol: Annotated[Literal["auto", "ecdh", "kkrt", "matcher"], option(p.Protocol)] = "auto",
-    ids: Annotated[Literal["auto", "raw", "google", "meta", "uid2"], option(p.Ids)] = "auto",
-    region: Annotated[str, option(p.Region)] = "",
-    min_size: Annotated[int, option(p.MinSize)] = 100,
-    peer: Annotated[str, option(p.Peer)] = "",
-    matcher: Annotated[str, option(p.Matcher)] = "",
-    name: Annotated[str, option(p.Name)] = "",
-    false_positive_rate: Annotated[float, option(p.FalsePositiveRate)] = 1e-6,
-    expiry_days: Annotated[int, option(p.ExpiryDays)] = 30,
-    megabits: Annotated[float, option(p.Megabits)] = 1000,
-    seed: Seed = 0,
-) -> None:
+@flags_of(MatchSettings)
+def match(flags: Flags) -> None:
     """Find the publisher's users on an advertiser's lists, privately, and keep them as filters."""
-    parameters = {key: value for key, value in locals().items() if key != "seed"}
-    if not publisher.strip():  # an unset shell variable must not run on the simulated sample
-        raise InputError("--publisher is empty. Give the publisher's list of users.")
-    run_flow("audience.match:match", parameters, preload="liftworks.tasks.audience.matching")
+    with flow_runner() as run:
+        import liftworks.tasks.audience.matching  # noqa: F401
+        from liftworks.flows.audience.match import match
+
+        run(match, flags)
 
 
 @app.command()
-def screen(
-    audience: Annotated[str, argument(p.AudienceFolder, "DIR")],
-    users: Annotated[str, argument(p.Users, "IDS")],
-    out: Annotated[str, option(p.Verdicts)],
-    rule: Annotated[Literal["auto", "targeted", "unblocked", "paper"], option(p.Rule)] = "auto",
-    seed: Seed = 0,
-) -> None:
+@flags_of(ScreenSettings)
+def screen(flags: Flags) -> None:
     """Say of each user in a list whether the advertiser's ads may be shown to them."""
-    parameters = {"audience": audience, "users": users, "out": out, "rule": rule}
-    run_flow("audience.screen:screen", parameters, preload="liftworks.tasks.audience.screening")
+    with flow_runner() as run:
+        import liftworks.tasks.audience.screening  # noqa: F401
+        from liftworks.flows.audience.screen import screen
+
+        run(screen, flags)

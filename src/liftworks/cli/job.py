@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from liftworks.cli.running import argument, option, run_flow
+from liftworks.cli.flags import Flags, flags_of
+from liftworks.cli.running import flow_runner
 from liftworks.errors import InputError
-from liftworks.flows import job_parameters as p
-from liftworks.flows.parameters import OutFolder
+from liftworks.flows.settings import JobSettings
 
 if TYPE_CHECKING:
     from liftworks.jobs.contracts import Contract
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 ProgramFile = Annotated[Path, typer.Argument(metavar="PROGRAM", help="A program's file.")]
-Named = Annotated[str, argument(p.Contract, "CONTRACT")]
+Named = Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract's name, id or file, or its program's file.")]
 
 
 @app.command()
@@ -98,13 +98,14 @@ def sign(
 
 
 @app.command()
-def run(
-    contract: Named,
-    out: Annotated[str, option(OutFolder)] = "job",
-    seed: Annotated[int, typer.Option(hidden=True)] = 0,  # taken, as by every command; a program has its own
-) -> None:
+@flags_of(JobSettings)
+def run(flags: Flags) -> None:
     """As the publisher, run each step of a signed program with the peers, who must be serving."""
-    run_flow("job:run", {"contract": contract, "out": out}, preload="liftworks.tasks.job")
+    with flow_runner() as run_flow:
+        import liftworks.tasks.job  # noqa: F401
+        from liftworks.flows.job import run
+
+        run_flow(run, flags)
 
 
 @app.command()

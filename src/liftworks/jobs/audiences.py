@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import staged
@@ -80,12 +78,7 @@ def checked(choices: Mapping[str, Any]) -> tuple[Match, PublisherOptions]:
     check_region(region := choices.get("region", "").strip().upper())
     own = {name: value for name, value in choices.items() if name in PublisherOptions.model_fields}
     agreed = {name: value for name, value in choices.items() if name not in own}
-    try:
-        return Match(**agreed | {"region": region}), PublisherOptions(**own)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        option, rule = str(fault["loc"][0]).replace("_", "-"), fault["msg"].replace("Input", "It")
-        raise InputError(f"--{option} is {fault['input']!r}. {rule}.") from None
+    return Match.checked(**agreed | {"region": region}), PublisherOptions.checked(**own)
 
 
 @contextmanager

@@ -1,85 +1,26 @@
 """What the analyst asks of a recommendation."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from numbers import Integral
-from typing import Literal, NoReturn, get_args
+from dataclasses import replace
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import SLACK, Rules, usual_step, usual_threshold_step
-from liftworks.menus.search import SEARCHES, SearchName
+from liftworks.menus.options import MenuOptions
+from liftworks.menus.rules import Rules, usual_step, usual_threshold_step
+from liftworks.settings import Seed
 from liftworks.tables import Dataset, Menu, to_cents
 from liftworks.tables.cells.labels import some_of
 
-Objective = Literal["gmv-no-loss", "gmv", "profit"]
-
-DEFAULT_MARGIN = 0.3
-MAX_TIERS = 8
 MAX_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5
-MAX_VALUE = 10**13  # beyond this a float no longer holds an amount to the cent
 REACH = 1.5  # no threshold is of use beyond this multiple of the largest ordinary basket
 
 
-@dataclass(frozen=True)
-class Request:
-    """Amounts are in money, as the user types them. Each field is the command-line option of the same name."""
+class Request(MenuOptions):
+    """The search's options, with today's menus where they are not the log's, and the shops that must keep theirs."""
 
-    search: SearchName = "best"
-    tiers: int = 3
-    exact_tiers: bool = False
-    min_gap: float | None = None
-    step: float | None = None
-    max_rate: float = 0.3
-    objective: Objective = "gmv-no-loss"
-    margin: float | None = None
-    budget: float | None = None
-    max_change: float | None = None
-    max_changed_shops: int | None = None
-    explore: bool = False
-    seed: int = 0
-    current: Mapping[str, Menu] = field(default_factory=dict)
+    seed: Seed = 0
+    current: Mapping[str, Menu] = {}
     locked: tuple[str, ...] = ()
-    threshold_step: float | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("min_gap", "step", "threshold_step", "budget", "max_change"):
-            if MAX_VALUE <= (getattr(self, name) or 0) < math.inf:
-                self._refuse(name, f"below {MAX_VALUE:,}")
-
-        def at_least(value: float | None, least: float) -> bool:
-            return value is None or least <= value < math.inf
-
-        def whole(value: int | None, least: int, most: float = math.inf) -> bool:
-            return value is None or (isinstance(value, Integral) and least <= value <= most)
-
-        def cents(value: float | None) -> bool:
-            return value is None or math.isclose(value * 100, round(value * 100), rel_tol=1e-15, abs_tol=SLACK)
-
-        checks = {
-            "search": (self.search in SEARCHES, f"one of {', '.join(SEARCHES)}"),
-            "tiers": (whole(self.tiers, 1, MAX_TIERS), f"a whole number from 1 to {MAX_TIERS}"),
-            "min_gap": (at_least(self.min_gap, 0) and cents(self.min_gap), "an amount of 0 or more, in whole cents"),
-            "step": (at_least(self.step, 0.01) and cents(self.step), "an amount of 0.01 or more, in whole cents"),
-            "threshold_step": (
-                at_least(self.threshold_step, 0.01) and cents(self.threshold_step),
-                "an amount of 0.01 or more, in whole cents",
-            ),
-            "max_rate": (0 < self.max_rate < 1, "a share above 0 and below 1, such as 0.3"),
-            "objective": (self.objective in get_args(Objective), "gmv-no-loss, gmv or profit"),
-            "margin": (self.margin is None or 0 < self.margin <= 1, "a share above 0 and up to 1, such as 0.25"),
-            "budget": (at_least(self.budget, 0), "an amount of 0 or more"),
-            "max_change": (at_least(self.max_change, 0), "a share of 0 or more, such as 0.2"),
-            "max_changed_shops": (whole(self.max_changed_shops, 0), "a whole number, 0 or more"),
-            "seed": (whole(self.seed, 0, 2**32 - 1), "a whole number from 0 to 4294967295"),
-        }
-        for name, (met, wanted) in checks.items():
-            if not met:
-                self._refuse(name, wanted)
-
-    def _refuse(self, name: str, wanted: str) -> NoReturn:
-        raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(self, name)}.")
 
     def binding(self, rules: Rules) -> Rules:
         """Those that a shop's own menu must keep. Round thresholds are our habit, and a rule only if asked for."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.menus.request import DEFAULT_MARGIN, Request
+from liftworks.menus.options import DEFAULT_MARGIN
+from liftworks.menus.request import Request
 from liftworks.menus.rules import SLACK
 from liftworks.menus.shop import Forecast, Forecasts, Shop, ValuedMenu, Week
 from liftworks.tables import Menu

@@ -1,7 +1,6 @@
 """A recommendation as sellers get it. Money is in cents, and figures are for a week."""
 
 import math
-from dataclasses import replace
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
@@ -120,4 +119,4 @@ class LiveShop(NamedTuple):
 
 def shared_terms(plan: Recommendation) -> Request:
     """The request without its lists of shops, which the listings hold."""
-    return replace(plan.request, current={}, locked=())
+    return plan.request.model_copy(update={"current": {}, "locked": ()})

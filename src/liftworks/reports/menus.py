@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from liftworks.menus.options import DEFAULT_MARGIN
 from liftworks.menus.recommendation import Recommendation, ShopAdvice
-from liftworks.menus.request import DEFAULT_MARGIN
 from liftworks.reports.basket_chart import BasketChart
 from liftworks.reports.budget_curve import BudgetCurve
 from liftworks.reports.fit_chart import FitChart

@@ -8,12 +8,12 @@ from those two:
 - `ids`: lists of users, normalised by `user_ids` and kept as a `digest` each.
 - `clicks`: the two tables behind a click model.
 
-All share `conventions` (the user's answers on dates, decimals and zones), `layout` (which file of a folder holds which
+All share `Conventions` (the user's answers on dates, decimals and zones), `layout` (which file of a folder holds which
 table) and `output` (the one CSV writer).
 """
 
+from liftworks.conventions import Conventions
 from liftworks.tables.cells.amounts import to_cents
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.market.dataset import Dataset, menu_calendar
 from liftworks.tables.market.folder import read_dataset
 from liftworks.tables.market.offers import offers_in, read_offers

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
+from liftworks.conventions import QUESTIONS, Conventions
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.tables.conventions import QUESTIONS, Conventions
 
 NAME = "answers.yaml"
 _OPTIONS = ("dates", "decimal", "time_zone", "encoding")

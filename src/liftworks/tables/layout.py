@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, option
 
 SIMULATED = "SIMULATED.txt"
 TABLES = ("visits", "offers", "campaigns", "shops", "customers", "events", "assignment")

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from liftworks import urls
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.scratch import scratch_in
 from liftworks.tables import answer_file
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import LOGS, SIMULATED, is_of_refunds, is_simulated, table_named
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.headers import listed

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
-from liftworks.menus.request import Objective
+from liftworks.menus.options import Objective
 from liftworks.online import adoptions
 from liftworks.online.listings import ListedMenu
 from liftworks.tables import Menu

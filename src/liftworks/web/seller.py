@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, HTTPException, Query, Request
 from starlette.responses import RedirectResponse, Response
 
 from liftworks.errors import InputError, PeerError
-from liftworks.menus.request import MAX_TIERS
+from liftworks.menus.options import MAX_TIERS
 from liftworks.online import adoptions, custom_menus
 from liftworks.online.listings import ListedMenu, LiveShop
 from liftworks.tables import Menu

@@ -1,27 +1,44 @@
-"""The plan of a match. Its sides are in `matching`."""
+"""The plan of a match. What each party does is in `sides`."""
 
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from liftworks.jobs.plans import Disclosure, Frozen, Name, Plan
+from liftworks.id_options import IdOptions
+from liftworks.jobs.plans import Disclosure, Name, Plan
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER
+from liftworks.settings import Options
 
 REPORT_FILE, REPORT_FORMAT = "report.json", 1
 
 USERS, TARGETING, NON_TARGETING = "publisher", "targeting", "non_targeting"  # the lists, as reports name them
 
 
-class PublisherOptions(Frozen):
+class PublisherOptions(Options):
     """The settings of a match that concern the publisher alone."""
 
     false_positive_rate: Annotated[float, Field(ge=1e-12, le=0.1)] = 1e-6
+    """The chance that a filter holds a user who was not matched."""
+
     expiry_days: Annotated[int, Field(ge=1, le=3650)] = 30
+    """After so many days the filters pass nobody."""
+
     megabits: Annotated[float, Field(gt=0)] = 1000
+    """The speed of the link between the parties, for the estimates."""
 
 
-class Match(Plan):
+class MatchOptions(IdOptions):
+    """The settings of a match that the parties agree on."""
+
+    protocol: Literal["auto", "ecdh", "kkrt", "matcher"] = "auto"
+    """auto picks the faster of ecdh and kkrt. matcher needs a third party that colludes with neither side."""
+
+    min_size: Annotated[int, Field(ge=0)] = 100
+    """A list with fewer distinct, usable ids is refused, and a smaller targeting match gets no filter."""
+
+
+class Match(MatchOptions, Plan):
     """The publisher learns which of its users are on each of the advertiser's lists, and keeps them as filters."""
 
     kind = "match"
@@ -33,10 +50,6 @@ class Match(Plan):
     users: Name
     targeting: Name | None = None
     non_targeting: Name | None = None
-    protocol: Literal["auto", "ecdh", "kkrt", "matcher"] = "auto"
-    ids: Literal["auto", "raw", "google", "meta", "uid2"] = "auto"
-    region: Annotated[str, Field(pattern=r"^([A-Z]{2})?$")] = ""  # of phone numbers that have no country code
-    min_size: Annotated[int, Field(ge=0)] = 100
 
     @model_validator(mode="after")
     def _has_a_list(self) -> Self:

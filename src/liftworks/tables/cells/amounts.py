@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from liftworks.conventions import remedy
 from liftworks.errors import InputError
-from liftworks.tables.conventions import remedy
 from liftworks.tables.sheets.sheet import Column
 
 MAX_AMOUNT = 10**12  # up to here, a float64 holds every cent with digits to spare

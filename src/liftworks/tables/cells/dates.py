@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from liftworks.conventions import remedy
 from liftworks.tables.cells.labels import as_text
-from liftworks.tables.conventions import remedy
 from liftworks.tables.sheets.sheet import Column
 
 DAY = "datetime64[us]"

@@ -1,6 +1,6 @@
 """From an order's amounts as exported to its basket: what the customer saw before the discount."""
 
-from liftworks.tables.conventions import option
+from liftworks.conventions import option
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.sheets.headers import header_key
 

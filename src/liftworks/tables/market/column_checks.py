@@ -2,7 +2,7 @@
 
 import re
 
-from liftworks.tables.conventions import option
+from liftworks.conventions import option
 from liftworks.tables.market import schemas
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.market.status_words import plain_words

@@ -5,8 +5,8 @@ import re
 
 import pandas as pd
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import option
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.sheets.headers import is_unnamed
 

@@ -1,12 +1,12 @@
 """`DATA`, a folder of tables or one log, to a `Dataset`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from liftworks.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.cells.labels import some_of
-from liftworks.tables.conventions import Conventions, DateOrder, DecimalMark
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import parted
@@ -31,7 +31,7 @@ def read_dataset(
     decimal: DecimalMark = "auto",
     time_zone: str = "",
     encoding: str = "",
-    answers: Sequence[str] | None = None,
+    answers: list[str] | None = None,
 ) -> Dataset:
     """Read and check a folder or workbook of tables, or one file of visits, orders or offers.
 
@@ -44,7 +44,8 @@ def read_dataset(
     Raises:
         InputError: Naming the file, the row or column, the value and the remedy.
     """
-    with opened_data(path, columns or {}, Conventions(dates, decimal, time_zone, encoding, answers)) as data:
+    conventions = Conventions(dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers)
+    with opened_data(path, columns or {}, conventions) as data:
         if data.path.is_dir() and (prepared := read_prepared(data.path)):
             return prepared
         with opened_market(*data) as market:

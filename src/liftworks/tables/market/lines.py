@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NoReturn
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import parse_customer_ids, parse_ids, parse_text
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.market import schemas
 from liftworks.tables.market.exports import recognise
 from liftworks.tables.sheets.headers import Schema, header_key, listed, match_columns

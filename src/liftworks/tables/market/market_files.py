@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.tables.cells.similar_ids import as_logged
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import survey, table_named
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import check_campaigns

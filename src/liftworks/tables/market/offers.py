@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.tables.cells.amounts import parse_numbers, points_are_decimal
 from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.features import CODE
 from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse_ids, parse_text
 from liftworks.tables.cells.similar_ids import merge_lookalike_ids
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import files_of
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers

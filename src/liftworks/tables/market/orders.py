@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
-from liftworks.tables.conventions import option
 from liftworks.tables.market.lines import ORDER, Lines
 from liftworks.tables.sheets.headers import header_key
 

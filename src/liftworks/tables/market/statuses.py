@@ -6,9 +6,9 @@ from itertools import compress
 
 import pandas as pd
 
+from liftworks.conventions import option
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import FLAGS, parse_text
-from liftworks.tables.conventions import option
 from liftworks.tables.market import status_words as words
 from liftworks.tables.market.lines import ORDER, Lines
 from liftworks.tables.market.status_words import FAILED, REFUND, REFUND_OF, SALE, UNDONE, UNKNOWN

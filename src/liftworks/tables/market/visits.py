@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.amounts import parse_numbers
-from liftworks.tables.conventions import option
 from liftworks.tables.market.baskets import check_discounts, to_baskets
 from liftworks.tables.market.column_checks import check_amount, check_order_id
 from liftworks.tables.market.duplicate_exports import drop_overlaps

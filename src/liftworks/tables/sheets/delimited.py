@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from liftworks.conventions import Conventions, DecimalMark
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, DecimalMark
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.charsets import to_utf8
 from liftworks.tables.sheets.grid import CellGrid

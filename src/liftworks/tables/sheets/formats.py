@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.delimited import read_delimited
 from liftworks.tables.sheets.headers import label_columns

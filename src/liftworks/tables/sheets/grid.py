@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.output import unshield
 from liftworks.tables.sheets.headers import HEADER_WINDOW, is_header_like, is_value, label_columns
 from liftworks.tables.sheets.sheet import Sheet

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import pandas as pd
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import option
 from liftworks.tables.sheets.sheet import Column, Sheet
 
 HEADER_WINDOW = 60  # rows searched for the header, under titles and notes

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from liftworks.tables.conventions import Conventions
+from liftworks.conventions import Conventions
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.formats import read_pieces
 from liftworks.tables.sheets.sheet import Sheet

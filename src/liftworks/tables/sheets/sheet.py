@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from liftworks.conventions import Conventions, DecimalMark
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, DecimalMark
 
 # How databases and spreadsheets spell an empty cell. Ids are exempt: `NA` is a fine name for a shop.
 NULL_WORDS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014"})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from liftworks.tables.conventions import Conventions
+from liftworks.conventions import Conventions
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.headers import MatchedColumns, header_key, listed
 from liftworks.tables.sheets.junk_rows import NOTE_WINDOW, TOTALS_DROPPED, without_totals

@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.grid import CellGrid
 from liftworks.tables.sheets.headers import HEADER_WINDOW, find_header

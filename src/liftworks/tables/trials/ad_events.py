@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError, NotBegunError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated, survey
 from liftworks.tables.market import schemas
 from liftworks.tables.sheets.formats import read_pieces, require_rows

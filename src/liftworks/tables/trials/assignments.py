@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.dates import DAY
 from liftworks.tables.cells.labels import parse_ids, parse_text
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.market import schemas
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import Schema, find_column, match_columns

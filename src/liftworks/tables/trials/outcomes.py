@@ -6,8 +6,8 @@ Values are SQL expressions.
 import re
 from collections.abc import Mapping, Sequence
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.table import Table
 from liftworks.tables.trials.repeats import could_matter, settle_repeats

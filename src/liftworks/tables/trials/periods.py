@@ -6,10 +6,10 @@ from functools import partial
 
 import pandas as pd
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import parse_text, some_of
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.sheets.table import Table

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.sheets.table import Table
 
 FEW_VALUES = 0.1  # the chance that two rows are equal, above which outcomes are prices or counts that recur

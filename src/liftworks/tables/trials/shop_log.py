@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.tables.cells.dates import DAY
 from liftworks.tables.cells.expressions import key_of
-from liftworks.tables.conventions import Conventions
 from liftworks.tables.layout import is_simulated
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import parted, with_arms

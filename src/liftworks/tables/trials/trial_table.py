@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import Conventions, option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.amounts import parse_numbers
 from liftworks.tables.cells.labels import parse_flags, parse_ids
-from liftworks.tables.conventions import Conventions, option
 from liftworks.tables.layout import files_of, is_simulated
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import MatchedColumns, find_column, header_key

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
-from liftworks.tables.conventions import option
 from liftworks.tables.sheets.headers import header_key, listed
 from liftworks.tables.sheets.table import Table
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from liftworks.conventions import option
 from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
-from liftworks.tables.conventions import option
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.sheets.store import compact
 from liftworks.tables.sheets.table import Table

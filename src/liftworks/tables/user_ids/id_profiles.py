@@ -6,11 +6,11 @@ from hashlib import sha256
 from typing import Literal, get_args
 
 from liftworks.errors import InputError
+from liftworks.id_options import Profile
 from liftworks.tables.digest import decode_hash
 from liftworks.tables.sheets.sheet import NULL_WORDS
 from liftworks.tables.user_ids import phones
 
-Profile = Literal["auto", "raw", "google", "meta", "uid2"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 
 # The last two are for lists whose header does not tell: `digits` are numeric ids or phone numbers without a plus,

@@ -3,11 +3,12 @@
 import difflib
 import shlex
 import zoneinfo
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
 
 from liftworks.errors import InputError
+from liftworks.settings import Cli, Settings
 
 DateOrder = Literal["auto", "dmy", "mdy", "ymd"]
 DecimalMark = Literal["auto", "point", "comma"]
@@ -34,28 +35,24 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Conventions:
-    """`dates` and `decimal` settle only what a column's own values leave open.
-
-    Attributes:
-        dates: The order of day, month and year in 01/02/26.
-        decimal: Whether the point in 1.234, or the comma in 1,234, is the decimal mark.
-        time_zone: The shops' zone, such as Europe/Berlin. Times that state another are brought to it.
-        encoding: That of text files, such as cp1250. Empty detects it.
-        answers: Each as QUESTION=ANSWER, such as sale=Packed.
-    """
-
+class Conventions(Settings):
     dates: DateOrder = "auto"
-    decimal: DecimalMark = "auto"
-    time_zone: str = ""
-    encoding: str = ""
-    answers: Sequence[str] | None = None
+    """The order of day, month and year in dates such as 01/02/26, where no row settles it."""
 
-    def __post_init__(self) -> None:
-        for name, choices in [("dates", get_args(DateOrder)), ("decimal", get_args(DecimalMark))]:
-            if getattr(self, name) not in choices:
-                raise InputError(f"--{name} is {getattr(self, name)!r}. Choose from {', '.join(choices)}.")
+    decimal: DecimalMark = "auto"
+    """The decimal mark in amounts such as 1.234, where no row settles it."""
+
+    time_zone: str = ""
+    """The shops' zone, such as Europe/Berlin, for times in UTC or with an offset. Empty keeps their days."""
+
+    encoding: str = ""
+    """The encoding of text files, such as cp1250. Empty detects it."""
+
+    answers: Annotated[list[str] | None, Cli("--answer")] = None
+    """Answers to what the reader asks, each as QUESTION=ANSWER, such as sale=Packed."""
+
+    @model_validator(mode="after")
+    def _are_known(self) -> Self:
         if self.time_zone and self.time_zone not in (zones := zoneinfo.available_timezones()):
             near = [zone for zone in sorted(zones) if zone.lower().endswith(self.time_zone.lower().replace(" ", "_"))]
             example = [*near, *difflib.get_close_matches(self.time_zone, zones), "Europe/Berlin"][0]
@@ -70,6 +67,7 @@ class Conventions:
                 raise InputError(f"--answer is {entry!r}. Write QUESTION=ANSWER, for one of {', '.join(QUESTIONS)}.")
             if QUESTIONS[question] and answer not in QUESTIONS[question]:
                 raise InputError(f"--answer is {entry!r}. Choose from {', '.join(QUESTIONS[question])}.")
+        return self
 
     def all_of(self, question: str) -> list[str]:
         entries = (entry.partition("=") for entry in self.answers or ())

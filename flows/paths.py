@@ -1,24 +1,13 @@
-"""Checks of parameters that flows share. They run inside the flow, so the UI and the command line say the same."""
+"""Where a flow reads and writes."""
 
+from itertools import count
 from pathlib import Path
 
 from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.registry.names import check_name
 from liftworks.tasks.reporting import is_deployment_run
 
 SAMPLE_FOLDER = "simulated-sample"
-
-
-def whole_number(option: str, value: int, least: int, most: int) -> None:
-    if not least <= value <= most:
-        raise InputError(f"--{option} must be from {least} to {most}, not {value}.")
-
-
-def model_and_seed(model: str, seed: int) -> None:
-    if model:
-        check_name(model)
-    whole_number("seed", seed, 0, 2**32 - 1)
 
 
 def output_path(out: str) -> Path:
@@ -37,3 +26,13 @@ def output_folder(out: str, sample: bool) -> Path:
 def output_file(out: str, sample: bool) -> Path:
     file = output_path(out)
     return file.parent / (SAMPLE_FOLDER * sample) / file.name
+
+
+def input_path(text: str) -> Path | None:
+    return Path(text).expanduser() if text else None
+
+
+def next_free_folder(folder: Path) -> Path:
+    """The folder, or if that exists the first of its numbered successors that does not."""
+    names = (folder.with_name(f"{folder.name}-{number}") if number > 1 else folder for number in count(1))
+    return next(name for name in names if not name.exists())

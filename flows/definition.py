@@ -1,38 +1,50 @@
-"""What every flow does with its parameters on the way in, and with its refusals on the way out."""
+"""Makes a Prefect flow of a function that takes one model of settings."""
 
 import inspect
 import os
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
-from prefect import get_client, runtime
+from prefect import Flow, flow, get_client, runtime
 from prefect.context import FlowRunContext
 from prefect.states import Completed, State
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import to_jsonable_python
 
 from liftworks import urls
 from liftworks.errors import InputError
+from liftworks.settings import Settings, is_model, parameters_of
 from liftworks.tasks import reporting
 
 P = ParamSpec("P")
+S = TypeVar("S", bound=Settings)
 R = TypeVar("R")
 
 
-def tidied(function: Callable[P, R]) -> Callable[P, R]:
-    """Goes under `@flow`."""
+def settings_flow(name: str, model: Callable[P, S]) -> Callable[[Callable[[S], R]], Flow[P, R]]:
+    """The flow's parameters are the model's fields, for Prefect's form, for callers and for mypy alike."""
+    fields = _form(cast(type[Settings], model))
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature(
+        [inspect.Parameter(key, kind, default=default, annotation=hint) for key, (hint, default) in fields.items()]
+    )
 
-    @wraps(function)
-    def run(*args: P.args, **kwargs: P.kwargs) -> R:
-        given = inspect.signature(function).bind(*args, **kwargs).arguments
-        try:
-            return function(**{name: _tidy(value) for name, value in given.items()})  # type: ignore[call-arg]
-        except InputError as error:
-            error.args = (reporting.flags_to_field_names(str(error)),)
-            raise
+    def define(body: Callable[[S], R]) -> Flow[P, R]:
+        def run(*args: Any, **kwargs: Any) -> R:
+            given = signature.bind(*args, **kwargs).arguments
+            try:
+                return body(cast(Callable[..., S], model)(**{key: _tidy(value) for key, value in given.items()}))
+            except InputError as error:
+                error.args = (reporting.flags_to_field_names(str(error)),)
+                raise
 
-    return run
+        run.__module__, run.__doc__ = body.__module__, body.__doc__
+        run.__name__ = run.__qualname__ = body.__name__
+        run.__annotations__ = {key: hint for key, (hint, _) in fields.items()}
+        vars(run)["__signature__"] = signature
+        return cast(Flow[P, R], flow(name=name)(run))
+
+    return define
 
 
 def is_scheduled() -> bool:
@@ -47,10 +59,21 @@ def end_run(name: str, message: str, result: R | None = None) -> R:
     return state  # type: ignore[return-value]
 
 
+def _form(model: type[BaseModel]) -> dict[str, Any]:
+    """Each parameter's annotation and default. A model within the model is a form within the form."""
+    fields = {}
+    for name, kind, default, description, _ in parameters_of(model):
+        if is_model(kind):
+            kind = create_model(kind.__name__, __config__=ConfigDict(extra="forbid"), **_form(kind))
+            default = kind()
+        fields[name] = Annotated[kind, Field(description=description)], default
+    return fields
+
+
 def _tidy(value: Any) -> Any:
     """Pasted paths come with spaces or quotes round them."""
     if isinstance(value, BaseModel):
-        return value.model_copy(update={name: _tidy(each) for name, each in value})
+        return {name: _tidy(each) for name, each in value}
     if not isinstance(value, str) or not value or os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
         return value
     if urls.is_url(value):
