@@ -10,7 +10,7 @@ from liftworks.experiments.ab.order_sums import near_thresholds
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.experiments.ab.power import DETECTABLE_ERRORS
 from liftworks.menus.rules import money
-from liftworks.tables.market.spells import payouts
+from liftworks.tiers import payouts
 
 
 @dataclass(frozen=True)

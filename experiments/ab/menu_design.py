@@ -20,11 +20,12 @@ from liftworks.experiments.ab.shop_design import ByShop
 from liftworks.experiments.ab.split import ArmShares
 from liftworks.experiments.ab.switchback_design import ByPeriod
 from liftworks.experiments.ab.trial_campaigns import campaign_tables
-from liftworks.tables import Dataset, Menu
+from liftworks.tables import Dataset
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.similar_ids import index_as_logged
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
+from liftworks.tiers import Menu
 
 USUAL_WEEKS = range(4, 13)  # a trial whose length is left open gets the first of these that is enough
 LEARNING_WEEKS = 6

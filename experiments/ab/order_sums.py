@@ -11,10 +11,10 @@ from liftworks.errors import InputError, NotBegunError
 from liftworks.experiments.ab.metrics import NEAR
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.tables.cells.labels import some_of
-from liftworks.tables.market.spells import payouts
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import GUEST, ShopLog, day_numbers
 from liftworks.tables.trials.units import MAX_LABELS, Progress, Units
+from liftworks.tiers import payouts
 
 BEFORE_DAYS = 56  # or the trial's length, if that is more
 MIN_AGREEMENT, MIN_INFORMATIVE_ORDERS = (

@@ -6,8 +6,9 @@ import pandas as pd
 
 from liftworks.experiments.ab.order_sums import DAY
 from liftworks.experiments.ab.plan import MenuPlan
-from liftworks.tables import Dataset, Menu
+from liftworks.tables import Dataset
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE
+from liftworks.tiers import Menu
 
 _COLUMNS = ["shop_id", "start", "end", "threshold", "discount"]
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from liftworks.tables import Menu
+from liftworks.tiers import Menu, tiers_reached
 
 NO_ORDER, PLAIN_ORDER, FIRST_TIER = 0, 1, 2  # a visit's outcomes; tier j is FIRST_TIER + j
 
@@ -91,8 +91,8 @@ class Batch(NamedTuple):
     def outcomes(self) -> Tensor:
         """What each visit came to. Only the highest tier reached counts."""
         exposure, basket = self.visits.exposure, self.visits.basket
-        reached = (self.exposures.thresholds[exposure] <= basket[:, None]) & self.exposures.shown[exposure]
-        return torch.where(basket.isnan(), NO_ORDER, PLAIN_ORDER + reached.sum(1))
+        thresholds = torch.where(self.exposures.shown, self.exposures.thresholds, torch.inf)[exposure]
+        return torch.where(basket.isnan(), NO_ORDER, PLAIN_ORDER + tiers_reached(thresholds.T, basket))
 
 
 class Outcomes(NamedTuple):

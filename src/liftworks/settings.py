@@ -137,6 +137,8 @@ def _as_input_error() -> Iterator[None]:
         if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
             raise cause from None
         given, why = fault["input"], fault["msg"].removeprefix("Value error, ").replace("Input ", "it ")
+        if fault["type"] == "literal_error":
+            why = "must be " + fault["ctx"]["expected"].replace("'", "")
         flag = f"--{str(fault['loc'][0]).replace('_', '-')}" if fault["loc"] else "This"
         shown = (",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)) or "empty"
         message = f"{flag} {why}, not {shown}." if why.startswith("must be") else f"{flag} cannot be {shown}: {why}."

@@ -4,9 +4,10 @@ import pandas as pd
 
 from liftworks.online.database import OnlineStore
 from liftworks.online.history import with_adoptions
-from liftworks.tables import Dataset, Menu
+from liftworks.tables import Dataset
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
+from liftworks.tiers import Menu
 
 
 def current_menus(dataset: Dataset) -> dict[str, Menu]:

@@ -9,12 +9,13 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.experiments.market import Market
-from liftworks.tables import Conventions, Dataset, Finding, Menu, read_dataset, write_dataset
+from liftworks.tables import Conventions, Dataset, Finding, read_dataset, write_dataset
 from liftworks.tables.answer_file import remember
 from liftworks.tables.layout import SIMULATED
 from liftworks.tables.market.prepared import FINDINGS, FINDINGS_BY_ROW
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tasks import reporting, results
+from liftworks.tiers import Menu
 from liftworks.urls import name_of, path_or_url
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data

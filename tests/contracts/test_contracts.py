@@ -40,7 +40,7 @@ match(users, buyers, protocol="ecdh")
 def pair(tmp_path, monkeypatch):
     """A publisher and a serving advertiser. No side may start, and no table may be opened."""
     started = []
-    monkeypatch.setattr(supervision, "Child", lambda name, *_, **__: started.append(name))
+    monkeypatch.setattr(supervision, "ReportingChild", lambda name, *_, **__: started.append(name))
     with ExitStack() as stack:
         news, acme, _ = acquainted(tmp_path, stack)
         news.holds("users", "email\njo@example.com\n")

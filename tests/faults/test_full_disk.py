@@ -10,7 +10,6 @@ from flows.driving import command
 
 from liftworks import cli, disk_full
 from liftworks.errors import InputError
-from liftworks.launcher import ChildError
 
 FULL = Path("/dev/full")
 
@@ -52,7 +51,9 @@ def test_it_ends_in_one_line(work, monkeypatch):
     assert line.endswith("Make room, and run the command again.")
 
 
-@pytest.mark.parametrize(("error", "code", "said"), [(ChildError, 1, "is full"), (InputError, 2, "its own words")])
+@pytest.mark.parametrize(
+    ("error", "code", "said"), [(ChildProcessError, 1, "is full"), (InputError, 2, "its own words")]
+)
 def test_a_disk_without_room_explains_a_dead_server_but_not_bad_input(error, code, said, monkeypatch):
     def fail():
         raise error("its own words")

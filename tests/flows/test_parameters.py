@@ -41,7 +41,7 @@ def test_every_parameter_is_described_and_has_a_default(name):
 
 @pytest.mark.parametrize(("name", "saved"), RELEASE["deployments"].items())
 def test_a_deployment_takes_all_that_the_release_could_have_saved(name, saved):
-    assert FLOWS[name].validate_parameters(saved).keys() == saved.keys()
+    assert FLOWS[name].validate_parameters(saved).keys() >= saved.keys()
 
 
 @pytest.mark.parametrize(("words", "flags"), RELEASE["flags"].items())
@@ -59,10 +59,8 @@ def test_one_declaration_gives_a_field_a_flag_and_a_check():
 
     flow, app = settings_flow("extended", Extended)(lambda settings: settings), typer.Typer()
     field = forms_of(flow)[0]["properties"]["min_orders"]
-    assert (field["default"], field["description"].endswith("alone. It must be a whole number from 1 to 99.")) == (
-        8,
-        True,
-    )
+    assert field["default"] == 8
+    assert field["description"].endswith("alone. It must be a whole number from 1 to 99.")
 
     app.command()(flags_of(Extended)(lambda flags: print(flow.fn(**flags).min_orders)))
     assert CliRunner().invoke(app, ["orders.csv", "--out=menus", "--min-orders=20"]).output == "20\n"

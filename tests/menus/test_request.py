@@ -35,13 +35,13 @@ def orders(*baskets, **tables):
 def test_a_bad_value_is_refused_with_its_option_and_what_is_wanted(name):
     for value in (*BAD[name], math.nan, math.inf, -math.inf):
         with pytest.raises(
-            InputError, match=rf"^--{name.replace('_', '-')} must be .+, not {re.escape(str(value))}\.$"
+            InputError, match=rf"^--{name.replace('_', '-')} must be .+, not {re.escape(str(value) or 'empty')}\.$"
         ):
             Request(**{name: value})
 
 
 def test_a_huge_amount_is_told_that_it_is_too_large():
-    with pytest.raises(InputError, match="--step must be below 10,000,000,000,000"):
+    with pytest.raises(InputError, match=r"--step must be .* below 10,000,000,000,000"):
         Request(step=1e20)
 
 

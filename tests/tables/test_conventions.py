@@ -85,5 +85,5 @@ def test_times_without_a_zone_stay_and_moved_rows_are_reported(save, rows, found
 def test_wrong_answers_are_refused():
     with pytest.raises(InputError, match=r"'tokyo'.*like Asia/Tokyo"):
         Conventions(time_zone="tokyo")
-    with pytest.raises(InputError, match="Choose from auto, dmy"):
+    with pytest.raises(InputError, match="must be auto, dmy"):
         Conventions(dates="european")

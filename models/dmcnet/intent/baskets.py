@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from liftworks.models.dmcnet.batch import TierTensors
 from liftworks.models.dmcnet.intent.priors import TERMS, TermValues
+from liftworks.tiers import payout, tiers_reached
 
 EDGES = 1.9 * torch.linspace(-1.6, 1.6, 33).sinh()  # in standard deviations of the log basket; finest in the middle
 CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
@@ -65,7 +66,6 @@ class BasketGrid(NamedTuple):
         middles, prices = (edges[:, 1:] + edges[:, :-1]) / 2, (profile.prices / scale).expand(count, -1)
         amounts = torch.cat([middles.exp(), prices.nan_to_num(posinf=1.0)], 1)
         weights = torch.cat([edges.diff() * smooth_share(middles), profile.price_widths.expand(count, -1)], 1)
-        reached = (thresholds[..., None] <= amounts[:, None]).sum(1)
         discounts = tiers.discounts / scale
 
         beyond = nn.functional.pad(prices, (0, 1), value=torch.inf)
@@ -79,8 +79,8 @@ class BasketGrid(NamedTuple):
             nn.functional.pad(edges.diff(), (0, prices.shape[1])),
             weights.clamp(min=1e-12).log(),
             _basis(amounts.log() / spread),
-            reached,
-            nn.functional.pad(discounts, (1, 0)).gather(1, reached),
+            tiers_reached(thresholds.T[..., None], amounts),
+            payout(zip(thresholds.T[..., None], discounts.T[..., None], strict=True), amounts),
             torch.where(above.isfinite(), above, thresholds),
             (1 - smooth_share(thresholds.log())) * above.isfinite(),
             (scale / unit).log().clamp(-1.5, 1.5),

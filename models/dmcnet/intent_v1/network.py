@@ -19,6 +19,7 @@ from liftworks.models.dmcnet.intent_v1.conversion_effect import ConversionEffect
 from liftworks.models.dmcnet.intent_v1.propensity import Propensities, PropensityModel, ShopWeekEffects
 from liftworks.models.dmcnet.intent_v1.response import AssumedResponse, LearnedResponse, MenuContext
 from liftworks.models.dmcnet.network import LogKind, Network
+from liftworks.tiers import payout, tiers_reached
 
 
 class ShopContext(NamedTuple):
@@ -91,7 +92,7 @@ class IntentNetworkV1(Network):
         cuts = torch.where(exposures.shown, (amounts / scale).log(), torch.inf)
         edges = self.baskets.edges(cuts)
         sizes = (edges[:, 1:] + edges[:, :-1]) / 2
-        reached = (cuts[:, :, None] <= sizes[:, None]).sum(1)
+        reached = tiers_reached(cuts.T[..., None], sizes)
 
         typical = scale * setting.baskets.centre().detach().exp()[:, None]
         discounts = exposures.discounts / typical
@@ -104,7 +105,7 @@ class IntentNetworkV1(Network):
             discounts=discounts[..., None],
             shown=exposures.shown[..., None],
             reached=reached[:, None],
-            in_hand=nn.functional.pad(discounts, (1, 0)).gather(1, reached)[:, None],
+            in_hand=payout(zip(cuts.T[..., None], discounts.T[..., None], strict=True), sizes)[:, None],
         )
         answer = self.response(seen)
         menu_features = self.pull.menu_features(seen, answer)

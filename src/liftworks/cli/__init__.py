@@ -13,7 +13,6 @@ from liftworks.cli.flags import Flags, flags_of
 from liftworks.cli.running import flow_runner
 from liftworks.errors import InputError, PeerError
 from liftworks.flows.settings import DemoSettings
-from liftworks.launcher import ChildError
 from liftworks.online.address import PORT
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -74,7 +73,7 @@ def main() -> None:
         if full := disk_full.explain(error):
             print(f"Error: {full}", file=sys.stderr)
             sys.exit(1)
-        if not isinstance(error, InputError | PeerError | ChildError | OSError):
+        if not isinstance(error, InputError | PeerError | OSError):
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

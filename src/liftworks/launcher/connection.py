@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.launcher.children import Child
 from liftworks.launcher.ports import url_of
+from liftworks.launcher.services import Service
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class PrefectServer:
     """The server that flows report to. It may still be starting."""
 
     api_url: str
-    _embedded: Child | None = None
+    _embedded: Service | None = None
 
     @property
     def embedded(self) -> bool:
@@ -66,7 +66,7 @@ def prefect_server() -> Iterator[PrefectServer]:
         yield server
 
 
-def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
+def start_prefect(listener: socket.socket, *, embedded: bool) -> Service:
     """Start a Prefect server on the home's database. An embedded one only records: no UI, no schedules."""
     folder = environment.home() / "prefect"
     env = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false"}
@@ -90,8 +90,8 @@ def start_prefect(listener: socket.socket, *, embedded: bool) -> Child:
         }
         if credentials := environment.credentials():
             env["PREFECT_SERVER_API_AUTH_STRING"] = credentials
-    name, mode = ("embedded Prefect server", "embedded") if embedded else ("Prefect server", "full")
-    return Child(name, "liftworks.launcher.serve_prefect", mode, env=env, handed=listener)
+    name = "embedded Prefect server" if embedded else "Prefect server"
+    return Service(name, "liftworks.launcher.serve_prefect", embedded, env=env, handed=listener)
 
 
 def client_environment(api_url: str, credentials: str) -> dict[str, str]:

@@ -3,10 +3,10 @@
 import gc
 import runpy
 
-from liftworks.launcher.children import OBJECTS_BETWEEN_COLLECTIONS
+from liftworks.processes import GC_THRESHOLD
 
 if __name__ == "__main__":
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         runpy.run_module("prefect.engine", run_name="__main__", alter_sys=True)
     finally:

@@ -1,7 +1,6 @@
-"""The MLflow server's process. Argument: the listening socket's descriptor."""
+"""The MLflow server's process."""
 
 import os
-import sys
 
 from liftworks import environment
 from liftworks.launcher.serving import AuthMiddleware, serve
@@ -15,7 +14,3 @@ def main(descriptor: int) -> None:
     from liftworks.registry.server import server_app
 
     serve(AuthMiddleware(server_app(), any_host=bool(credentials), credentials=credentials), descriptor)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

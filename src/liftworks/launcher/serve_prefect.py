@@ -1,8 +1,7 @@
-"""The Prefect server's process. Arguments: the listening socket's descriptor, and `embedded` or `full`."""
+"""The Prefect server's process."""
 
 import gc
 import os
-import sys
 from http import HTTPStatus
 
 from sqlalchemy.exc import OperationalError
@@ -37,7 +36,3 @@ def _report_full_disk(request: Request, error: Exception) -> JSONResponse:
     if fault := disk_full.find_disk_error(error):
         return JSONResponse({"exception_message": fault}, HTTPStatus.INSUFFICIENT_STORAGE)
     raise error
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]), embedded=sys.argv[2] == "embedded")

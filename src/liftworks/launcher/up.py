@@ -15,9 +15,9 @@ from typing import TextIO
 
 from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.launcher.children import START_SECONDS, Child, ChildError
 from liftworks.launcher.connection import PrefectServer, client_environment, start_prefect
 from liftworks.launcher.ports import listen, url_of
+from liftworks.launcher.services import START_SECONDS, Service
 from liftworks.launcher.web import start_web
 from liftworks.online.address import PORT
 
@@ -51,13 +51,13 @@ def up(
             f"Finished runs, models, results and schedules are kept, under {environment.home()} or on your own servers"
         )
         print(f"Stopped. {kept}. Runs that were under way count as crashed.", file=sys.stderr)
-    except ChildError as error:
+    except ChildProcessError as error:
         raise SystemExit(str(error)) from None
 
 
 def _start(
     stack: ExitStack, record: TextIO, host: str, prefect_port: int, mlflow_port: int, web_port: int, file: Path
-) -> list[Child]:
+) -> list[Service]:
     """Start everything at once, and print the addresses when all is ready. `stack` stops the worker first."""
     api, tracking = os.environ.get("PREFECT_API_URL", ""), os.environ.get("MLFLOW_TRACKING_URI", "")
     prefect = None if api else stack.enter_context(listen(host, prefect_port, "Prefect", "--prefect-port"))
@@ -67,7 +67,7 @@ def _start(
     _check_given_servers(api, tracking)
     print("Starting...", file=sys.stderr)
 
-    servers: dict[Child, str] = {}
+    servers: dict[Service, str] = {}
     env = {"PREFECT_WORKER_QUERY_SECONDS": os.environ.get("PREFECT_WORKER_QUERY_SECONDS", "2")}
     if prefect:
         api = f"{url_of(prefect)}/api"
@@ -75,7 +75,7 @@ def _start(
         servers[stack.enter_context(start_prefect(prefect, embedded=False))] = f"{api}/health"
     if mlflow:
         tracking = url_of(mlflow)
-        server = Child("MLflow server", "liftworks.launcher.serve_mlflow", env={}, handed=mlflow)
+        server = Service("MLflow server", "liftworks.launcher.serve_mlflow", env={}, handed=mlflow)
         servers[stack.enter_context(server)] = f"{tracking}/health"
     tracking = environment.without_password(tracking)
     record.write(json.dumps({"format": environment.UP_FORMAT, "prefect_api": api, "mlflow": tracking, "store": store}))
@@ -84,7 +84,7 @@ def _start(
     servers[stack.enter_context(app)] = f"{web_url}/health"
 
     report, theirs = map(stack.enter_context, socket.socketpair())
-    worker = stack.enter_context(Child("worker", "liftworks.launcher.worker", str(file), env=env, handed=theirs))
+    worker = stack.enter_context(Service("worker", "liftworks.launcher.worker", str(file), env=env, handed=theirs))
     stack.callback(print, "Stopping...", file=sys.stderr)
     for server, health in servers.items():
         server.wait_for(health)
@@ -141,9 +141,9 @@ def _check_given_servers(api: str, tracking: str) -> None:
         writable_experiment(dmcnet.EXPERIMENT)
 
 
-def _read_report(report: socket.socket, worker: Child) -> list[str]:
+def _read_report(report: socket.socket, worker: Service) -> list[str]:
     report.settimeout(START_SECONDS)
     with suppress(TimeoutError), report.makefile(encoding="utf-8") as stream:
         if lines := stream.read().splitlines():
             return lines
-    raise ChildError(f"The worker could not apply the deployments. Its log is {worker.log}")
+    raise ChildProcessError(f"The worker could not apply the deployments. Its log is {worker.log}")

@@ -4,18 +4,18 @@ import socket
 import sys
 from pkgutil import resolve_name
 
-from liftworks.launcher.children import Child
 from liftworks.launcher.ports import listen, url_of
+from liftworks.launcher.services import Service
 from liftworks.online.address import public_url
 from liftworks.online.database import OnlineStore
 
 MODULE = "liftworks.web.app"
 
 
-def start_web(listener: socket.socket) -> tuple[Child, str]:
+def start_web(listener: socket.socket) -> tuple[Service, str]:
     """The app's process, and its address on this machine."""
     url = _note_address(listener)
-    return Child("web app", MODULE, env={}, handed=listener), url
+    return Service("web app", MODULE, env={}, handed=listener), url
 
 
 def serve_alone(host: str, port: int, refresh_seconds: float) -> None:

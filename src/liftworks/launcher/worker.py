@@ -1,7 +1,4 @@
-"""The process that applies the deployments and runs their flows.
-
-Arguments: the descriptor of a socket on which to report, once ready, one line a deployment; and the `prefect.yaml`.
-"""
+"""The process that applies the deployments and runs their flows."""
 
 import asyncio
 import os
@@ -22,9 +19,9 @@ from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from liftworks import environment
-from liftworks.launcher.children import STOP_SECONDS
 from liftworks.launcher.deployments import POOL, apply, read_deployments
 from liftworks.launcher.lost_runs import close_lost_runs, lease_on
+from liftworks.launcher.services import STOP_SECONDS
 
 RUNS_AT_ONCE = 2
 
@@ -75,7 +72,12 @@ class Worker(ProcessWorker):
             await asyncio.sleep(0.1)
 
 
-async def main(report: socket.socket, file: Path) -> None:
+def main(descriptor: int, file: str) -> None:
+    """Once ready, it writes a line for each deployment of the `prefect.yaml` to the socket of that descriptor."""
+    asyncio.run(_work(socket.socket(fileno=descriptor), Path(file)))
+
+
+async def _work(report: socket.socket, file: Path) -> None:
     async with get_client() as client:
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
@@ -95,7 +97,3 @@ async def main(report: socket.socket, file: Path) -> None:
         await terminated.wait()
         await worker.interrupt_runs()
         working.cancel()
-
-
-if __name__ == "__main__":
-    asyncio.run(main(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])))

@@ -1,12 +1,12 @@
 """Which menus are a real choice beside each other."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+
+import numpy as np
 
 from liftworks.menus.shop import Shop
-from liftworks.tables import Menu
+from liftworks.tiers import Menu, payout
 
 MIN_DIFFERENCE = 0.3  # between the discounts of two menus
 ALIKE_THRESHOLDS, ALIKE_DISCOUNTS = 0.1, 0.2
@@ -18,8 +18,9 @@ def different(menus: Sequence[Menu], shop: Shop, count: int) -> list[Menu]:
     They must differ to the eye, and in what they pay on the shop's orders: a tier that nobody reaches is no choice.
     """
     taken: list[Menu] = []
+    baskets = np.array(shop.orders)
     for menu in menus:
-        if all(not _look_alike(menu, other) and _pay_differently(menu, other, shop.orders) for other in taken):
+        if all(not _look_alike(menu, other) and _pay_differently(menu, other, baskets) for other in taken):
             taken.append(menu)
             if len(taken) == count:
                 break
@@ -33,11 +34,7 @@ def _look_alike(one: Menu, other: Menu) -> bool:
     )
 
 
-def _pay_differently(one: Menu, other: Menu, baskets: Sequence[float]) -> bool:
+def _pay_differently(one: Menu, other: Menu, baskets: np.ndarray) -> bool:
     """Whether the differences of their discounts, order by order, add up to enough of the larger discounts."""
-    difference = larger = 0
-    for low, high in pairwise([*sorted({threshold for threshold, _ in one + other}), math.inf]):
-        orders = bisect_left(baskets, high) - bisect_left(baskets, low)
-        first, second = (next((d for t, d in reversed(menu) if t <= low), 0) for menu in (one, other))
-        difference, larger = difference + orders * abs(first - second), larger + orders * max(first, second)
-    return difference > MIN_DIFFERENCE * larger
+    first, second = (payout(menu, baskets) for menu in (one, other))
+    return abs(first - second).sum() > MIN_DIFFERENCE * np.maximum(first, second).sum()

@@ -14,8 +14,7 @@ from liftworks.menus.rules import Rules, SearchSpace
 from liftworks.menus.shop import Forecasts, Shop
 from liftworks.menus.shortlist import space_of
 from liftworks.menus.valuation import Valuation
-from liftworks.tables import Menu
-from liftworks.tables.market.spells import payouts
+from liftworks.tiers import Menu, payout
 
 USUAL_BUDGET = 0.03  # of a shop's sales
 WINDFALL = 0.6  # of the budget: the most that may go to orders that would have come anyway
@@ -50,7 +49,7 @@ def most_informative_menus(
     week = forecasts.review(menus)
     gross, cost, sales = week.gross, week.discount_cost, week.net_gmv[0, 0]
     extra, lift = cost[0] - cost[0, 0], week.net_gmv[0] / sales - 1
-    paid = np.array([payouts(np.zeros(len(shop.baskets), int), [menu], np.array(shop.baskets)).sum() for menu in menus])
+    paid = np.array([payout(menu, np.array(shop.baskets)).sum() for menu in menus])
     costs = np.max([extra / sales, -lift, (paid - paid[0]) / sum(shop.baskets) / WINDFALL], axis=0)
     affordable = [i for i in range(1, len(menus)) if costs[i] <= allowance]
     if len(gross) < 3 or not affordable:

@@ -21,7 +21,7 @@ def amount(least: float, in_cents: bool = True) -> MustBe:
             return False
         return not in_cents or math.isclose(value * 100, round(value * 100), rel_tol=1e-15, abs_tol=1e-6)
 
-    return MustBe(f"an amount of {least:g} or more{', in whole cents,' * in_cents} and below 10^13", is_amount)
+    return MustBe(f"an amount of {least:g} or more{', in whole cents,' * in_cents} and below {MAX_AMOUNT:,}", is_amount)
 
 
 Margin = Annotated[float | None, MustBe("a share above 0 and up to 1, such as 0.25", lambda share: 0 < share <= 1)]

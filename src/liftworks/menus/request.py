@@ -7,8 +7,9 @@ from liftworks.errors import InputError
 from liftworks.menus.options import MenuOptions
 from liftworks.menus.rules import Rules, usual_step, usual_threshold_step
 from liftworks.settings import Seed
-from liftworks.tables import Dataset, Menu, to_cents
+from liftworks.tables import Dataset, to_cents
 from liftworks.tables.cells.labels import some_of
+from liftworks.tiers import Menu
 
 MAX_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5

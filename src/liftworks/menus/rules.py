@@ -8,9 +8,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from liftworks.errors import InputError
-from liftworks.tables import Menu
-
-Tier = tuple[int, int]
+from liftworks.tiers import Menu, Tier
 
 SLACK = 1e-6  # of a cent, since in floating point 0.29 * 100 falls short of 29
 
@@ -148,12 +146,12 @@ class SearchSpace:
 
     def pairs(self) -> Iterator[Tier]:
         """The paper's Algorithm 1: every pair of a threshold and a discount, in order."""
-        return ((threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold))
+        return (Tier(threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold))
 
     def nearest(self, threshold: float, discount: float) -> Tier:
         step, across = self.rules.step, self.rules.threshold_step
         snapped = min(max(round(threshold / across) * across, self.thresholds[0]), self.thresholds[-1])
-        return snapped, min(max(round(discount / step), 1) * step, self.rules.largest_discount(snapped))
+        return Tier(snapped, min(max(round(discount / step), 1) * step, self.rules.largest_discount(snapped)))
 
     def simplest(self) -> Menu | None:
         """A legal menu with as few tiers as the rules take, or None if there is no legal campaign."""
@@ -170,7 +168,7 @@ class SearchSpace:
             for threshold in range(start, self.thresholds.stop - (count - 1) * gap, self.rules.threshold_step):
                 discounts = self.discounts(threshold)
                 for discount in discounts[bisect_right(discounts, below[1] if below else 0) :][:tried]:
-                    tier = threshold, discount
+                    tier = Tier(threshold, discount)
                     if (not below or self.rules.in_order((below, tier))) and (
                         rest := ending(tier, count - 1)
                     ) is not None:

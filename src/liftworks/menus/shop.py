@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftworks.menus.intervals import interval, margin_of_error
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 FIT_RATIOS = tuple(round(0.6 + 0.05 * step, 2) for step in range(17))
 MIN_LIFT = 0.002  # below this, a change is not worth a seller's trouble

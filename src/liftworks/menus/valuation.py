@@ -12,7 +12,7 @@ from liftworks.menus.options import DEFAULT_MARGIN
 from liftworks.menus.request import Request
 from liftworks.menus.rules import SLACK
 from liftworks.menus.shop import Forecast, Forecasts, Shop, ValuedMenu, Week
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 # A search favours the menus on which the model errs upwards, and those are the ones it is least sure of. So every
 # gain is marked down by this many of its standard deviations, before menus are compared and in what is promised.

@@ -20,8 +20,8 @@ from liftworks.files import staged
 from liftworks.online import publications
 from liftworks.online.database import OnlineStore, timestamp
 from liftworks.online.listings import LiveShop, Publication
-from liftworks.tables import Menu, write_csv
-from liftworks.tables.market.spells import as_menu
+from liftworks.tables import write_csv
+from liftworks.tiers import Menu, as_menu
 
 DAY = timedelta(days=1)
 

@@ -17,10 +17,10 @@ from liftworks.online import adoptions
 from liftworks.online.adoptions import DAY, Spell
 from liftworks.online.database import OnlineStore
 from liftworks.online.markets import market_of
-from liftworks.tables import Dataset, Finding, Menu
+from liftworks.tables import Dataset, Finding
 from liftworks.tables.market import schemas
 from liftworks.tables.market.dataset import unexplained_orders
-from liftworks.tables.market.spells import as_menu
+from liftworks.tiers import Menu, as_menu
 
 _UNEXPLAINED = "Campaigns do not explain"  # how the reader's findings about such discounts begin
 

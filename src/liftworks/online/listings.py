@@ -11,7 +11,7 @@ from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shop, Shortlist, ValuedMenu
 from liftworks.menus.valuation import BreakEven
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 Hold = Literal["inactive", "locked", "limit"]
 

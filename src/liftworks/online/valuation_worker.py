@@ -15,12 +15,11 @@ from typing import Any
 
 from liftworks import environment
 from liftworks.errors import PeerError
-from liftworks.jobs.runtime.child import Child, private_channel, send_report
+from liftworks.jobs.runtime.child import ReportingChild, private_channel, send_report
 from liftworks.online.database import OnlineStore
 from liftworks.online.listings import ListedMenu, Listing, LiveShop, Publication
 from liftworks.online.publications import folder_of
-from liftworks.tables import Menu
-from liftworks.tables.market.spells import as_menu
+from liftworks.tiers import Menu, as_menu
 from liftworks.transport.channel import Channel
 
 ANSWER_SECONDS = 120
@@ -69,7 +68,7 @@ class ValuationWorker:
             }
             name = "the model that values sellers' menus"
             self._child.enter_context(
-                Child(name, f"{__name__}:answer", orders, home=environment.home(), handed=[theirs])
+                ReportingChild(name, f"{__name__}:answer", orders, home=environment.home(), handed=[theirs])
             )
             self._line, self._publication = self._child.enter_context(private_channel(ours, name)), publication.id
         return self._line

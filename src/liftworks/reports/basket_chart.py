@@ -8,7 +8,7 @@ import numpy as np
 from liftworks.menus.rules import describe
 from liftworks.menus.shop import Shop
 from liftworks.reports.axis import Axis, round_step
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 MAX_BARS = 44
 ORDINARY = 0.97  # the share of baskets to show; the rest would squeeze them into a corner

@@ -20,7 +20,6 @@ from liftworks.tables.market.offers import offers_in, read_offers
 from liftworks.tables.market.prepared import write_dataset
 from liftworks.tables.market.ranked_menus import read_menus
 from liftworks.tables.market.shop_lists import read_shop_ids
-from liftworks.tables.market.spells import Menu
 from liftworks.tables.output import write_csv
 from liftworks.tables.sheets.sheet import Finding
 
@@ -28,7 +27,6 @@ __all__ = [
     "Conventions",
     "Dataset",
     "Finding",
-    "Menu",
     "menu_calendar",
     "offers_in",
     "read_dataset",

@@ -1,4 +1,4 @@
-"""The web app. As a module it is the server's process, and its argument is the listening socket's descriptor."""
+"""The web app, and the `main` of its server's process."""
 
 import gc
 import logging
@@ -67,7 +67,3 @@ def main(descriptor: int, refresh_seconds: float = REFRESH_SECONDS) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()
     serve(app, descriptor)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from liftworks.menus.options import Objective
 from liftworks.online import adoptions
 from liftworks.online.listings import ListedMenu
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 from liftworks.web.access import api_router, open_shop
 from liftworks.web.errors import documented
 from liftworks.web.services import Services

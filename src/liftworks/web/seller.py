@@ -12,7 +12,7 @@ from liftworks.errors import InputError, PeerError
 from liftworks.menus.options import MAX_TIERS
 from liftworks.online import adoptions, custom_menus
 from liftworks.online.listings import ListedMenu, LiveShop
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 from liftworks.web import access
 from liftworks.web.rendering import page
 from liftworks.web.services import Services

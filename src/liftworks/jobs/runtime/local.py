@@ -22,7 +22,7 @@ from liftworks.jobs.contracts import Contract, agree, record, save
 from liftworks.jobs.language.program import BYTES, MAX_IDS, SECONDS, Limits
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Plan, RefusalError, RoleName
-from liftworks.jobs.runtime.child import Child, send_report
+from liftworks.jobs.runtime.child import ReportingChild, send_report
 from liftworks.jobs.runtime.client import start
 from liftworks.jobs.runtime.error_reports import error_from_report, error_to_report
 from liftworks.jobs.runtime.scratch import scratch_folder
@@ -42,7 +42,7 @@ class LocalParties:
     """A publisher, and the servers of the other roles."""
 
     publisher: Party
-    servers: Mapping[str, Child]
+    servers: Mapping[str, ReportingChild]
 
     @property
     def peers(self) -> list[str]:
@@ -159,10 +159,10 @@ def _party(role: str, port: int, folder: Path) -> Party:
     return Party.create(name_of(role), cast(RoleName, role), address, home=home_of(role), folder=folder / role)
 
 
-def _server(party: Party, listening: socket.socket) -> Child:
+def _server(party: Party, listening: socket.socket) -> ReportingChild:
     # Without these, it keeps its runs and models in its own home, and not in the user's stores.
     users_own = ("MLFLOW_TRACKING_", "MLFLOW_REGISTRY_", "MLFLOW_DEFAULT_", "PREFECT_", "LIFTWORKS_STORAGE")
-    return Child(
+    return ReportingChild(
         str(party.card.member),
         "liftworks.jobs.runtime.local:serve",
         {"folder": party.folder, "listening": listening.fileno()},
@@ -172,7 +172,7 @@ def _server(party: Party, listening: socket.socket) -> Child:
     )
 
 
-def _ending(server: Child) -> SideResult | Exception | None:
+def _ending(server: ReportingChild) -> SideResult | Exception | None:
     try:
         news = server.poll(REPORT_SECONDS)
     except ChildProcessError as error:

@@ -19,7 +19,7 @@ from liftworks.errors import PeerError
 from liftworks.jobs.authorise import Authorisation
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job
-from liftworks.jobs.runtime.child import Child, private_channel
+from liftworks.jobs.runtime.child import ReportingChild, private_channel
 from liftworks.jobs.runtime.error_reports import error_from_report
 from liftworks.jobs.runtime.handshake import Peers, abort_peers
 from liftworks.jobs.runtime.scratch import scratch_folder
@@ -74,7 +74,9 @@ def supervise(
             "options": dict(options or {}),
         }
         handed = [theirs for _, theirs in pairs.values()]
-        child = Child(str(party.card.member), "liftworks.jobs.runtime.side:run", orders, home=party.home, handed=handed)
+        child = ReportingChild(
+            str(party.card.member), "liftworks.jobs.runtime.side:run", orders, home=party.home, handed=handed
+        )
         stack.enter_context(child)
         outgoing = [_relay(links[role], peer) for role, peer in peers.items()]
         for role, peer in peers.items():
@@ -88,7 +90,7 @@ def supervise(
 
 
 def _watch(
-    child: Child,
+    child: ReportingChild,
     grant: Authorisation,
     peers: Peers,
     outgoing: list[threading.Thread],
@@ -119,7 +121,7 @@ def _watch(
         if process.status() != psutil.STATUS_STOPPED:
             ran = time.monotonic()
         elif time.monotonic() - ran > (limit := timeouts.idle_timeout()):
-            raise PeerError(f"The process of {child.name} has been suspended for {limit:.0f} s.")
+            raise PeerError(f"The {child.name} has been suspended for {limit:.0f} s.")
 
 
 def _memory(process: psutil.Process) -> Iterator[int]:

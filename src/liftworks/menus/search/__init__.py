@@ -10,7 +10,7 @@ from liftworks.menus.search.exhaustive import exhaustive
 from liftworks.menus.search.hill_climbing import best
 from liftworks.menus.search.paper import greedy, usm
 from liftworks.menus.search.scoring import Score
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 Search = Callable[[SearchSpace, Score, np.random.Generator], Menu]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from liftworks.menus.rules import SearchSpace, Tier
+from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.scoring import Score, best_of, one_fewer, top, with_tier
-from liftworks.tables import Menu
+from liftworks.tiers import Menu, Tier
 
 COARSE_THRESHOLDS = 7
 COARSE_DEPTHS = (0.2, 0.45, 0.8)  # as shares of the largest legal discount

@@ -7,7 +7,7 @@ import numpy as np
 from liftworks.errors import InputError
 from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.scoring import Score, best_of, one_fewer, top, with_tier
-from liftworks.tables import Menu
+from liftworks.tiers import Menu
 
 MAX_PAIRS = 500_000  # for one shop; the finest grids have tens of millions, which would not fit in memory
 

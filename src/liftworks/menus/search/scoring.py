@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from liftworks.menus.rules import Tier
-from liftworks.tables import Menu
+from liftworks.tiers import Menu, Tier
 
 Score = Callable[[Sequence[Menu]], np.ndarray]  # a value for each menu; one call for many is far cheaper
 

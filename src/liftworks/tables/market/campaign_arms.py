@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from liftworks.tables.market import schemas
-from liftworks.tables.market.spells import payouts, spells
+from liftworks.tables.market.spells import spells
+from liftworks.tiers import payouts
 
 ARM, HASH_RANGE = "arm", "hash_range"
 

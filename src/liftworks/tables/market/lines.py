@@ -1,7 +1,6 @@
 """The lines of a log as a relation, which each rule narrows or rewrites in turn, with an account of what it took."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NoReturn
 
 from liftworks.conventions import Conventions, option
@@ -30,7 +29,7 @@ class Lines:
         amounts = ("amounts", "basket") if {"basket", "price"} & mapping.keys() else ()
         known = [answer for answer in self.export.answers if answer.partition("=")[0] not in amounts]
         given = table.sheet.conventions or Conventions()
-        self.given = replace(given, answers=[*known, *(given.answers or ())])
+        self.given = given.model_copy(update={"answers": [*known, *(given.answers or ())]})
         self.columns = columns = match_columns(table.sheet, self._schema(), self._chosen())
         self.by_item = "basket" not in columns or ("price" in mapping and "basket" not in mapping)
         self.by_item &= "price" in columns and ("quantity" in columns or "price" in mapping)

@@ -11,10 +11,10 @@ from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import parse_tiers
 from liftworks.tables.market.dataset import Dataset
-from liftworks.tables.market.spells import Menu, as_menu
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import MatchedColumns, Schema, match_columns
 from liftworks.tables.sheets.table import read_sheet
+from liftworks.tiers import Menu, as_menu
 
 _SCHEMA = Schema({**schemas.MENUS.synonyms, "status": [], "lift": [], "profit": [], "simulated": []})
 

@@ -1,15 +1,13 @@
 """Which menu each shop had on show, day by day."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from liftworks.tables.cells.dates import DAY
-
-Menu = tuple[tuple[int, int], ...]
-"""A shop's tiers as (threshold, discount) in cents, sorted by threshold. No campaign is `()`."""
+from liftworks.tiers import Menu, as_menu, payouts
 
 _Tier = tuple[int, int, int, int]  # first day, last day, threshold, discount
 
@@ -51,11 +49,6 @@ def _shop_spells(tiers: list[_Tier], days: int) -> Iterator[tuple[int, int, Menu
     yield since, days - 1, shown
 
 
-def as_menu(tiers: Iterable[tuple[int, int]]) -> Menu:
-    """Sort tiers into a menu. Of two with one threshold, the larger discount stays."""
-    return tuple(dict(sorted(tiers)).items())
-
-
 def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame) -> np.ndarray:
     """What each order's highest triggered tier pays, under the spells of `calendar`. Orders come sorted by date."""
     menus = pd.merge_asof(
@@ -63,14 +56,3 @@ def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame) -> np.ndarray:
     )["menu"]
     numbers, distinct = pd.factorize(menus)
     return payouts(numbers, distinct, orders["basket"].to_numpy(float)).astype(np.int64)
-
-
-def payouts(numbers: np.ndarray, menus: Sequence[Menu], baskets: np.ndarray) -> np.ndarray:
-    """What the highest tier reached pays on each basket, under the menu of its number."""
-    tiers = np.full((max(map(len, menus), default=0), len(menus), 2), np.inf)
-    for number, menu in enumerate(menus):
-        tiers[: len(menu), number] = np.reshape(menu, (-1, 2))
-    due = np.zeros(len(baskets))
-    for tier in tiers:
-        due = np.where(baskets >= tier[numbers, 0], tier[numbers, 1], due)
-    return due

@@ -18,9 +18,10 @@ from liftworks.tables.market.campaign_arms import parted, with_arms
 from liftworks.tables.market.dataset import MIN_BROWSING, Dataset
 from liftworks.tables.market.market_files import opened_market
 from liftworks.tables.market.prepared import read_prepared
-from liftworks.tables.market.spells import Menu, payouts, spells
+from liftworks.tables.market.spells import spells
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.sheets.table import ROWS_NAMED
+from liftworks.tiers import Menu, payouts
 
 GUEST = -1
 _NO_BASKETS = "This log holds offers, which have no baskets. A trial of shops needs visits or orders."
