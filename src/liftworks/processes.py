@@ -1,8 +1,8 @@
 """Child processes that cannot outlive their parent: the servers, the worker, and each party's side of a job.
 
 Each child leads a process group of its own, so Ctrl-C reaches only the parent, and whatever a child has started goes
-with it. The child watches a socket whose other end only the parent holds. When that closes, by `stop` or by the parent's
-death, the child is signalled, and after a grace period its group is killed.
+with it. The child watches a socket whose other end only the parent holds. When that closes, by `stop` or by the
+parent's death, the child is signalled, and after a grace period its group is killed.
 """
 
 import gc
