@@ -25,12 +25,14 @@ def write_logs(market: Any, folder: Path) -> None:
         table.to_csv(folder / f"{name}.csv", index=False)
 
 
-def measure(market: Any, objectives: list[str]) -> dict[str, dict[str, object]]:
+def measure(market: Any, objectives: list[str], variant: str | None = None) -> dict[str, dict[str, object]]:
     with scratch_home() as folder:
         write_logs(market, folder / "logs")
-        rows = {}
+        rows, model = {}, ["--model", variant] if variant else []
+        if variant:
+            campaigns("train", folder / "logs", "--variant", variant, *model)
         for objective in objectives:
-            campaigns("recommend", folder / "logs", "--out", folder, "--objective", objective)
+            campaigns("recommend", folder / "logs", "--out", folder, "--objective", objective, *model)
             rows[objective] = market.score(folder / "menus.csv", None if objective == "gmv" else MARGIN)
     return rows
 
@@ -43,11 +45,12 @@ if __name__ == "__main__":
     parser.add_argument("--shops", type=int, default=40)
     parser.add_argument("--objectives", nargs="+", choices=["gmv", "gmv-no-loss"], default=["gmv", "gmv-no-loss"])
     parser.add_argument("--yen", action="store_true", help="amounts a hundred times as large")
+    parser.add_argument("--variant", help="another network than the default, such as paper")
     options = parser.parse_args()
     judge, table = load(options.market), {}
     for name in options.kinds:
         kind = type(name, (judge.KINDS[name],), {"unit": 100.0}) if options.yen else judge.KINDS[name]
         for seed in options.seeds:
-            for objective, row in measure(kind(options.shops, seed), options.objectives).items():
+            for objective, row in measure(kind(options.shops, seed), options.objectives, options.variant).items():
                 table[f"{name}, seed {seed}, {objective} (simulated)"] = row
     show(table)

@@ -41,10 +41,10 @@ def measure(market: Market, shops: int) -> pd.DataFrame:
             spaces = (space_of(shop, grid, request) for grid in grids)
             space = next(space for space in spaces if next(islice(all_menus(space), MAX_MENUS, None), None) is None)
             for name, search in SEARCHES.items():
-                ledger, started = ForecastCache(forecasts.search), time.monotonic()
-                menu = search(space, lambda menus, ledger=ledger: ledger(menus).net_gmv[0], np.random.default_rng(0))
-                spent = {"evaluations": len(ledger.weeks), "seconds": time.monotonic() - started}
-                value, none = ledger([menu, ()]).net_gmv[0]
+                cache, started = ForecastCache(forecasts.search), time.monotonic()
+                menu = search(space, lambda menus, cache=cache: cache(menus).net_gmv[0], np.random.default_rng(0))
+                spent = {"evaluations": len(cache.weeks), "seconds": time.monotonic() - started}
+                value, none = cache([menu, ()]).net_gmv[0]
                 true_gain = market.true_week(shop.id, menu)[0] - market.true_week(shop.id, ())[0]
                 rows.append({"search": name, "GMV": value, "gain": value - none, "true gain": true_gain, **spent})
     totals = pd.DataFrame(rows).groupby("search", sort=False).sum()

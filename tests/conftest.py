@@ -46,6 +46,15 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """On a user's machine a test may skip itself for want of Chromium or a server. In CI it fails."""
+    report = yield
+    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome, report.longrepr = "failed", f"It may not be skipped here. {report.longrepr[2]}"
+    return report
+
+
 def pytest_make_parametrize_id(val, argname):
     """Workers must agree on the tests' names, and packed files hold the time at which they were made."""
     return argname if isinstance(val, bytes) else None

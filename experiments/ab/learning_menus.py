@@ -33,7 +33,7 @@ def learning_menus(
         found = {
             shop.id: most_informative_menus(shop, each, rules, request, **limits) for shop, each in shops if shop.active
         }
-    rows = [(shop, rank, *lesson) for shop, own in found.items() for rank, lesson in enumerate(own, 1)]
+    rows = [(shop, rank, *candidate) for shop, own in found.items() for rank, candidate in enumerate(own, 1)]
     if not rows:
         raise InputError("No shop has recent orders and a menu within the budget to learn from. Raise --budget.")
     table = pd.DataFrame(rows, columns=["shop_id", "rank", "menu", "lift", "cost"]).set_index(["shop_id", "rank"])

@@ -179,13 +179,15 @@ def _most_sensitive(
     return min(found, key=lambda by: found[by]), [sentence]
 
 
-def _length(chosen: DesignCandidate, lift: float | None, outlook: CostForecast, options: DesignOptions) -> int:
+def _length(chosen: DesignCandidate, lift: float | None, cost_forecast: CostForecast, options: DesignOptions) -> int:
     """Enough for the predicted lift, or where that is out of reach for a usual shift of baskets."""
     possible = [weeks for weeks in range(USUAL_WEEKS[0], MAX_WEEKS + 1) if not chosen.unsuitable_reason(weeks)]
     usual = [weeks for weeks in possible if weeks in USUAL_WEEKS and weeks >= LEARNING_WEEKS * options.learning]
     needed = found.weeks_needed if lift and (found := chosen.sensitivity(possible[0], lift)) else None
     for_lift = (weeks for weeks in usual if needed and weeks >= needed)
-    for_shift = (weeks for weeks in usual if outlook.detectable_shift(weeks * chosen.counted(weeks)) <= USUAL_SHIFT)
+    for_shift = (
+        weeks for weeks in usual if cost_forecast.detectable_shift(weeks * chosen.counted(weeks)) <= USUAL_SHIFT
+    )
     return next(for_lift, None) or next(for_shift, None) or (usual[-1] if usual else possible[0])
 
 

@@ -64,11 +64,11 @@ class PermutationTest:
         if not residuals.any():
             return None
         standard, spread = residuals / residuals.std(), 1 / small + 1 / large
-        lopsidedness = (small**-2 - large**-2) / spread**1.5
-        skewness, before = (squares := np.square(standard)) @ standard / len(standard) * lopsidedness, test._before
+        skew_factor = (small**-2 - large**-2) / spread**1.5
+        skewness, before = (squares := np.square(standard)) @ standard / len(standard) * skew_factor, test._before
         if (
             before is not None
-            and abs(np.square(before) @ before) / len(before) * lopsidedness > MAX_SKEWNESS_BEFORE * before.std() ** 3
+            and abs(np.square(before) @ before) / len(before) * skew_factor > MAX_SKEWNESS_BEFORE * before.std() ** 3
         ):
             return test
         kurtosis = (squares @ squares / len(squares) - 3) * (small**-3 + large**-3) / spread**2
@@ -76,16 +76,16 @@ class PermutationTest:
         return test if abs(skewness) > MAX_SKEWNESS or kurtosis > MAX_KURTOSIS or uneven else None
 
     def p_value(self) -> float:
-        seen, dealt = self._statistics(np.zeros(len(self._units)))(0.0)
-        if np.sum(dealt <= seen + TIE) < np.sum(dealt >= seen - TIE):
-            seen, dealt = -seen, -dealt
-        beyond = np.sum(dealt >= seen - TIE)
+        seen, permuted = self._statistics(np.zeros(len(self._units)))(0.0)
+        if np.sum(permuted <= seen + TIE) < np.sum(permuted >= seen - TIE):
+            seen, permuted = -seen, -permuted
+        beyond = np.sum(permuted >= seen - TIE)
         p_value = min(1.0, 2 * (1 + beyond) / (PERMUTATIONS + 1))
         if beyond:
             return p_value
         # Past the last deal Student's tail carries on, or a correction for many comparisons could never be passed.
         freedom = min(self._sizes) - 1
-        return p_value * special.stdtr(freedom, -seen) / special.stdtr(freedom, -dealt.max())
+        return p_value * special.stdtr(freedom, -seen) / special.stdtr(freedom, -permuted.max())
 
     def values(self) -> tuple[float, float] | None:
         """The metric over all the units if none were treated and if all were, by the ratio that fits the arms best."""
@@ -125,8 +125,10 @@ class PermutationTest:
         terms = np.column_stack([whole, part, whole**2, whole * part, part**2])
         controls, treated = self._sizes
         totals, chosen = terms.sum(axis=0), min(self._sizes)
-        dealt = _bulk_permutations(terms, chosen) if self._is_large else _permutations(len(terms), chosen) @ terms
-        in_treated = np.vstack([terms[self._treated].sum(axis=0), dealt if treated <= controls else totals - dealt]).T
+        permuted = _bulk_permutations(terms, chosen) if self._is_large else _permutations(len(terms), chosen) @ terms
+        in_treated = np.vstack(
+            [terms[self._treated].sum(axis=0), permuted if treated <= controls else totals - permuted]
+        ).T
         in_control = totals[:, None] - in_treated
 
         def at(multiple: float) -> Statistics:
@@ -146,8 +148,8 @@ class PermutationTest:
 
         @lru_cache
         def excess(effect: float) -> float:
-            seen, dealt = without(effect)
-            return side * seen - stretch * np.partition(side * dealt, -tail)[-tail] - TIE
+            seen, permuted = without(effect)
+            return side * seen - stretch * np.partition(side * permuted, -tail)[-tail] - TIE
 
         # Zero is a corner of the search, so that the end lies on the side of it that the p-value says.
         inside = 0.0 if estimate * step < 0 and excess(0.0) <= 0 else estimate
@@ -198,8 +200,8 @@ def _bulk_permutations(terms: Floats, chosen: int) -> Floats:
 
     taken = rng.hypergeometric(EXTREMES, others, chosen, PERMUTATIONS)[:, None]
     rest = chosen - taken
-    luck = np.sqrt(rest * (1 - rest / others)) * rng.standard_normal((PERMUTATIONS, len(mean))) @ root
-    return (_ranks() < taken) @ extremes + rest * mean + luck
+    sampling_noise = np.sqrt(rest * (1 - rest / others)) * rng.standard_normal((PERMUTATIONS, len(mean))) @ root
+    return (_ranks() < taken) @ extremes + rest * mean + sampling_noise
 
 
 @cache

@@ -42,11 +42,11 @@ class VarianceModel:
         weekly = float(np.sum(spreads_of(sales) ** 2) / (shops - 1))
 
         # Foretelling past weeks from those before them also catches shops that drift apart, as weekly noise does not.
-        foretold = min(weeks, known // 2)
-        before_weeks = min(max(weeks, BEFORE_DAYS // 7), known - foretold)
+        horizon = min(weeks, known // 2)
+        before_weeks = min(max(weeks, BEFORE_DAYS // 7), known - horizon)
         misses = []
-        for start in range(before_weeks, known - foretold + 1):
-            after, before = sales[:, start : start + foretold].mean(axis=1), sales[:, start - before_weeks : start]
+        for start in range(before_weeks, known - horizon + 1):
+            after, before = sales[:, start : start + horizon].mean(axis=1), sales[:, start - before_weeks : start]
             if after.sum() > 0:
                 predictors = np.column_stack([np.ones(shops), before.mean(axis=1)])
                 residuals = after - predictors @ np.linalg.lstsq(predictors, after)[0]
@@ -55,7 +55,7 @@ class VarianceModel:
             return None
         # Those weeks can have been lucky, and the before period's own noise always stays.
         least = weekly / min(max(weeks, BEFORE_DAYS // 7), known)
-        return cls(max(float(np.mean(misses)) - weekly / foretold, least), weekly) if weekly > 0 else None
+        return cls(max(float(np.mean(misses)) - weekly / horizon, least), weekly) if weekly > 0 else None
 
     @classmethod
     def of_clicks(cls, clicks: Floats, displays: Floats, weeks_seen: float) -> "VarianceModel | None":
@@ -63,8 +63,8 @@ class VarianceModel:
         if not weeks_seen or len(clicks) < 3 or not 0 < (rate := Sample(clicks, displays).value) < 1:
             return None
         seen = Sample(clicks, displays).aggregates().ratio_var("numer", "denom") / rate**2
-        luck = (1 - rate) / clicks.mean()
-        return cls(max(seen - luck, 0), luck * weeks_seen)
+        sampling_noise = (1 - rate) / clicks.mean()
+        return cls(max(seen - sampling_noise, 0), sampling_noise * weeks_seen)
 
 
 def spreads_of(sales: Floats) -> Floats:

@@ -39,17 +39,17 @@ def _trial_rows(plan: MenuPlan, spells: pd.DataFrame) -> pd.DataFrame:
 
 def _around(campaigns: pd.DataFrame, plan: MenuPlan, adopted: Mapping[str, Menu]) -> list[pd.DataFrame]:
     """The user's own rows, with the trial's days cut out of those of its shops. Adopted menus resume after it."""
-    eve, morrow = pd.Timestamp(plan.start) - DAY, pd.Timestamp(plan.end) + DAY
+    day_before, day_after = pd.Timestamp(plan.start) - DAY, pd.Timestamp(plan.end) + DAY
     in_trial = campaigns["shop_id"].isin(plan.menus)
     rows = campaigns[in_trial]
-    earlier, later = rows[rows["start"] <= eve], rows[~(rows["end"] < morrow)]
-    earlier = earlier.assign(end=earlier["end"].fillna(eve).clip(upper=eve))
-    later = later[~later["shop_id"].isin(adopted) | (later["start"] >= morrow)]
-    resumed = [(shop, morrow, pd.NaT, *tier) for shop, menu in adopted.items() for tier in menu]
+    earlier, later = rows[rows["start"] <= day_before], rows[~(rows["end"] < day_after)]
+    earlier = earlier.assign(end=earlier["end"].fillna(day_before).clip(upper=day_before))
+    later = later[~later["shop_id"].isin(adopted) | (later["start"] >= day_after)]
+    resumed = [(shop, day_after, pd.NaT, *tier) for shop, menu in adopted.items() for tier in menu]
     return [
         campaigns[~in_trial],
         earlier,
-        later.assign(start=later["start"].clip(lower=morrow)),
+        later.assign(start=later["start"].clip(lower=day_after)),
         pd.DataFrame(resumed, columns=_COLUMNS).astype(campaigns.dtypes[_COLUMNS]),
     ]
 

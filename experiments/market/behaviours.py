@@ -66,9 +66,9 @@ def calculating(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste:
     The saving that they can expect makes them likelier to order.
     """
     held, gap, saving = _prospects(tiers, intended)
-    bother = 0.45 * gap + 0.04 * shop.typical_basket
+    effort_cost = 0.45 * gap + 0.04 * shop.typical_basket
     affordable = np.exp(-gap / (0.45 * shop.category.stretch * shop.typical_basket))
-    odds = taste**2 * ((saving / bother) ** 2 * affordable * 3)
+    odds = taste**2 * ((saving / effort_cost) ** 2 * affordable * 3)
     # The best tier alone decides whether they move, so that near copies of a tier win nothing.
     best = odds.max(axis=0, initial=0)
     moves = best / (1 + best) * odds**2 / np.maximum((odds**2).sum(axis=0), 1e-300)
@@ -96,8 +96,8 @@ def trimming(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Fl
     A discount that their basket already earns makes them a little likelier to order.
     """
     held, gap, saving = _prospects(tiers, intended)
-    lure = taste * np.tanh(saving / (0.15 * shop.typical_basket))
-    top_up = 3.5 * lure * np.exp(-gap / (0.26 * shop.category.stretch * shop.typical_basket))
+    attraction = taste * np.tanh(saving / (0.15 * shop.typical_basket))
+    top_up = 3.5 * attraction * np.exp(-gap / (0.26 * shop.category.stretch * shop.typical_basket))
 
     is_held = (gap == 0) & (intended < tiers.ceilings())
     # Trimming tempts most at a fifth over the threshold: nearer there is nothing to drop, and further it is too much.

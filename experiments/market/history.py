@@ -39,12 +39,12 @@ def draw_season(week: int, confounded: bool, rng: np.random.Generator) -> Season
     return Season(order_rate=1 - swing * slowness, basket_size=rng.uniform(0.97, 1.03), slowness=slowness)
 
 
-def guess_menu(shop: SimulatedShop, worry: float, rng: np.random.Generator) -> TierArrays:
-    """A seller's legal menu, drawn with no knowledge of the customers. `worry` deepens the discounts."""
+def guess_menu(shop: SimulatedShop, caution: float, rng: np.random.Generator) -> TierArrays:
+    """A seller's legal menu, drawn with no knowledge of the customers. `caution` deepens the discounts."""
     count = rng.choice(len(TIER_COUNT_SHARES), p=TIER_COUNT_SHARES)
     guesses = np.sort(shop.typical_basket * np.geomspace(0.6, 3, 100)[rng.integers(100, size=count)])
     thresholds = guesses.round().astype(int)
-    rates = 0.03 + 0.27 / (1 + np.exp(0.55 - worry + rng.normal(0, 0.9) + rng.normal(0, 0.45, count)))
+    rates = 0.03 + 0.27 / (1 + np.exp(0.55 - caution + rng.normal(0, 0.9) + rng.normal(0, 0.45, count)))
     discounts = np.minimum(np.ceil(thresholds * rates).astype(int), max_discount(thresholds))
 
     kept: list[int] = []
@@ -54,10 +54,10 @@ def guess_menu(shop: SimulatedShop, worry: float, rng: np.random.Generator) -> T
     return TierArrays(thresholds[kept], discounts[kept])
 
 
-def round_menu(shop: SimulatedShop, worry: float, rng: np.random.Generator) -> TierArrays:
+def round_menu(shop: SimulatedShop, caution: float, rng: np.random.Generator) -> TierArrays:
     """What a seller prints once and keeps: a round threshold near the typical basket, and sometimes one more."""
     thresholds = 5 * np.ceil(shop.typical_basket * rng.uniform([0.8, 1.7], [1.5, 2.3]) / 5).astype(int)
-    discounts = np.ceil(thresholds * np.sort(rng.uniform(0.05, 0.15, 2)) * np.exp(worry / 4)).astype(int)
+    discounts = np.ceil(thresholds * np.sort(rng.uniform(0.05, 0.15, 2)) * np.exp(caution / 4)).astype(int)
     count = 1 + (rng.random() < 0.4 and TierArrays(thresholds, discounts).is_legal())
     return TierArrays(thresholds[:count], discounts[:count])
 

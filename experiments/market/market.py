@@ -218,8 +218,8 @@ class Market:
             if week in sellers.pause:
                 menu = None
             elif menu is None or rng.random() < sellers.change_chance:
-                worry = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
-                menu = sellers.choose(shop, worry, rng)
+                caution = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
+                menu = sellers.choose(shop, caution, rng)
             yield logs.ShopWeek.showing(shop, week, TierArrays.from_menu((), 1) if menu is None else menu)
 
     def _fitted_out(self, shop: SimulatedShop) -> SimulatedShop:

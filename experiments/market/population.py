@@ -150,8 +150,8 @@ def draw_shop(number: int, customers: Customers, visits_per_week: float, rng: np
 
 def with_regulars(shop: SimulatedShop, customers: Customers) -> SimulatedShop:
     """The shop with only its likeliest visitors, who then order about once a month."""
-    keen = np.argsort(-shop.visit_shares)[: math.ceil(shop.traffic)]
-    neighbours, shares = shop.neighbours[keen], shop.visit_shares[keen] / shop.visit_shares[keen].sum()
+    frequent = np.argsort(-shop.visit_shares)[: math.ceil(shop.traffic)]
+    neighbours, shares = shop.neighbours[frequent], shop.visit_shares[frequent] / shop.visit_shares[frequent].sum()
     return replace(shop, neighbours=neighbours, visit_shares=shares, audience=_audience(customers, neighbours, shares))
 
 

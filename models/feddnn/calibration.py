@@ -58,8 +58,8 @@ class Calibration:
             return cls(slope, float(parameters[1]) - slope * centre)
 
         def cost(parameters: Reals) -> float:
-            misfit = log_losses(clicked, prior.logged(of(parameters)(logits))).sum()
-            return (misfit + (parameters[0] / SLOPE_SPREAD) ** 2 / 2) / len(logits) ** 0.5
+            loss = log_losses(clicked, prior.logged(of(parameters)(logits))).sum()
+            return (loss + (parameters[0] / SLOPE_SPREAD) ** 2 / 2) / len(logits) ** 0.5
 
         start = [0, logit(clicked.mean()) + prior.shift]
         return of(minimize(cost, start, bounds=[(-4, 3), (-20, 20)]).x)

@@ -47,9 +47,9 @@ class OnlineClient:
             layer = yield from half.meet()
             shared = (yield from shared_among(ids, PUBLISHER, most_ids)).view(_TEXT)
         places = np.argsort(shared)
-        asker = cls(half, layer, listed.kind, shared[places], places)
-        yield from asker.ask([])
-        return asker
+        client = cls(half, layer, listed.kind, shared[places], places)
+        yield from client.ask([])
+        return client
 
     def place(self, user: str) -> int | None:
         """None for a user who is not shared."""

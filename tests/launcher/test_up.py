@@ -203,7 +203,8 @@ def test_commands_follow_it_to_given_servers_and_a_dead_worker_is_named(platform
         worker.kill()
         assert second.process.wait() == 1
         assert (
-            f"The worker was killed by signal 9. Its log is {tmp_path}/logs/worker.log" in second.process.stdout.read()
+            f"The worker was killed by signal 9. It may have run out of memory. Its log is {tmp_path}/logs/worker.log"
+            in second.process.stdout.read()
         )
 
 

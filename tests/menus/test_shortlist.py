@@ -19,11 +19,11 @@ def options_of(shop, **asked):
     return shortlist(shop, forecasts(FORECAST), RULES, Request(**{"objective": "gmv"} | asked)).options
 
 
-def test_the_ledger_values_each_menu_once():
+def test_the_cache_values_each_menu_once():
     asked = []
-    ledger = ForecastCache(lambda menus: asked.append(menus) or forecasts(FORECAST).search(menus))
-    ledger([(), ()])
-    assert ledger([CURRENT, (), CURRENT]).net_gmv[0] == pytest.approx(FORECAST([CURRENT, (), CURRENT]).net_gmv)
+    cache = ForecastCache(lambda menus: asked.append(menus) or forecasts(FORECAST).search(menus))
+    cache([(), ()])
+    assert cache([CURRENT, (), CURRENT]).net_gmv[0] == pytest.approx(FORECAST([CURRENT, (), CURRENT]).net_gmv)
     assert asked == [[()], [CURRENT]]
 
 

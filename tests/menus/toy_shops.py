@@ -70,7 +70,9 @@ small_spaces = st.builds(
 
 def rugged(seed):
     """A score with no pattern for a search to rely on."""
-    return lambda menus: np.array([zlib.crc32(repr((seed, menu)).encode()) / 2**32 for menu in menus])
+    return lambda menus: np.array(
+        [zlib.crc32(repr((seed, tuple(map(tuple, menu)))).encode()) / 2**32 for menu in menus]
+    )
 
 
 def shoppers(typical, pull=3.0, visits=200):

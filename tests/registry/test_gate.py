@@ -29,7 +29,7 @@ def test_luck_shared_within_groups_promotes_no_more_often_than_promised(sizes):
     rng = np.random.default_rng(1)
     groups = np.repeat(np.arange(len(sizes)), sizes)
     noise = (rng.normal(size=len(sizes))[groups] + rng.normal(size=len(groups)) for _ in range(1000))
-    assert np.mean([compare(np.zeros(len(groups)), luck, groups).promote for luck in noise]) < 0.13
+    assert np.mean([compare(np.zeros(len(groups)), sampling_noise, groups).promote for sampling_noise in noise]) < 0.13
 
 
 @pytest.mark.parametrize(

@@ -190,12 +190,14 @@ def test_the_docs_name_every_route_and_no_other_host(client, schema):
 
 
 def test_an_own_menu_is_valued_as_the_recommendation_would(app):
-    shop, valuer = publications.live_shop(OnlineStore(), MARKUP), ValuationWorker(OnlineStore())
+    shop, valuation_worker = publications.live_shop(OnlineStore(), MARKUP), ValuationWorker(OnlineStore())
     offer = shop.listing.offers[0]
     try:
-        tried = valuer.value(shop._replace(listing=shop.listing.model_copy(update={"offers": []})), offer.menu)
+        tried = valuation_worker.value(
+            shop._replace(listing=shop.listing.model_copy(update={"offers": []})), offer.menu
+        )
     finally:
-        valuer.close()
+        valuation_worker.close()
     assert tried.menu == offer.menu
     figures = {"net_gmv", "discount_cost", "gain", "current_value"}
     assert tried.model_dump(include=figures) == pytest.approx(offer.model_dump(include=figures), rel=1e-3)

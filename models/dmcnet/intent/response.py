@@ -43,8 +43,8 @@ class _Offer(NamedTuple):
 
     extra: Tensor  # the discount beyond the one in hand
     appeal: Tensor
-    trouble: Tensor  # of its gap, to a customer of middling reluctance
-    takers: Tensor  # of those who notice, the share who would take it over staying and over every tier below
+    effort_cost: Tensor  # of its gap, to a customer of middling reluctance
+    responders: Tensor  # of those who notice, the share who would take it over staying and over every tier below
 
 
 def respond(terms: TermValues, grid: BasketGrid) -> Response:
@@ -52,11 +52,11 @@ def respond(terms: TermValues, grid: BasketGrid) -> Response:
     top_ups: list[Tensor] = []
     spare: list[Tensor] = []
     higher = torch.zeros(())  # the share of those who notice that go to a higher tier
-    for extra, appeal, trouble, takers in reversed(_offers(terms, grid)):
-        moving = torch.lerp(higher.maximum(takers), higher + takers * (1 - higher), variety)
+    for extra, appeal, effort_cost, responders in reversed(_offers(terms, grid)):
+        moving = torch.lerp(higher.maximum(responders), higher + responders * (1 - higher), variety)
         middling = (((moving + higher) / 2).logit(eps=1e-4) / terms["sharpness"].exp()).exp()  # of those whom it wins
         top_ups.insert(0, noticing * (moving - higher))
-        spare.insert(0, extra * (1 - middling * trouble / appeal.clamp(min=TINY)).clamp(min=0))
+        spare.insert(0, extra * (1 - middling * effort_cost / appeal.clamp(min=TINY)).clamp(min=0))
         higher = moving
     trims = noticing * (1 - higher) * _trimming(terms, grid)
     return Response(noticing, top_ups, spare, trims, grid.fixed_share * terms["snapping"].sigmoid())
@@ -76,14 +76,16 @@ def _offers(terms: TermValues, grid: BasketGrid) -> list[_Offer]:
         appeal = appeal * (USUAL_DISCOUNT * above)
         stretch = _piecewise_linear((gap * yardstick).log1p(), terms["stretch"].exp())
         skipped = (tier - grid.reached).clamp(min=0) * terms["skipping"].exp()
-        trouble = (gap + terms["effort"].exp()) * (reluctance + stretch + skipped).clamp(max=20).exp() * above
+        effort_cost = (gap + terms["effort"].exp()) * (reluctance + stretch + skipped).clamp(max=20).exp() * above
 
-        limit = appeal / trouble.clamp(min=TINY)  # the reluctance up to which the tier wins
+        limit = appeal / effort_cost.clamp(min=TINY)  # the reluctance up to which the tier wins
         for lower in offers:
-            limit = limit.minimum((appeal - lower.appeal) / (trouble - lower.trouble).clamp(min=TINY))
+            limit = limit.minimum((appeal - lower.appeal) / (effort_cost - lower.effort_cost).clamp(min=TINY))
         willing = (terms["sharpness"].exp() * limit.clamp(min=TINY).log()).sigmoid() * (limit > TINY)
         able = (-(gap / terms["reach"].exp()).square()).clamp(min=-30).exp()
-        offers.append(_Offer(extra, appeal, trouble, willing * able * extra / (extra + terms["indifference"].exp())))
+        offers.append(
+            _Offer(extra, appeal, effort_cost, willing * able * extra / (extra + terms["indifference"].exp()))
+        )
     return offers
 
 

@@ -10,7 +10,7 @@ from liftworks.models.dmcnet.intent_v1.effects import Effects
 from liftworks.models.dmcnet.intent_v1.response import MenuContext, ResponseShares
 
 MENU_FEATURES = 12
-LEVEL = 0.15  # about where a lure that levels off has done most of its work
+LEVEL = 0.15  # about where a feature that levels off has done most of its work
 
 
 class ConversionEffect(nn.Module):
@@ -25,7 +25,7 @@ class ConversionEffect(nn.Module):
     def forward(self, category: Tensor, menu_features: list[Tensor]) -> Tensor:
         """(S, K, G)"""
         slopes = self.slopes[category].T[..., None, None]
-        terms = [slope * lure for slope, lure in zip(slopes, menu_features, strict=True)]
+        terms = [slope * attraction for slope, attraction in zip(slopes, menu_features, strict=True)]
         return (self.sensitivity() * sum(terms[-2::-1], terms[-1])).clamp(-3, 3)  # smallest shapes first
 
     def sensitivity(self) -> Tensor:
@@ -37,8 +37,8 @@ class ConversionEffect(nn.Module):
         as_share, log_level = self.shape.table[0]
         size, level = seen.baskets ** as_share.sigmoid(), LEVEL * log_level.exp()
 
-        def levelled(lure: Tensor, level: Tensor | float = LEVEL) -> Tensor:
-            return -level * (lure / -level).expm1()
+        def levelled(attraction: Tensor, level: Tensor | float = LEVEL) -> Tensor:
+            return -level * (attraction / -level).expm1()
 
         stayed, moved = answer.shares.detach()[:, :, 0], answer.shares.detach()[:, :, 1:]
         saving = (stayed * seen.in_hand + (moved * seen.discounts[:, None]).sum(2)) / size

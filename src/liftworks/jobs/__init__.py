@@ -1,7 +1,7 @@
 """Parties, and the jobs that they run together.
 
 A `party` has an identity, trusted peers and a catalogue of tables. A job is a typed plan and the parties to it
-(`plans`). One party starts it (`starting`) and the others serve it (`serving`); `local` does both on one machine.
+(`plans`). In `runtime`, one party starts it (`client`) and the others serve it (`server`), or `local` does both.
 Each passes the job through `authorise`, which needs a signed contract (`contracts`) whose program (`language`) compiles
 to that very plan, and grants (`catalogue`) for its columns. Only then does it run its own side, in a child process
 (`supervision`, `side`). The party holds the keys and the TLS connections, and passes messages to and from its child.
@@ -34,7 +34,7 @@ Then run it, with both sides' files, or against a peer's server under a contract
 
 A side's `InputError` stays with its own party, and the peer hears only that some input could not be used. Raise
 `RefusalError` where the words are fit for the peer too. Any other exception is reported by type and place alone, since
-its text may quote data; LIFTWORKS_DEBUG=1 keeps the text. In a child, `settings.home()` and the registry are its
-party's own. `starting.connected` gives a long-lived job's links to the calling process, and the serving side then
+its text may quote data; LIFTWORKS_DEBUG=1 keeps the text. In a child, `environment.home()` and the registry are its
+party's own. `client.connected` gives a long-lived job's links to the calling process, and the serving side then
 answers until `receive` raises `transport.channel.EndedError`.
 """

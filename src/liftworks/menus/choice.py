@@ -52,10 +52,10 @@ def _with_test_menus(
     firsts, room = list(firsts), cents - _cost_if_untested(shortlists, firsts)
     free = limit - sum(first != each.as_it_is for each, first in zip(shortlists, firsts, strict=True))
     for i, each in sorted(enumerate(shortlists), key=lambda pair: -pair[1].shop.orders_seen):
-        if free > 0 and each.long_shots and firsts[i] == each.as_it_is:
-            extra = max(0, each.long_shots[0].discount_cost - firsts[i].discount_cost)
+        if free > 0 and each.test_menus and firsts[i] == each.as_it_is:
+            extra = max(0, each.test_menus[0].discount_cost - firsts[i].discount_cost)
             if extra <= room:
-                firsts[i], room, free = each.long_shots[0], room - extra, free - 1
+                firsts[i], room, free = each.test_menus[0], room - extra, free - 1
     return firsts
 
 

@@ -31,7 +31,7 @@ def note_on(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Requ
 
 
 def _what_would_pay(first: ValuedMenu, shortlist: Shortlist) -> str:
-    option, now = next(iter(shortlist.long_shots), shortlist.near_miss), shortlist.current
+    option, now = next(iter(shortlist.test_menus), shortlist.near_miss), shortlist.current
     if option is None or now is None:
         return ""
     gross, cost = option.gross - now.gross, option.discount_cost - now.discount_cost

@@ -134,10 +134,10 @@ def make_recommendation(shortlists: Sequence[Shortlist], rules: Rules, request: 
 
 def _ranked(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Request) -> list[ValuedMenu]:
     """Under a budget no runner-up costs more than the first, so the budget holds whichever the sellers adopt."""
-    long_shots = shortlist.long_shots if first in shortlist.long_shots else []
+    test_menus = shortlist.test_menus if first in shortlist.test_menus else []
     # Menus that would lower profit come last, and only where there are not three that do not.
     losing = sorted(shortlist.open_options, key=lambda option: -option.profit)
-    others = [option for option in (*long_shots, *shortlist.allowed, *losing) if not rules.broken_by(option.menu)]
+    others = [option for option in (*test_menus, *shortlist.allowed, *losing) if not rules.broken_by(option.menu)]
     if request.budget is not None:
         others = [option for option in others if option.discount_cost <= first.discount_cost]
     by_menu = {option.menu: option for option in (first, *others)} | {first.menu: first}

@@ -116,7 +116,7 @@ class Shortlist:
     margin: float = 1.0
     guarded: bool = False  # a menu that is expected to lower profit is not proposed
     trial: bool = False  # no gain is sure enough to act on, so a proposal is to be tested first
-    long_shots: list[ValuedMenu] = field(default_factory=list)  # worth a trial though not expected to pay; best first
+    test_menus: list[ValuedMenu] = field(default_factory=list)  # worth a trial though not expected to pay; best first
     near_miss: ValuedMenu | None = None  # where nothing pays, the menu that comes nearest
     nearby: dict[Menu, list[ValuedMenu]] = field(default_factory=dict)  # the best and current menus, a threshold moved
 

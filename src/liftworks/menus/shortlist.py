@@ -38,19 +38,19 @@ def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) 
         return search.listing([], trial=False)
     if shop.measured and (sure := search.listing(search.menus(trial=False), trial=False)).worthwhile:
         return sure
-    if (hopeful := search.listing(menus := search.menus(trial=True), trial=True)).worthwhile:
-        return hopeful
+    if (test_candidates := search.listing(menus := search.menus(trial=True), trial=True)).worthwhile:
+        return test_candidates
     nearest = search.nearest_to_paying()
     if shop.evidence != "assumed" or not nearest:
-        return replace(hopeful, near_miss=next(iter(search.options(nearest[:1])), None))
+        return replace(test_candidates, near_miss=next(iter(search.options(nearest[:1])), None))
     # That the prior's centre does not pay is no reason to leave a market untried: its range holds responses that do.
-    return replace(search.listing([*nearest[:1], *menus], trial=True), long_shots=search.options(nearest))
+    return replace(search.listing([*nearest[:1], *menus], trial=True), test_menus=search.options(nearest))
 
 
 class _Search:
     def __init__(self, shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> None:
         self.shop, self.request, self.space = shop, request, space_of(shop, rules, request)
-        self.ledger = ForecastCache(forecasts.search)
+        self.cache = ForecastCache(forecasts.search)
         self.forecasts = forecasts._replace(review=ForecastCache(forecasts.review))
         self.guarded = request.objective == "gmv-no-loss"
         # Seeded by the shop, so that its answer does not depend on its batch or its worker.
@@ -62,7 +62,7 @@ class _Search:
 
         def score_at(price: float) -> Score:
             def score(menus: Sequence[Menu]) -> np.ndarray:
-                gains = valuation.gains(self.ledger, menus)
+                gains = valuation.gains(self.cache, menus)
                 return gains.value - price * gains.cost + LOSS_PENALTY * self.guarded * gains.profit.clip(max=0)
 
             return score
@@ -71,16 +71,16 @@ class _Search:
         leader = best_of([SEARCHES[request.search](self.space, score_at(price), self.rng) for price in prices], score)
 
         # Only a search's result may lead, not whatever it valued on the way: that would flatter the paper's searches.
-        tried = top([leader, *filter(self.space.allows, self.ledger.weeks)], score, len(self.ledger.weeks))
+        tried = top([leader, *filter(self.space.allows, self.cache.weeks)], score, len(self.cache.weeks))
         tried = tried[tried.index(leader) :]
-        ranked = self._allowed(tried, valuation.gains(self.ledger, tried))
+        ranked = self._allowed(tried, valuation.gains(self.cache, tried))
         finalists = list(dict.fromkeys([*ranked[:FINALISTS], *different(ranked, self.shop, ALTERNATIVES + 1), ()]))
         gains = valuation.gains(self.forecasts.review, finalists)
         values = dict(zip(finalists, gains.value, strict=True))
         best = sorted(self._allowed(finalists, gains), key=lambda menu: -values[menu])
         menus = different([*best, *tried], self.shop, ALTERNATIVES)
         if request.budget is not None and ranked:
-            gains = valuation.gains(self.ledger, ranked)
+            gains = valuation.gains(self.cache, ranked)
             frontier = undominated(gains.cost, gains.value)
             cheaper = [ranked[i] for i in frontier[np.linspace(0, len(frontier) - 1, FRONTIER).astype(int)]]
             menus += self._allowed(cheaper, valuation.gains(self.forecasts.review, cheaper))
@@ -94,7 +94,7 @@ class _Search:
             shop,
             None if shop.current is None else options[0],
             sorted(options, key=lambda option: -option.value),
-            len(self.ledger.weeks),
+            len(self.cache.weeks),
             locked=shop.id in self.request.locked,
             margin=valuation.margin,
             guarded=self.guarded,
@@ -107,11 +107,11 @@ class _Search:
     def nearest_to_paying(self) -> list[Menu]:
         """Of the menus that add noticeably to baskets, those whose response earns back the most of their windfall."""
         valuation, current = Valuation(self.shop, self.request, trial=True), self.shop.current or ()
-        wanted = max(1.0, NOTICEABLE * self.ledger([current]).gross[0, 0])
+        wanted = max(1.0, NOTICEABLE * self.cache([current]).gross[0, 0])
         windfalls: dict[Menu, float] = {}
 
         def score(menus: Sequence[Menu]) -> np.ndarray:
-            gains = valuation.gains(self.ledger, menus)
+            gains = valuation.gains(self.cache, menus)
             given = gains.cost
             if by_tier := self.forecasts.by_tier:
                 if new := [menu for menu in dict.fromkeys([current, *menus]) if menu not in windfalls]:
@@ -121,9 +121,9 @@ class _Search:
             return change / given.clip(min=wanted / 10) - SHORTFALL_PENALTY * (1 - gains.gross / wanted).clip(min=0)
 
         SEARCHES[self.request.search](self.space, score, self.rng)
-        tried = top(filter(self.space.allows, filter(None, self.ledger.weeks)), score, len(self.ledger.weeks))
+        tried = top(filter(self.space.allows, filter(None, self.cache.weeks)), score, len(self.cache.weeks))
         adding = [
-            menu for menu, gross in zip(tried, valuation.gains(self.ledger, tried).gross, strict=True) if gross > 0
+            menu for menu, gross in zip(tried, valuation.gains(self.cache, tried).gross, strict=True) if gross > 0
         ]
         return different(adding, self.shop, ALTERNATIVES)
 

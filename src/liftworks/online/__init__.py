@@ -1,8 +1,8 @@
 """What stands behind the web app, as plain Python. The flows and the app share it through `online` under the home.
 
-Sellers: `publications` holds the live menus, `own_menus` and `valuer` judge a seller's own, `adoptions` records what
-they choose, and `history` brings that into the next run's data.
+Sellers: `publications` holds the live menus, `custom_menus` and `valuation_worker` judge a seller's own, `adoptions`
+records what they choose, and `history` brings that into the next run's data.
 
-Ads: `lineup` says who advertises, `champions` keeps the `incumbent` filters and models loaded as `served`,
+Ads: `serving_config` says who advertises, `champions` keeps their filters and models loaded (`loaded_advertisers`),
 `federation` holds the link to each, `ranking` answers a request, and `events` logs what was served.
 """

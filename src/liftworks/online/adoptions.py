@@ -122,8 +122,8 @@ def standing(store: OnlineStore, shop: LiveShop) -> Adoption | None:
     if row is None:
         return None
     last = Adoption.of(row)
-    overtaken = last.start <= publication.last_day and last.menu != listing.current
-    return None if overtaken else last
+    superseded = last.start <= publication.last_day and last.menu != listing.current
+    return None if superseded else last
 
 
 def spells(adoptions: Sequence[Adoption]) -> Iterator[Spell]:

@@ -1,4 +1,4 @@
-"""Each advertiser's reigning filters and model. `refresh` does all the loading, so that no request waits for it."""
+"""Each advertiser's champion filters and model. `refresh` does all the loading, so that no request waits for it."""
 
 import gc
 import logging

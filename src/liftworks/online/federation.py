@@ -74,8 +74,8 @@ class Federation:
             return "no gain"
         if (link := self._open) is None:
             return "advertiser down" if self.problem else "connecting"
-        asker, waiting = link
-        if (place := asker.place(user)) is None:
+        client, waiting = link
+        if (place := client.place(user)) is None:
             return "user not shared"
         if (asked_at := self._asked_at) and time.monotonic() - asked_at > self._entry.deadline_ms / 1000:
             return "advertiser slow"  # it has let one user wait in vain, so the next need not
@@ -108,25 +108,25 @@ class Federation:
     def _serve(self) -> None:
         with self._connected() as (_, grant, links), scratch_folder(environment.home()) as scratch:
             most_ids = grant.contract.terms.program.limits.most_ids
-            asker = play(OnlineClient.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)
-            log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(asker.shared):,}")
+            client = play(OnlineClient.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)
+            log.info("%s: connected, with %s shared users.", self._entry.name, f"{len(client.shared):,}")
             waiting: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
-            self._open, self.problem = (asker, waiting), ""
+            self._open, self.problem = (client, waiting), ""
             try:
                 while not self._closing.is_set():
                     links[ADVERTISER].poll(0)  # raises if the peer is lost, or has ended the job
                     if questions := _take(waiting, POLL_SECONDS):
-                        self._exchange(asker, questions, links[ADVERTISER])
+                        self._exchange(client, questions, links[ADVERTISER])
             finally:
                 self._open, self.problem = None, "The link was lost."
                 while questions := _take(waiting, 0):
                     _give_up(questions)
 
-    def _exchange(self, asker: OnlineClient, questions: list[tuple[int, Answer]], channel: Channel) -> None:
+    def _exchange(self, client: OnlineClient, questions: list[tuple[int, Answer]], channel: Channel) -> None:
         """Users who have queued up go through the encrypted layer together."""
         self._asked_at = time.monotonic()
         try:
-            rows = play(asker.ask([place for place, _ in questions]), {ADVERTISER: _LinkWithDeadline(channel)})
+            rows = play(client.ask([place for place, _ in questions]), {ADVERTISER: _LinkWithDeadline(channel)})
         except Exception:
             _give_up(questions)
             raise

@@ -49,7 +49,7 @@ def with_adoptions(store: OnlineStore, dataset: Dataset) -> Adopted:
     known, last_day = set(dataset.shop_ids), dataset.last_day.date()
     chosen = {shop: made for shop, made in adoptions.of_market(store, market).items() if shop in known}
     recorded = _rows_by_shop(dataset.campaigns[dataset.campaigns["shop_id"].isin(chosen)])
-    rewritten, current, standing, overtaken = {}, {}, 0, 0
+    rewritten, current, standing, superseded = {}, {}, 0, 0
     for shop, made in chosen.items():
         rows, spells = recorded[shop], list(adoptions.spells(made))
         held = list(_until_recorded(spells, rows, last_day))
@@ -62,12 +62,12 @@ def with_adoptions(store: OnlineStore, dataset: Dataset) -> Adopted:
                 current[shop] = held[-1].adoption.menu
         elif logged and logged[-1].end == last_day:  # undone since, so the table's own menu is back
             current[shop] = as_menu((row.threshold, row.discount) for row in rows if row.start <= last_day <= row.end)
-        overtaken += bool(spells and spells[-1].end == date.max and spells[-1] not in held)
+        superseded += bool(spells and spells[-1].end == date.max and spells[-1] not in held)
 
     counts = {
         "Shops whose current menu is one that their seller adopted": standing,
         "Shops whose campaign history was amended by adoptions": len(rewritten),
-        "Shops whose adoption gave way to newer rows of the campaigns table": overtaken,
+        "Shops whose adoption gave way to newer rows of the campaigns table": superseded,
     }
     lines = [f"{what}: {count:,}." for what, count in counts.items() if count]
     return Adopted(_amended(dataset, rewritten) if rewritten else dataset, current, lines)

@@ -21,13 +21,13 @@ MIN_AGREEMENT = 0.5  # the rest may be corrections, refunds and late orders
 
 class MarketSignature(BaseModel):
     simulated: bool
-    takings: list[tuple[str, date, int]]  # a shop, a day, and the sum of its baskets in cents
+    takings: list[tuple[str, date, int]]  # a shop, a day and its revenue in cents, under the name that is stored
 
     @classmethod
     def of(cls, dataset: Dataset) -> "MarketSignature":
-        takings = _daily_revenue(dataset, since=dataset.last_day - RECENT)
-        spread = sorted(takings, key=lambda key: zlib.crc32(repr(key).encode()))[:SAMPLED_SHOP_DAYS]
-        return cls(simulated=dataset.simulated, takings=[(*key, takings[key]) for key in spread])
+        revenue = _daily_revenue(dataset, since=dataset.last_day - RECENT)
+        spread = sorted(revenue, key=lambda key: zlib.crc32(repr(key).encode()))[:SAMPLED_SHOP_DAYS]
+        return cls(simulated=dataset.simulated, takings=[(*key, revenue[key]) for key in spread])
 
     def fits(self, dataset: Dataset) -> bool:
         if dataset.simulated != self.simulated or dataset.visits is None or not self.takings:

@@ -68,7 +68,7 @@ def _flags(menu: Menu, axis: Axis) -> list[Flag]:
     def fits(label: str, room: float) -> bool:
         return LETTER * (len(label) + 1) <= room
 
-    cramped = not all(fits(label, x) for x, label in tiers)
-    rightward = [(x, label) for x, label in tiers if cramped and fits(label, 100 - x)]
+    overlapping = not all(fits(label, x) for x, label in tiers)
+    rightward = [(x, label) for x, label in tiers if overlapping and fits(label, 100 - x)]
     leftward = [tier for tier in tiers if tier not in rightward]
     return [Flag(x, row, label, row < len(leftward)) for row, (x, label) in enumerate(leftward + rightward[::-1])]

@@ -33,7 +33,7 @@ class CustomMenuResult:
     """A seller's own menu: its value, why it is not allowed, or under a budget both."""
 
     offer: ListedMenu | None = None
-    objections: list[str] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
 
 
 @router.get("/")
@@ -64,7 +64,7 @@ def shop_page(request: Request, spend: Typed, off: Typed, undone: bool = False) 
     chosen = adoptions.standing(services.store, shop)
     return page(
         "shop.html",
-        422 if tried and tried.objections else 200,
+        422 if tried and tried.violations else 200,
         **shop._asdict(),
         chosen=chosen,
         showing=chosen.menu if chosen else shop.listing.current,
@@ -83,11 +83,11 @@ def adopt(request: Request, publication: Hidden, spend: Posted, off: Posted, key
     access.check_form(request, key)
     adoptions.require_live(services.store, publication)
     menu = custom_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
-    objections = custom_menus.validation_errors(shop, menu)
-    if not objections and shop.listing.most_cost is not None:
-        objections = custom_menus.over_budget(shop.listing, _value(services, shop, menu))
-    if objections:
-        raise InputError(" ".join(objections))
+    violations = custom_menus.validation_errors(shop, menu)
+    if not violations and shop.listing.most_cost is not None:
+        violations = custom_menus.over_budget(shop.listing, _value(services, shop, menu))
+    if violations:
+        raise InputError(" ".join(violations))
     adoptions.adopt(services.store, shop, menu)
     return _to("/shop")
 
@@ -118,16 +118,16 @@ def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> Cu
     try:
         menu = custom_menus.read_menu(lines)
     except InputError as error:
-        return CustomMenuResult(objections=[str(error)])
-    if objections := custom_menus.validation_errors(shop, menu):
-        return CustomMenuResult(objections=objections)
+        return CustomMenuResult(violations=[str(error)])
+    if violations := custom_menus.validation_errors(shop, menu):
+        return CustomMenuResult(violations=violations)
     offer = _value(services, shop, menu)
     return CustomMenuResult(offer, custom_menus.over_budget(shop.listing, offer))
 
 
 def _value(services: Services, shop: LiveShop, menu: Menu) -> ListedMenu:
     try:
-        return services.valuer.value(shop, menu)
+        return services.valuation_worker.value(shop, menu)
     except (PeerError, OSError) as error:
         log.error("A seller's menu could not be valued. %s", error)
         raise HTTPException(503, "We cannot work out that menu just now. Please try again in a moment.") from None

@@ -20,7 +20,7 @@ log = logging.getLogger("liftworks")
 class Services:
     def __init__(self) -> None:
         self.public_url, self.store = public_url(), OnlineStore()
-        self.champions, self.events, self.valuer = (
+        self.champions, self.events, self.valuation_worker = (
             Champions(self.store),
             EventLog(self.store),
             ValuationWorker(self.store),
@@ -38,13 +38,13 @@ class Services:
             yield
         finally:
             stopping.set()
-            for each in (self.events, self.champions, self.valuer):
+            for each in (self.events, self.champions, self.valuation_worker):
                 each.close()
 
     def _keep_fresh(self, stopping: threading.Event, seconds: float) -> None:
         while not stopping.is_set():
             try:
-                self.valuer.stop_if_idle()
+                self.valuation_worker.stop_if_idle()
                 self.champions.refresh()
             except Exception as error:
                 log.error("The advertisers could not be refreshed. %s", cause_of(error))

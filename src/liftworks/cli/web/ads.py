@@ -36,7 +36,7 @@ def add_advertiser(
 
 
 @app.command()
-def remove_advertiser(name: str) -> None:
+def remove_advertiser(name: Annotated[str, typer.Argument(help="The advertiser's name.")]) -> None:
     """Stop serving an advertiser's ads."""
     from liftworks.online import serving_config
 

@@ -4,8 +4,8 @@
     contract = sign(acme, contract)   # on acme's machine, from a copy that `save` wrote and `load` read
     keep(news, contract)              # so that news holds acme's signature too
 
-`contract` is the document, `checks` what each party verifies for itself, `holdings` the copies that it keeps, and
-`agreeing` the acts above. `finding` looks for the contract of a run, and drafts a program when there is none.
+`contract` is the document, `checks` what each party verifies for itself, `storage` the copies that it keeps, and
+`signing` the acts above. `lookup` looks for the contract of a run, and drafts a program when there is none.
 """
 
 from liftworks.jobs.contracts.contract import Contract, load, save

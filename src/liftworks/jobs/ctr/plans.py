@@ -1,4 +1,4 @@
-"""The plans of a click model. Their sides are in `ctr_training` and `ctr_prediction`, and `ctr_jobs` runs them."""
+"""The plans of a click model. Their sides are in `training` and `prediction`, and `ctr_jobs` runs them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal

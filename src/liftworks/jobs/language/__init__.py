@@ -1,7 +1,7 @@
 """The job language: Python's syntax, read against an allow-list and never executed. docs/jobs.md is its manual.
 
 `syntax` admits a text, and `compiler` turns it into a `program`, which splits into one part for each party.
-`explaining` puts a program into plain words, and `writing` goes the other way, from plans to a text.
+`explanations` puts a program into plain words, and `source_writer` goes the other way, from plans to a text.
 Each kind of plan is a step of the language by its own declarations, so nothing here names one.
 """
 

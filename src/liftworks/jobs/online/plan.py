@@ -1,4 +1,4 @@
-"""The plan of online prediction. Its sides are in `online_sides`, and `online.federation` keeps one running."""
+"""The plan of online prediction. Its sides are in `sides`, and `online.federation` keeps one running."""
 
 from collections.abc import Mapping
 from typing import ClassVar

@@ -19,9 +19,9 @@ from liftworks.transport.channel import EndedError
 def publisher(plan: Serve, side: Side) -> dict[str, Any]:
     """A rehearsal of what the web app does."""
     half = PublisherHalf.load(versions.fetch(feddnn.publishers_half(plan.model, plan.pair)))
-    asker = side.play(online.OnlineClient.open(half, side.tables[plan.impressions], side.scratch, side.most_ids))
-    side.say(f"{plan.model} can be served for {len(asker.shared):,} shared users.")
-    return {"shared": len(asker.shared)}
+    client = side.play(online.OnlineClient.open(half, side.tables[plan.impressions], side.scratch, side.most_ids))
+    side.say(f"{plan.model} can be served for {len(client.shared):,} shared users.")
+    return {"shared": len(client.shared)}
 
 
 def advertiser(plan: Serve, side: Side) -> dict[str, Any]:

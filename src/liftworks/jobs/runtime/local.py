@@ -56,7 +56,7 @@ class LocalParties:
         options: Mapping[str, Any] | None = None,
         listener: Listener | None = None,
     ) -> dict[str, SideResult]:
-        """As `starting.start`, but with every role's result, and the full cause of any side's failure."""
+        """As `client.start`, but with every role's result, and the full cause of any side's failure."""
         for server in self.servers.values():
             while server.poll(0):  # the endings of earlier jobs
                 pass

@@ -33,9 +33,9 @@ def best(space: SearchSpace, score: Score, rng: np.random.Generator) -> Menu:
     leader, count = climbers[0], min(max(150 // len(space.thresholds), 1), 5)
     for _ in range(MAX_RESTARTS):
         leaps = (menu for menu in _regrouped(leader, space, coarse) if menu != leader and space.allows(menu))
-        summit = best_of([leader, *_climb(top(leaps, score, count), space, score, 0.0)], score)
-        before, after = score([leader, summit])
-        leader = summit
+        local_best = best_of([leader, *_climb(top(leaps, score, count), space, score, 0.0)], score)
+        before, after = score([leader, local_best])
+        leader = local_best
         if after - before <= MIN_PROGRESS * abs(before):
             break
     return best_of([(), leader], score)

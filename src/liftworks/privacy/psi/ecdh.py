@@ -70,7 +70,7 @@ def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | Non
         pairs = zip(digests.tolist(), ristretto.split(points), strict=True)
         return _tags([ristretto.finalize(digest, ristretto.times(unblind, point)) for digest, point in pairs])
 
-    def hear(this: _Round, reply: Message) -> None:
+    def on_reply(this: _Round, reply: Message) -> None:
         points = reply.blob("points", len(this.digests) * ristretto.POINT_BYTES)
         unblinding.append(pool.submit(own_tags, this.digests, points))
         if len(unblinding) == rounds:
@@ -82,7 +82,7 @@ def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | Non
 
     with workers() as pool:
         yield from ask(
-            ADVERTISER, prefetched(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", hear
+            ADVERTISER, prefetched(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", on_reply
         )
     progress(1.0)
     return joined(matched)

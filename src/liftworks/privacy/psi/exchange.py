@@ -66,16 +66,18 @@ def agree_on_parameters(protocol: str, party: str, size: int, peer_size: int | N
     return PsiParameters(size, stated) if party == PUBLISHER else PsiParameters(stated, size)
 
 
-def ask(peer: str, questions: Iterable[tuple[Message, T]], kind: str, hear: Callable[[T, Message], None]) -> Role[None]:
-    """Send each question, and give its answer to `hear` along with what was kept back from it."""
+def ask(
+    peer: str, questions: Iterable[tuple[Message, T]], kind: str, on_reply: Callable[[T, Message], None]
+) -> Role[None]:
+    """Send each question, and give its answer to `on_reply` along with what was kept back from it."""
     waiting: deque[T] = deque()
     for question, kept in questions:
         yield Send(peer, question)
         waiting.append(kept)
         if len(waiting) == WINDOW:
-            hear(waiting.popleft(), (yield Receive(peer, kind)))
+            on_reply(waiting.popleft(), (yield Receive(peer, kind)))
     while waiting:
-        hear(waiting.popleft(), (yield Receive(peer, kind)))
+        on_reply(waiting.popleft(), (yield Receive(peer, kind)))
 
 
 def answer(rounds: int, kind: str, start: Callable[[int, Message], Future[Message]], progress: Progress) -> Role[None]:

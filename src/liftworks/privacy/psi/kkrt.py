@@ -136,7 +136,7 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
         kept = _Table(own[:real], bins[:real] // (hashes.bins // cuckoo.WAYS), tags.cut(own_tags, plan.tag_bytes), pads)
         return Message("kkrt.corrections", {"columns": corrections, "proof": proof}), kept
 
-    def hear(table: _Table, reply: Message) -> None:
+    def on_reply(table: _Table, reply: Message) -> None:
         shape = cuckoo.WAYS, plan.advertiser_bucket
         offered = reply.array("tags", np.uint8, *shape, plan.tag_bytes)
         sealed = reply.array("labels", np.uint64, *shape, 2) if labelled else None
@@ -151,7 +151,7 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
 
     with workers() as pool:
         draws = ((bucket, zeros.draw(hashes.height), ones.draw(hashes.height)) for bucket in range(plan.buckets))
-        yield from ask(ADVERTISER, prefetched(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", hear)
+        yield from ask(ADVERTISER, prefetched(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", on_reply)
     return joined(matched), joined(labels)
 
 

@@ -35,11 +35,11 @@ def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | Non
     plan, aes = yield from _meet(PUBLISHER, ADVERTISER, len(ids), peer_size)
     matched = []
 
-    def hear(tags: Digests, reply: Message) -> None:
+    def on_reply(tags: Digests, reply: Message) -> None:
         found = np.unpackbits(reply.array("found", np.uint8, (len(tags) + 7) // 8), count=len(tags))
         matched.append(aes.decrypt(tags[found == 1]))
 
-    yield from ask(MATCHER, _submissions(ids, plan, aes, progress), "matcher.found", hear)
+    yield from ask(MATCHER, _submissions(ids, plan, aes, progress), "matcher.found", on_reply)
     progress(1.0)
     return joined(matched)
 

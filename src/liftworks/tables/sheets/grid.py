@@ -25,8 +25,8 @@ class CellGrid:
             self._check_above(cells.loc[: self._row - 1], cells.loc[self._row + 1 :].head(HEADER_WINDOW))
         start, stop = max(self._row + 1, cells.index[0]), cells.index[-1] + 1
         names = [name for name in self.header if name] if len(self.header) > 1 else []
-        echoes = cells.loc[start:].iloc[:, :2].isin(names).any(axis="columns")
-        for row, *values in cells.loc[echoes.index[echoes]].astype(object).fillna("").itertuples():
+        repeated_headers = cells.loc[start:].iloc[:, :2].isin(names).any(axis="columns")
+        for row, *values in cells.loc[repeated_headers.index[repeated_headers]].astype(object).fillna("").itertuples():
             if is_header_like(values, self.header):
                 yield self._sheet(cells, range(start, row), separator)
                 while not values[-1] and len(values) > len(self.header):

@@ -64,9 +64,9 @@ def test_a_saving_that_the_budget_needs_is_a_change_and_not_a_test():
 
 
 @pytest.mark.parametrize(("asked", "tests"), [({}, 3), ({"budget": 0.12}, 2), ({"max_changed_shops": 1}, 1)])
-def test_long_shots_take_what_room_the_limits_leave(asked, tests):
+def test_untested_menus_take_what_room_the_limits_leave(asked, tests):
     shops = [listed(name, (0, 1000), (5, 990), trial=True) for name in "abc"]
-    plan = plan_of(*(replace(shop, long_shots=shop.options[1:]) for shop in shops), **asked)
+    plan = plan_of(*(replace(shop, test_menus=shop.options[1:]) for shop in shops), **asked)
     assert statuses(plan).count("test") == tests
 
 
