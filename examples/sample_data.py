@@ -16,8 +16,8 @@ ONE_SHOP = Market(shops=1, weeks=12, seed=3, visits_per_week=2000, sellers="idle
 def write_menu_samples() -> None:
     MARKET.write("data")
     ONE_SHOP.write("shop")
-    offers = {"date": "2025-03-17", "shop_id": "shop-001", "threshold": [30, 40, 60], "discount": [3, 5, 9]}
-    pd.DataFrame(offers).to_csv("offers.csv", index=False)
+    visit = {"date": "2025-03-17", "shop_id": "shop-001", "customer_id": "customer-00001"}
+    pd.DataFrame(visit | {"threshold": [30, 40, 60], "discount": [3, 5, 9]}).to_csv("offers.csv", index=False)
 
 
 def write_trial_sample(users: int = 4000) -> None:
