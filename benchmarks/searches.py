@@ -21,7 +21,7 @@ from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.exhaustive import all_menus
 from liftworks.menus.shop import ForecastCache
 from liftworks.menus.shortlist import space_of
-from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
@@ -36,7 +36,7 @@ def measure(market: Market, shops: int) -> pd.DataFrame:
     model, request = train(dataset), Request()
     rules, rows = request.rules_for(dataset), []
     with one_thread():
-        for shop, forecasts in Demand(model, dataset).of(dataset.shop_ids[:shops], request):
+        for shop, forecasts in ShopForecaster(model, dataset).of(dataset.shop_ids[:shops], request):
             grids = (replace(rules, step=step, threshold_step=step) for step in range(100, 10_000, 100))
             spaces = (space_of(shop, grid, request) for grid in grids)
             space = next(space for space in spaces if next(islice(all_menus(space), MAX_MENUS, None), None) is None)

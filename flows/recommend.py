@@ -37,13 +37,17 @@ def recommend(settings: RecommendSettings) -> Outcome:
             sellers.check_publishable(prepared, champion)
         version = champion or model_of(prepared, settings.seed)
         model = menus.share_model(version, scratch)
-        plan = menus.search_all(prepared, model, rules, request)
-        outcome = menus.write_recommendation(plan, prepared, version, model, folder, _reader_arguments(settings))
+        recommendation = menus.search_all(prepared, model, rules, request)
+        outcome = menus.write_recommendation(
+            recommendation, prepared, version, model, folder, _reader_arguments(settings)
+        )
         try:
-            shown = sellers.publish(plan, prepared, version, model) if settings.publish else sellers.still_shown()
+            shown = (
+                sellers.publish(recommendation, prepared, version, model) if settings.publish else sellers.still_shown()
+            )
             outcome = replace(outcome, lines=[*outcome.lines, *shown])
         finally:
-            menus.show_recommendation(plan, outcome, version, prepared.open().simulated or version.simulated)
+            menus.show_recommendation(recommendation, outcome, version, prepared.open().simulated or version.simulated)
         return outcome
 
 

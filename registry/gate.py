@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
+PROMOTION_CONFIDENCE = 0.9  # for DMCNet and FedDNN alike
+
 
 class GateResult(NamedTuple):
     """The outcome of a comparison. Figures that the data cannot give are NaN.
@@ -28,7 +30,11 @@ class GateResult(NamedTuple):
 
 
 def compare(
-    champion_losses: ArrayLike, challenger_losses: ArrayLike, groups: ArrayLike, *, confidence: float = 0.9
+    champion_losses: ArrayLike,
+    challenger_losses: ArrayLike,
+    groups: ArrayLike,
+    *,
+    confidence: float = PROMOTION_CONFIDENCE,
 ) -> GateResult:
     """Compare two models' losses on the same held-out rows, one pair a row.
 

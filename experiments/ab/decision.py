@@ -11,7 +11,8 @@ from liftworks.menus.options import DEFAULT_MARGIN
 
 Action = Literal["roll out", "go on", "stop", "retrain", "check"]
 
-MAX_FOLLOW_UP, MAX_WEEKS = 8, 26  # the former in times this trial
+MAX_FOLLOW_UP_SIZE_RATIO = 8  # no follow-up is suggested that needs more than this many times the trial's size
+MAX_WEEKS = 26
 _ERRORS_IN_INTERVAL = 3.92
 
 
@@ -38,7 +39,7 @@ def decide(evaluation: Evaluation) -> Decision:
         why = f"{evaluation.primary} is neither better nor worse. Add sales to the data, or name another --primary."
         return Decision("check", "Do not decide yet: no metric can", [why])
     primaries.sort(key=lambda result: -_gain(result) if math.isfinite(_gain(result)) else math.inf)
-    decisions = [replace(_Arm(evaluation, primary).decision(), arm=primary.arm) for primary in primaries]
+    decisions = [replace(_ArmDecider(evaluation, primary).decision(), arm=primary.arm) for primary in primaries]
     # While the trial runs, stopping a harmful arm cannot wait for a good one.
     order = ["check", "roll out", "retrain", "go on", "stop"]
     chosen = min(decisions, key=lambda each: (not (each.harm and evaluation.running), order.index(each.action)))
@@ -46,7 +47,7 @@ def decide(evaluation: Evaluation) -> Decision:
     return replace(chosen, reasons=[*chosen.reasons, *others])
 
 
-class _Arm:
+class _ArmDecider:
     def __init__(self, evaluation: Evaluation, primary: Result) -> None:
         self.evaluation, self.primary, self.name = evaluation, primary, primary.arm
         self.results = {result.metric.name: result for result in evaluation.overall if result.arm == primary.arm}
@@ -109,7 +110,7 @@ class _Arm:
             return Decision("go on", f"Go on for {left} more day{'s' * (left != 1)}", self.facts, days=left)
         error = (estimate.difference_high - estimate.difference_low) / _ERRORS_IN_INTERVAL
         times = max((DETECTABLE_ERRORS * error / (estimate.difference or math.nan)) ** 2, 1)
-        if not times <= MAX_FOLLOW_UP:
+        if not times <= MAX_FOLLOW_UP_SIZE_RATIO:
             return self._keep_the_control()
         why = "That would show an effect of this size. Judge the new trial alone: extending this one favours luck."
         if progress is None:

@@ -9,7 +9,7 @@ from liftworks.experiments.ab.menu_design import LEARNING_WEEKS, DesignOptions
 from liftworks.menus.learning import USUAL_BUDGET, most_informative_menus
 from liftworks.menus.request import Request
 from liftworks.menus.rules import money
-from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.tables import Dataset
@@ -29,7 +29,7 @@ def learning_menus(
     allowance = (USUAL_BUDGET if budget is None else 100 * budget / sales) / treated
     limits = {"allowance": allowance, "exposure": treated * (options.weeks or LEARNING_WEEKS)}
     with one_thread():
-        shops = Demand(model, dataset).of(dataset.shop_ids, request)
+        shops = ShopForecaster(model, dataset).of(dataset.shop_ids, request)
         found = {
             shop.id: most_informative_menus(shop, each, rules, request, **limits) for shop, each in shops if shop.active
         }

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import parse_split
 from liftworks.flows.settings import OutFolder, ReaderSettings
-from liftworks.menus.options import Margin, RateLimit, amount
+from liftworks.menus.options import DiscountLimit, Margin, amount
 from liftworks.settings import Cli, MustBe, Seed, Settings, whole_number
 
 MAX_WEEKS = 104
@@ -19,7 +19,7 @@ ProfitMargin = Annotated[
 ]
 
 
-class DesignSettings(RateLimit, ReaderSettings):
+class DesignSettings(DiscountLimit, ReaderSettings):
     data: Annotated[str, Cli(argument="DATA")] = ""
     """A folder of tables, or one file of visits or orders; to split traffic, a log of ad events or a list of ids. In
     the UI, empty is a simulated sample."""

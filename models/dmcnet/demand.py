@@ -21,7 +21,7 @@ from liftworks.models.dmcnet.open_days import MISSING_ROWS
 from liftworks.tables import Dataset, menu_calendar
 
 RECENT = pd.Timedelta(weeks=8)
-MIN_ORDERS = 8  # in those weeks, and one of them in their second half, for a shop to be active
+MIN_RECENT_ORDERS = 8  # in those weeks, and one of them in their second half, for a shop to be active
 MAX_CLOSED_DAYS = 7  # days since its last order, after which a busy shop has stopped trading
 POOLED_BASKETS = 30  # the market's distribution of baskets counts as this many of a shop's own
 QUANTILES = (np.arange(100) + 0.5) / 100
@@ -30,7 +30,7 @@ USUAL_DEPTH = 0.15  # the prior's logs show discounts up to about this share of 
 MAX_SHIFT = 1.5  # in basket size since training; good menus alone can raise it by a third
 
 
-class Demand:
+class ShopForecaster:
     """Forecasts for the week after the log, from its last eight weeks."""
 
     def __init__(self, model: DMCNet, dataset: Dataset) -> None:
@@ -94,7 +94,7 @@ class Demand:
         return Shop(
             id=shop_id,
             current=request.current.get(shop_id, self.current[shop_id]),
-            active=bool(np.count_nonzero(own) >= MIN_ORDERS) and self._trading(orders, weeks),
+            active=bool(np.count_nonzero(own) >= MIN_RECENT_ORDERS) and self._trading(orders, weeks),
             orders_seen=len(own),
             evidence=evidence.label(shop_id),
             margin=self.margins.get(shop_id),

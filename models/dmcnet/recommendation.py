@@ -13,7 +13,7 @@ from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
 from liftworks.menus.shortlist import shortlist
-from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.tables import Dataset, read_dataset
 
@@ -24,10 +24,12 @@ def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -
     request = request or Request()
     rules = request.rules_for(dataset)
     with one_thread():
-        return make_recommendation(shortlists(Demand(model, dataset), dataset.shop_ids, rules, request), rules, request)
+        return make_recommendation(
+            shortlists(ShopForecaster(model, dataset), dataset.shop_ids, rules, request), rules, request
+        )
 
 
-def shortlists(demand: Demand, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:
+def shortlists(demand: ShopForecaster, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:
     return [shortlist(shop, forecasts, rules, request) for shop, forecasts in demand.of(shop_ids, request)]
 
 
@@ -42,8 +44,8 @@ def stored_shortlists(
 
 
 @lru_cache(maxsize=1)
-def _stored_demand(data: Path, model: Path) -> Demand:
-    return Demand(DMCNet.load(model), read_dataset(data))
+def _stored_demand(data: Path, model: Path) -> ShopForecaster:
+    return ShopForecaster(DMCNet.load(model), read_dataset(data))
 
 
 @contextmanager

@@ -86,7 +86,12 @@ def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) 
 
 
 def write_recommendation(
-    plan: Recommendation, prepared: Prepared, version: ModelVersion, model: Path, out: Path, reading: list[str]
+    recommendation: Recommendation,
+    prepared: Prepared,
+    version: ModelVersion,
+    model: Path,
+    out: Path,
+    reading: list[str],
 ) -> reporting.Outcome:
     """`reading` is the data as a command would name it: its path, and the options by which it was read."""
     dataset, card, holes = (
@@ -103,21 +108,21 @@ def write_recommendation(
         simulated=dataset.simulated or card.simulated,
         orders_only=dataset.orders_only,
         why_assumed=card.evidence.why_assumed,
-        trial_command=_trial_command(plan, reading, dataset.last_day.date(), out),
+        trial_command=_trial_command(recommendation, reading, dataset.last_day.date(), out),
         findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
     )
     files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
     with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
         with staged(out) as scratch:
-            write_csv(plan.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
-            (scratch / "report.html").write_text(menus_page(plan, provenance), encoding="utf-8")
+            write_csv(recommendation.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
+            (scratch / "report.html").write_text(menus_page(recommendation, provenance), encoding="utf-8")
         links = keep(files)
-    lines = [*_summary(plan, provenance), *filter(None, [holes]), *prepared.adoptions]
+    lines = [*_summary(recommendation, provenance), *filter(None, [holes]), *prepared.adoptions]
     return reporting.Outcome(lines, files, version.name, version.number, links=links)
 
 
 def show_recommendation(
-    plan: Recommendation, outcome: reporting.Outcome, version: ModelVersion, simulated: bool
+    recommendation: Recommendation, outcome: reporting.Outcome, version: ModelVersion, simulated: bool
 ) -> None:
     reporting.publish(
         "menus",
@@ -125,29 +130,31 @@ def show_recommendation(
         outcome.links,
         reporting.paragraphs(str(outcome).splitlines()),
         reporting.link("Open the model's run in MLflow", run_url(version.run_id, later=True)),
-        reporting.picture("Spend against return", budget_chart(plan).encode(), "image/svg+xml") if plan.curve else "",
-        reporting.table(_largest_gains(plan)),
+        reporting.picture("Spend against return", budget_chart(recommendation).encode(), "image/svg+xml")
+        if recommendation.curve
+        else "",
+        reporting.table(_largest_gains(recommendation)),
     )
 
 
-def _trial_command(plan: Recommendation, reading: list[str], last_day: date, out: Path) -> str:
+def _trial_command(recommendation: Recommendation, reading: list[str], last_day: date, out: Path) -> str:
     if not reading:
         return ""
     after = max(last_day, date.today())
     monday = after + timedelta(days=7 - after.weekday())
     options: list[object] = ["--menus", out / "menus.csv"]
     # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
-    limits = plan.request.model_dump(
+    limits = recommendation.request.model_dump(
         exclude={"objective", "margin", "seed", "search", "current"}, exclude_defaults=True
     )
-    if not limits and not any(advice.verdict == "change" for advice in plan.advice):
+    if not limits and not any(advice.verdict == "change" for advice in recommendation.advice):
         options = ["--learn"]
     options += ["--start", monday, "--out", out / f"trial-{monday}"]
     return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])
 
 
-def _summary(plan: Recommendation, about: Provenance) -> list[str]:
-    totals, measure = Totals.of(plan), OBJECTIVES[plan.request.objective]
+def _summary(recommendation: Recommendation, about: Provenance) -> list[str]:
+    totals, measure = Totals.of(recommendation), OBJECTIVES[recommendation.request.objective]
     now, counts = totals.current, totals.by_status
     lines = ["These results are SIMULATED."] if about.simulated else []
     if about.why_assumed:
@@ -163,21 +170,22 @@ def _summary(plan: Recommendation, about: Provenance) -> list[str]:
         lines.append(f"The menus to test could change {measure} by {lift.low:+.1%} to {lift.high:+.1%}.")
     if counts["test"] and about.trial_command:
         lines.append(f"To start their trial: {about.trial_command}")
-    if totals.default_margins and plan.request.margin is None:
+    if totals.default_margins and recommendation.request.margin is None:
         lines.append(
             f"Shops with no margin in the data are assumed to have {DEFAULT_MARGIN:.0%}. Set it with --margin."
         )
-    if bunched := [advice.shortlist.shop.id for advice in plan.advice if advice.shortlist.shop.bunches]:
+    if bunched := [advice.shortlist.shop.id for advice in recommendation.advice if advice.shortlist.shop.bunches]:
         lines.append(f"At {some_of(bunched)}, orders bunch above an amount that no campaign explains. See the report.")
     cost = sum(
-        (each.shortlist.as_it_is if each.verdict == "test" else each.ranked[0]).discount_cost for each in plan.advice
+        (each.shortlist.as_it_is if each.verdict == "test" else each.ranked[0]).discount_cost
+        for each in recommendation.advice
     )
     return [*lines, f"Expected discount cost: {money(cost)} a week."]
 
 
-def _largest_gains(plan: Recommendation) -> list[dict[str, object]]:
+def _largest_gains(recommendation: Recommendation) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
-    for advice in sorted(plan.advice, key=lambda advice: -(advice.ranked[0].gain or 0))[:SHOPS_SHOWN]:
+    for advice in sorted(recommendation.advice, key=lambda advice: -(advice.ranked[0].gain or 0))[:SHOPS_SHOWN]:
         shop, first = advice.shortlist.shop, advice.ranked[0]
         lift = advice.lift(first).lift
         rows.append(

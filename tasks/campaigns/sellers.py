@@ -43,12 +43,12 @@ def check_publishable(prepared: Prepared, version: ModelVersion | None) -> None:
 
 
 @task(name="Publish the menus", cache_policy=NO_CACHE)
-def publish(plan: Recommendation, prepared: Prepared, version: ModelVersion, model: Path) -> list[str]:
+def publish(recommendation: Recommendation, prepared: Prepared, version: ModelVersion, model: Path) -> list[str]:
     store = OnlineStore()
     before = publications.live(store)
     now = publications.publish(
         store,
-        plan,
+        recommendation,
         prepared.open(),
         model,
         source=prepared.source,
@@ -56,7 +56,7 @@ def publish(plan: Recommendation, prepared: Prepared, version: ModelVersion, mod
         simulated=_is_simulated(prepared, version),
     )
     saved_results.note("publication", "the published menus, which sellers now see")
-    lines = [f"Published: the sellers of {len(plan.advice):,} shops now see these menus."]
+    lines = [f"Published: the sellers of {len(recommendation.advice):,} shops now see these menus."]
     if before:
         lines.append(f"They replace {publications.describe(before)}.")
     if not before or before.market != now.market:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from liftworks.menus.request import Request
-from liftworks.models.dmcnet.demand import Demand
+from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.monitoring import drift, review
 from liftworks.models.dmcnet.recommendation import recommend
 
@@ -65,7 +65,7 @@ def test_the_currency_changes_nothing_but_the_amounts(simulate, train_briefly):
     def forecast(currency):
         dataset = simulate(shops=5, weeks=8, seed=3, currency=currency)[1]
         assert Request().rules_for(dataset).step == 100 * currency
-        _, forecasts = next(Demand(train_briefly(dataset), dataset).of(dataset.shop_ids, Request()))
+        _, forecasts = next(ShopForecaster(train_briefly(dataset), dataset).of(dataset.shop_ids, Request()))
         return np.array(forecasts.review([((6000 * currency, 800 * currency),)]))[:, 0] / currency
 
     assert forecast(100) == pytest.approx(forecast(1), rel=0.01)

@@ -27,12 +27,12 @@ def amount(least: float, in_cents: bool = True) -> MustBe:
 Margin = Annotated[float | None, MustBe("a share above 0 and up to 1, such as 0.25", lambda share: 0 < share <= 1)]
 
 
-class RateLimit(Settings):
+class DiscountLimit(Settings):
     max_rate: Annotated[float, MustBe("a share above 0 and below 1, such as 0.3", lambda share: 0 < share < 1)] = 0.3
     """The largest discount, as a share of its threshold."""
 
 
-class MenuOptions(RateLimit):
+class MenuOptions(DiscountLimit):
     search: SearchName = "best"
     """The search for menus. best is ours, usm and greedy are the paper's, and exhaustive tries every legal menu."""
 

@@ -12,7 +12,7 @@ from liftworks.tiers import Menu
 
 FIT_RATIOS = tuple(round(0.6 + 0.05 * step, 2) for step in range(17))
 MIN_LIFT = 0.002  # below this, a change is not worth a seller's trouble
-MIN_CONFIDENCE = 0.15  # of the margin of error, for a gain that is marked down already
+MIN_GAIN_IN_ERROR_MARGINS = 0.15  # for a gain that is marked down already
 
 
 class Week(NamedTuple):
@@ -63,7 +63,7 @@ class Forecasts(NamedTuple):
 class Shop:
     id: str
     current: Menu | None  # None when discounts were paid that no campaign explains
-    active: bool
+    active: bool  # whether it still trades, and has enough recent orders; `models.dmcnet.demand` decides
     orders_seen: int
     evidence: str
     margin: float | None
@@ -147,7 +147,7 @@ class Shortlist:
 
         def least(option: ValuedMenu) -> float:
             doubt = 0 if self.trial else margin_of_error(option.gain or 0, option.gain_draws, now.value) or 0
-            return max(MIN_LIFT * abs(now.value), MIN_CONFIDENCE * doubt)
+            return max(MIN_LIFT * abs(now.value), MIN_GAIN_IN_ERROR_MARGINS * doubt)
 
         return [option for option in self.allowed if option.value - now.value > least(option)]
 

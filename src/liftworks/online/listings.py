@@ -117,6 +117,6 @@ class LiveShop(NamedTuple):
     listing: Listing
 
 
-def shared_terms(plan: Recommendation) -> Request:
+def shared_terms(recommendation: Recommendation) -> Request:
     """The request without its lists of shops, which the listings hold."""
-    return plan.request.model_copy(update={"current": {}, "locked": ()})
+    return recommendation.request.model_copy(update={"current": {}, "locked": ()})

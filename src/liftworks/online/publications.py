@@ -66,7 +66,7 @@ def check_publishable(store: OnlineStore, dataset: Dataset, simulated: bool) -> 
 
 def publish(
     store: OnlineStore,
-    plan: Recommendation,
+    recommendation: Recommendation,
     dataset: Dataset,
     model: Path,
     *,
@@ -75,7 +75,7 @@ def publish(
     simulated: bool,
 ) -> Publication:
     """Show sellers this plan from now on. `model` is the folder of the model that made it."""
-    listings = [Listing.of(advice, plan.request) for advice in plan.advice]
+    listings = [Listing.of(advice, recommendation.request) for advice in recommendation.advice]
     signature, name = MarketSignature.of(dataset).model_dump_json(), secrets.token_hex(8)
     with _alone(store):
         check_publishable(store, dataset, simulated)
@@ -92,8 +92,8 @@ def publish(
                 last_day=dataset.last_day.date(),
                 model=model_name,
                 simulated=simulated,
-                rules=plan.request.binding(plan.rules),
-                request=shared_terms(plan),
+                rules=recommendation.request.binding(recommendation.rules),
+                request=shared_terms(recommendation),
             )
             _clear(store)
             store.execute("INSERT INTO publication VALUES (?, ?)", name, publication.model_dump_json())

@@ -82,14 +82,14 @@ def answer(parent: Channel, orders: dict[str, Any]) -> None:
     """The child's side."""
     from liftworks.menus.shop import Shortlist
     from liftworks.menus.valuation import Valuation
-    from liftworks.models.dmcnet.demand import Demand
+    from liftworks.models.dmcnet.demand import ShopForecaster
     from liftworks.models.dmcnet.model import DMCNet
     from liftworks.models.dmcnet.recommendation import one_thread
     from liftworks.tables import read_dataset
 
     folder, terms = Path(orders["folder"]), Publication.model_validate_json(orders["publication"]).request
     with private_channel(socket.socket(fileno=orders["line"]), "the web app") as line, one_thread():
-        demand = Demand(DMCNet.load(folder / "model"), read_dataset(folder / "data"))
+        demand = ShopForecaster(DMCNet.load(folder / "model"), read_dataset(folder / "data"))
         while True:
             question = json.loads(line.receive().text("json"))
             listing, menu = Listing.model_validate_json(question["listing"]), as_menu(map(tuple, question["menu"]))

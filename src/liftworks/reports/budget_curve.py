@@ -29,21 +29,21 @@ class BudgetCurve:
     y: Axis
 
     @classmethod
-    def of(cls, plan: Recommendation) -> "BudgetCurve":
-        if plan.request.budget is None:
+    def of(cls, recommendation: Recommendation) -> "BudgetCurve":
+        if recommendation.request.budget is None:
             raise ValueError("A plan made without a budget has no curve.")
-        budget, base = round(plan.request.budget * 100), plan.curve[0][1]
+        budget, base = round(recommendation.request.budget * 100), recommendation.curve[0][1]
 
         def total(options: Sequence[ValuedMenu]) -> Point:
             return Point(sum(each.discount_cost for each in options), sum(each.value for each in options) - base)
 
-        kept = np.unique(np.linspace(0, len(plan.curve) - 1, MAX_POINTS).round().astype(int))
-        points = [Point(plan.curve[i][0], plan.curve[i][1] - base) for i in kept]
-        chosen = total([advice.ranked[0] for advice in plan.advice])
-        known = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
+        kept = np.unique(np.linspace(0, len(recommendation.curve) - 1, MAX_POINTS).round().astype(int))
+        points = [Point(recommendation.curve[i][0], recommendation.curve[i][1] - base) for i in kept]
+        chosen = total([advice.ranked[0] for advice in recommendation.advice])
+        known = [advice.shortlist.current for advice in recommendation.advice if advice.shortlist.current]
         now, last = total(known), points[-1]
         near = now.spend <= REACH * last.spend and -now.gain <= REACH * last.gain
-        current = now if near and len(known) == len(plan.advice) else None
+        current = now if near and len(known) == len(recommendation.advice) else None
 
         spends, gains = zip(*points, chosen, current or chosen, strict=True)
         x = Axis.over(*spends, budget if budget <= REACH * max(spends) else 0)

@@ -58,31 +58,35 @@ class ShopCard(NamedTuple):
         )
 
 
-def menus_page(plan: Recommendation, provenance: Provenance) -> str:
-    active = sorted((advice for advice in plan.advice if advice.shortlist.shop.active), key=_gain, reverse=True)
-    shops = [advice.shortlist.shop for advice in plan.advice]
+def menus_page(recommendation: Recommendation, provenance: Provenance) -> str:
+    active = sorted(
+        (advice for advice in recommendation.advice if advice.shortlist.shop.active), key=_gain, reverse=True
+    )
+    shops = [advice.shortlist.shop for advice in recommendation.advice]
     return render(
         "menus.html",
         format_version=FORMAT_VERSION,
         provenance=provenance,
         assumed=bool(provenance.why_assumed),
-        rules=plan.rules,
-        request=plan.request,
-        objective=OBJECTIVES[plan.request.objective],
-        totals=Totals.of(plan),
-        curve=None if plan.request.budget is None else BudgetCurve.of(plan),
+        rules=recommendation.rules,
+        request=recommendation.request,
+        objective=OBJECTIVES[recommendation.request.objective],
+        totals=Totals.of(recommendation),
+        curve=None if recommendation.request.budget is None else BudgetCurve.of(recommendation),
         active=list(map(ShopCard.of, active)),
         fit=FitChart.of(shop.fit for shop in shops),
         bunched=[shop for shop in shops if shop.bunches],
-        default_margin=DEFAULT_MARGIN if plan.request.margin is None else plan.request.margin,
+        default_margin=DEFAULT_MARGIN if recommendation.request.margin is None else recommendation.request.margin,
         largest_gain=max((abs(advice.ranked[0].gain or 0) for advice in active), default=0),
-        inactive=[advice for advice in plan.advice if not advice.shortlist.shop.active],
+        inactive=[advice for advice in recommendation.advice if not advice.shortlist.shop.active],
     )
 
 
-def budget_chart(plan: Recommendation) -> str:
+def budget_chart(recommendation: Recommendation) -> str:
     """The curve of spend against return, as a standalone SVG. The plan must have a budget."""
-    return render("budget_curve.svg", curve=BudgetCurve.of(plan), objective=OBJECTIVES[plan.request.objective])
+    return render(
+        "budget_curve.svg", curve=BudgetCurve.of(recommendation), objective=OBJECTIVES[recommendation.request.objective]
+    )
 
 
 def _gain(advice: ShopAdvice) -> tuple[float, int]:

@@ -31,11 +31,11 @@ class Proposal(NamedTuple):
     break_even: BreakEven
 
     @classmethod
-    def of(cls, plan: Recommendation, status: Status, now: Sum) -> "Proposal":
-        known = [advice for advice in plan.advice if advice.shortlist.current]
+    def of(cls, recommendation: Recommendation, status: Status, now: Sum) -> "Proposal":
+        known = [advice for advice in recommendation.advice if advice.shortlist.current]
         total = Sum.of([each.ranked[0] if each.verdict == status else each.shortlist.as_it_is for each in known])
         cost = total.discount_cost - now.discount_cost
-        return cls(total, plan.total_lift(status), BreakEven.of(total.net_gmv - now.net_gmv + cost, cost))
+        return cls(total, recommendation.total_lift(status), BreakEven.of(total.net_gmv - now.net_gmv + cost, cost))
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ class Totals:
     default_margins: int  # the shops that have no margin of their own in the data
 
     @classmethod
-    def of(cls, plan: Recommendation) -> "Totals":
-        current = [advice.shortlist.current for advice in plan.advice if advice.shortlist.current]
+    def of(cls, recommendation: Recommendation) -> "Totals":
+        current = [advice.shortlist.current for advice in recommendation.advice if advice.shortlist.current]
         now = Sum.of(current)
         return cls(
-            shops=len(plan.advice),
+            shops=len(recommendation.advice),
             compared=len(current),
             current=now,
-            changed=Proposal.of(plan, "change", now),
-            tested=Proposal.of(plan, "test", now),
-            uncompared=Sum.of([advice.ranked[0] for advice in plan.advice if not advice.shortlist.current]),
-            by_status=Counter(advice.verdict for advice in plan.advice),
-            by_evidence=Counter(advice.shortlist.shop.evidence for advice in plan.advice),
-            default_margins=sum(advice.shortlist.shop.margin is None for advice in plan.advice),
+            changed=Proposal.of(recommendation, "change", now),
+            tested=Proposal.of(recommendation, "test", now),
+            uncompared=Sum.of([advice.ranked[0] for advice in recommendation.advice if not advice.shortlist.current]),
+            by_status=Counter(advice.verdict for advice in recommendation.advice),
+            by_evidence=Counter(advice.shortlist.shop.evidence for advice in recommendation.advice),
+            default_margins=sum(advice.shortlist.shop.margin is None for advice in recommendation.advice),
         )
