@@ -23,6 +23,6 @@ def claimed_journal(name: str, fingerprint: str, defaults: object) -> Iterator[P
         raise InputError(
             f"Another run is tuning {name} on this data. Wait for it, or choose another --model."
         ) from None
-    saved_results.note(journal, "the trials of the tuning that have ended, from which the same command resumes")
+    saved_results.note(journal, "the tuning runs that have ended, from which the same command resumes")
     with lock:
         yield journal

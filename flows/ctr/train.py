@@ -17,7 +17,7 @@ def train(settings: TrainSettings) -> Outcome:
 
 @settings_flow("ctr-tune", TuneSettings)
 def tune(settings: TuneSettings) -> Outcome:
-    """Search FedDNN's hyperparameters with Optuna, and make the best trial's model its name's champion."""
+    """Search FedDNN's hyperparameters with Optuna, and make the best run's model its name's champion."""
     return _train(settings, settings.trials)
 
 

@@ -11,6 +11,7 @@ from liftworks.online import publications
 from liftworks.online.database import OnlineStore
 from liftworks.online.history import with_adoptions
 from liftworks.registry.versions import ModelVersion
+from liftworks.reports.figures import count
 from liftworks.tables import write_dataset
 from liftworks.tasks.campaigns.data import Prepared
 
@@ -56,7 +57,7 @@ def publish(recommendation: Recommendation, prepared: Prepared, version: ModelVe
         simulated=_is_simulated(prepared, version),
     )
     saved_results.note("publication", "the published menus, which sellers now see")
-    lines = [f"Published: the sellers of {len(recommendation.advice):,} shops now see these menus."]
+    lines = [f"Published: the sellers of {count(len(recommendation.advice), 'shop')} now see these menus."]
     if before:
         lines.append(f"They replace {publications.describe(before)}.")
     if not before or before.market != now.market:

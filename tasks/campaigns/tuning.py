@@ -1,4 +1,4 @@
-"""Tasks that tune DMCNet. Trials need only shared storage; the flow's own process records them in MLflow."""
+"""Tasks that tune DMCNet. Tuning runs need only shared storage; the flow's own process records them in MLflow."""
 
 from dataclasses import asdict
 from itertools import chain
@@ -18,7 +18,7 @@ from liftworks.tasks.parallel import run_all
 from liftworks.tasks.studies import claimed_journal
 
 
-@task(name="Run a trial", task_run_name="Trial {number}", cache_policy=NO_CACHE)
+@task(name="Try hyperparameters", task_run_name="Tuning run {number}", cache_policy=NO_CACHE)
 def try_hyperparameters(
     prepared: Prepared, journal: Path, defaults: DMCNetConfig, number: int
 ) -> dmcnet_study.TuningRun:
@@ -26,7 +26,7 @@ def try_hyperparameters(
 
 
 def tune(prepared: Prepared, name: str, defaults: DMCNetConfig, trials: int) -> tuple[DMCNetConfig, str]:
-    """Bring the study of this model, data and variant up to `trials` trials. Returns the winner, and a line on it."""
+    """Bring the study of this model, data and variant up to `trials` runs. Returns the winner, and a line on it."""
     labels, fingerprint = run_labels(prepared, name), prepared.open().fingerprint
     title = reporting.labelled(f"{name}: tuning {defaults.variant}", prepared.open().simulated)
     with (
@@ -39,26 +39,26 @@ def tune(prepared: Prepared, name: str, defaults: DMCNetConfig, trials: int) -> 
         bar, rows = reporting.ProgressBar("Tuning"), []
         common = {"prepared": prepared, "journal": journal, "defaults": defaults}
         calls = [common | {"number": number} for number in range(trials) if number not in ended]
-        for trial in chain(ended.values(), run_all(try_hyperparameters, calls)):
-            _record(trial, run, defaults, labels)
-            ending = "pruned" if trial.pruned else "complete"
-            settings = {key: f"{value:.3g}" for key, value in trial.params.items()}
-            rows.append({"Trial": trial.number, "Ended": ending, "Validation loss": f"{trial.loss:.5f}", **settings})
-            bar.update(len(rows) / (len(ended) + len(calls)), f"trial {trial.number} {ending} at loss {trial.loss:.5f}")
+        for tried in chain(ended.values(), run_all(try_hyperparameters, calls)):
+            _record(tried, run, defaults, labels)
+            ending = "pruned" if tried.pruned else "complete"
+            settings = {key: f"{value:.3g}" for key, value in tried.params.items()}
+            rows.append({"Run": tried.number, "Ended": ending, "Validation loss": f"{tried.loss:.5f}", **settings})
+            bar.update(len(rows) / (len(ended) + len(calls)), f"run {tried.number} {ending} at loss {tried.loss:.5f}")
         number, config = dmcnet_study.best_config(journal, defaults)
         run.log_params({"best_trial": number, **asdict(config)})
 
-    line = f"Trial {number} was the best of {len(rows)} (trial 0 has the default settings)."
+    line = f"Tuning run {number} was the best of {len(rows)} (run 0 has the default settings)."
     reporting.publish("tuning", title, line, reporting.link("Open the study in MLflow", run.url), reporting.table(rows))
     return config, line
 
 
-def _record(trial: dmcnet_study.TuningRun, study: Run, defaults: DMCNetConfig, labels: dict[str, object]) -> None:
-    title = f"{labels['model']}: trial {trial.number}{', pruned' if trial.pruned else ''}"
-    params, tags = asdict(defaults) | trial.params, labels | {"pruned": trial.pruned}
+def _record(tried: dmcnet_study.TuningRun, study: Run, defaults: DMCNetConfig, labels: dict[str, object]) -> None:
+    title = f"{labels['model']}: tuning run {tried.number}{', pruned' if tried.pruned else ''}"
+    params, tags = asdict(defaults) | tried.params, labels | {"pruned": tried.pruned}
     with start_run(dmcnet.EXPERIMENT, title, params=params, tags=tags, parent=study.id) as run:
-        for epoch, losses in enumerate(trial.curve):
+        for epoch, losses in enumerate(tried.curve):
             run.log_metrics(losses, epoch)
-        run.log_metrics({"best_validation_loss": trial.loss, "training_seconds": trial.seconds})
-        if trial.pruned:
+        run.log_metrics({"best_validation_loss": tried.loss, "training_seconds": tried.seconds})
+        if tried.pruned:
             run.stop_early()

@@ -85,7 +85,7 @@ def check_without_running(language, code):
         imports = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Import | ast.ImportFrom)]
         exec("\n".join(map(ast.unparse, imports)), {})
     for line in lines_of(code) if language == "sh" else []:
-        for call in re.findall(r"(?:^|[ (/])liftworks ([a-z][^#&|)]*)", line):
+        for call in re.findall(r"(?:^|[ (]|bin/)liftworks ([a-z][^#&|)]*)", line):
             found, words = typer.main.get_command(app), call.split()
             while hasattr(found, "commands"):
                 found = found.commands[words.pop(0)]
