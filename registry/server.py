@@ -11,6 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from liftworks.registry import dmcnet, store, versions
 
+# Or the UI falls back to its GenAI view at the first click, and opens a chat assistant beside it.
+_FIRST_VISIT = {"mlflow.workflowType_v1": "machine_learning", "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": True}
+
 
 def server_app() -> ASGIApp:
     from mlflow.server import constants
@@ -26,7 +29,11 @@ def server_app() -> ASGIApp:
     versions.label_all()
     # The UI's routes follow the `#`, which no server sees. So the page itself has to choose.
     start = json.dumps(f"#/experiments/{trainings}/runs{store.TRAININGS_VIEW}")
-    script = f"<script>if (location.hash.length < 3) history.replaceState(null, '', {start})</script>"
+    script = f"""<script>
+        if (location.hash.length < 3) history.replaceState(null, '', {start});
+        for (const [key, value] of Object.entries({json.dumps(_FIRST_VISIT)}))
+            if (!(key in localStorage)) localStorage.setItem(key, JSON.stringify(value));
+    </script>"""
     page = HTMLResponse(Path(app.static_folder or "", "index.html").read_text().replace("<head>", f"<head>{script}", 1))
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:

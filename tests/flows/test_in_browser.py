@@ -106,3 +106,4 @@ def test_mlflows_address_leads_to_a_comparison_that_names_the_champion(tab, plat
     tab.get_by_role("heading", name="Comparing 2 Runs").wait_for()
     for text in (*names, "baseline_auc"):
         tab.get_by_text(text).last.wait_for()
+    expect(tab.get_by_role("link", name="Judges")).to_have_count(0)  # of the GenAI view
