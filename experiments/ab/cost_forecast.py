@@ -9,8 +9,7 @@ from liftworks.experiments.ab.candidates import SalesHistory
 from liftworks.experiments.ab.order_sums import near_thresholds
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.experiments.ab.power import DETECTABLE_ERRORS
-from liftworks.menus.rules import money
-from liftworks.tiers import payouts
+from liftworks.tiers import money, payouts
 
 
 @dataclass(frozen=True)

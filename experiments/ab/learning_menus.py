@@ -8,12 +8,12 @@ from liftworks.experiments.ab.design import control_of
 from liftworks.experiments.ab.menu_design import LEARNING_WEEKS, DesignOptions
 from liftworks.menus.learning import USUAL_BUDGET, most_informative_menus
 from liftworks.menus.request import Request
-from liftworks.menus.rules import money
 from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.tables import Dataset
 from liftworks.tables.trials.shop_log import ShopLog
+from liftworks.tiers import money
 
 
 def learning_menus(

@@ -14,9 +14,8 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.split import ArmShares
 from liftworks.files import check_format
-from liftworks.menus.rules import describe
 from liftworks.tables.market.campaign_arms import HashRange, hash_points
-from liftworks.tiers import Menu, Tier
+from liftworks.tiers import AmountOff, Menu, describe
 
 FORMAT = 2  # of a trial of menus; a split of traffic is still written as version 1
 MENU = "menu"  # the assignment's column for the menu planned for a row's first day
@@ -67,7 +66,7 @@ class TrialPlan:
             if stored["format"] == 1:
                 return TrialPlan(split, **texts)
             menus = {
-                shop: {arm: [tuple(Tier(int(t), int(d)) for t, d in menu) for menu in own[arm]] for arm in split}
+                shop: {arm: [tuple(AmountOff(int(t), int(d)) for t, d in menu) for menu in own[arm]] for arm in split}
                 for shop, own in stored["menus"].items()
             }
             rest = {name: stored[name] for name in ("by", "turn_days", "learning", "expected_lift")}

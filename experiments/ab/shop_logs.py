@@ -8,7 +8,6 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.order_sums import DAY, TrialLog, UnitOfOrder
 from liftworks.experiments.ab.plan import MENU
-from liftworks.menus.rules import describe
 from liftworks.tables import Finding
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.cells.similar_ids import index_as_logged
@@ -16,6 +15,7 @@ from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import ShopLog, day_numbers
 from liftworks.tables.trials.units import Units
+from liftworks.tiers import describe
 
 
 def shop_units(

@@ -14,7 +14,7 @@ from liftworks.models.dmcnet.intent.network import IntentNetwork
 from liftworks.models.dmcnet.intent.priors import TermValues
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.network import Network
-from liftworks.tiers import Menu, Tier
+from liftworks.tiers import AmountOff, Menu
 
 COMPONENTS = 4  # of the model's uncertainty at a shop, by which its search goes
 # Menus whose gains show those components: thresholds in typical baskets, and rates.
@@ -75,7 +75,7 @@ def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: Recent
 
 def _principal_mixes(forecast: WeeklyForecast, scale: float) -> Tensor:
     """A few weighted sums of the draws, whose gains spread nearly as all the draws' do, at a fraction of the work."""
-    probes = [(Tier(round(size * scale), round(rate * size * scale)),) for size, rate in PROBES]
+    probes = [(AmountOff(round(size * scale), round(rate * size * scale)),) for size, rate in PROBES]
     week = np.concatenate([part - part.mean(1, keepdims=True) for part in forecast([(), *probes])], 1)
     directions = np.linalg.svd(week[1:] - week[0], full_matrices=False)[0][:, :COMPONENTS]
     return torch.from_numpy(directions.T * np.sqrt(directions.shape[1] / len(directions))).float()

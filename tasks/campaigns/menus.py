@@ -14,7 +14,7 @@ from liftworks.files import staged
 from liftworks.menus.options import DEFAULT_MARGIN, MenuOptions
 from liftworks.menus.recommendation import Recommendation, make_recommendation
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, describe, money
+from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
 from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
 from liftworks.models.dmcnet.model import ModelCard
@@ -31,6 +31,7 @@ from liftworks.tables.market.ranked_menus import check_not_simulated
 from liftworks.tasks import reporting, results
 from liftworks.tasks.campaigns.data import Prepared
 from liftworks.tasks.parallel import on_all_cores, run_all
+from liftworks.tiers import describe, money
 
 SHOPS_PER_TASK, SHOPS_PER_CALL = 25, 5  # on Dask, and on this machine's own cores
 SHOPS_SHOWN = 50

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from menus.toy_shops import any_menus, brute_force, inside, legal, small_spaces
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import Rules, SearchSpace, describe, usual_step, usual_threshold_step
+from liftworks.menus.rules import Rules, SearchSpace, usual_step, usual_threshold_step
+from liftworks.tiers import describe
 
 
 def test_menus_are_described_in_money():

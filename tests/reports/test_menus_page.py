@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import pytest
 from reports.toy_plans import HOSTILE, page, plan, shop
 
-from liftworks.menus.rules import describe
 from liftworks.reports.menus import budget_chart
 from liftworks.tables.sheets.sheet import Finding
+from liftworks.tiers import describe
 
 TODAY = ((2000, 200), (3600, 400))
 ASSUMED = {"why_assumed": "The log holds no campaigns"}

@@ -5,9 +5,10 @@ from web.driving import SHOP, ZEROS
 
 from liftworks.errors import InputError
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, money
+from liftworks.menus.rules import Rules
 from liftworks.online.custom_menus import broken_rules, over_budget, read_menu, validation_errors
 from liftworks.online.listings import Listing, LiveShop, Publication
+from liftworks.tiers import money
 
 AMOUNTS = st.integers(0, 40).map(lambda halves: 50 * halves)
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from liftworks.models.dmcnet.batch import TierTensors
 from liftworks.models.dmcnet.intent.priors import TERMS, TermValues
-from liftworks.tiers import payout, tiers_reached
+from liftworks.tiers import Reward, pay, tiers_reached
 
 EDGES = 1.9 * torch.linspace(-1.6, 1.6, 33).sinh()  # in standard deviations of the log basket; finest in the middle
 CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
@@ -80,7 +80,7 @@ class BasketGrid(NamedTuple):
             weights.clamp(min=1e-12).log(),
             _basis(amounts.log() / spread),
             tiers_reached(thresholds.T[..., None], amounts),
-            payout(zip(thresholds.T[..., None], discounts.T[..., None], strict=True), amounts),
+            pay(map(Reward, thresholds.T[..., None], discounts.T[..., None]), amounts),
             torch.where(above.isfinite(), above, thresholds),
             (1 - smooth_share(thresholds.log())) * above.isfinite(),
             (scale / unit).log().clamp(-1.5, 1.5),

@@ -19,7 +19,7 @@ from liftworks.models.dmcnet.intent_v1.conversion_effect import ConversionEffect
 from liftworks.models.dmcnet.intent_v1.propensity import Propensities, PropensityModel, ShopWeekEffects
 from liftworks.models.dmcnet.intent_v1.response import AssumedResponse, LearnedResponse, MenuContext
 from liftworks.models.dmcnet.network import LogKind, Network
-from liftworks.tiers import payout, tiers_reached
+from liftworks.tiers import Reward, pay, tiers_reached
 
 
 class ShopContext(NamedTuple):
@@ -105,7 +105,7 @@ class IntentNetworkV1(Network):
             discounts=discounts[..., None],
             shown=exposures.shown[..., None],
             reached=reached[:, None],
-            in_hand=payout(zip(cuts.T[..., None], discounts.T[..., None], strict=True), sizes)[:, None],
+            in_hand=pay(map(Reward, cuts.T[..., None], discounts.T[..., None]), sizes)[:, None],
         )
         answer = self.response(seen)
         menu_features = self.pull.menu_features(seen, answer)

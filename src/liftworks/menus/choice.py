@@ -7,8 +7,9 @@ from typing import NamedTuple
 from liftworks.errors import InputError
 from liftworks.menus import budget, change_limit
 from liftworks.menus.request import Request
-from liftworks.menus.rules import SLACK, money
+from liftworks.menus.rules import SLACK
 from liftworks.menus.shop import Shortlist, ValuedMenu
+from liftworks.tiers import money
 
 
 class Choice(NamedTuple):

@@ -1,8 +1,9 @@
 """The sentences that go with a shop's first menu."""
 
 from liftworks.menus.request import Request
-from liftworks.menus.rules import Rules, describe, money
+from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist, ValuedMenu
+from liftworks.tiers import describe, money
 
 MAX_MULTIPLE = 10  # of the response; no real market is that far from the estimate
 

@@ -8,17 +8,9 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from liftworks.errors import InputError
-from liftworks.tiers import Menu, Tier
+from liftworks.tiers import AmountOff, Menu, Tier, money
 
 SLACK = 1e-6  # of a cent, since in floating point 0.29 * 100 falls short of 29
-
-
-def money(cents: float) -> str:
-    return f"{cents / 100:,.0f}" if cents % 100 == 0 else f"{cents / 100:,.2f}"
-
-
-def describe(menu: Menu) -> str:
-    return ", ".join(f"{money(discount)} off {money(threshold)}" for threshold, discount in menu) or "no campaign"
 
 
 def usual_step(typical_basket: float, past_amounts: Sequence[int]) -> int:
@@ -146,12 +138,14 @@ class SearchSpace:
 
     def pairs(self) -> Iterator[Tier]:
         """The paper's Algorithm 1: every pair of a threshold and a discount, in order."""
-        return (Tier(threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold))
+        return (
+            AmountOff(threshold, discount) for threshold in self.thresholds for discount in self.discounts(threshold)
+        )
 
     def nearest(self, threshold: float, discount: float) -> Tier:
         step, across = self.rules.step, self.rules.threshold_step
         snapped = min(max(round(threshold / across) * across, self.thresholds[0]), self.thresholds[-1])
-        return Tier(snapped, min(max(round(discount / step), 1) * step, self.rules.largest_discount(snapped)))
+        return AmountOff(snapped, min(max(round(discount / step), 1) * step, self.rules.largest_discount(snapped)))
 
     def simplest(self) -> Menu | None:
         """A legal menu with as few tiers as the rules take, or None if there is no legal campaign."""
@@ -168,7 +162,7 @@ class SearchSpace:
             for threshold in range(start, self.thresholds.stop - (count - 1) * gap, self.rules.threshold_step):
                 discounts = self.discounts(threshold)
                 for discount in discounts[bisect_right(discounts, below[1] if below else 0) :][:tried]:
-                    tier = Tier(threshold, discount)
+                    tier = AmountOff(threshold, discount)
                     if (not below or self.rules.in_order((below, tier))) and (
                         rest := ending(tier, count - 1)
                     ) is not None:

@@ -14,7 +14,7 @@ from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.scoring import Score, best_of, top
 from liftworks.menus.shop import ForecastCache, Forecasts, Shop, Shortlist, ValuedMenu, windfall
 from liftworks.menus.valuation import Gains, Valuation
-from liftworks.tiers import Menu, Tier
+from liftworks.tiers import AmountOff, Menu
 
 ALTERNATIVES = 5
 FINALISTS = 15  # the search's best, which are valued again by all of the model's draws
@@ -137,7 +137,7 @@ class _Search:
         """The menu with each of its thresholds in turn a little lower or higher."""
         step, shop = self.space.rules.threshold_step, self.shop
         moved = [
-            (*menu[:i], Tier(threshold + steps * step, discount), *menu[i + 1 :])
+            (*menu[:i], AmountOff(threshold + steps * step, discount), *menu[i + 1 :])
             for i, (threshold, discount) in enumerate(menu)
             for steps in NEARBY
             if shop.lowest <= threshold + steps * step <= shop.highest

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from liftworks.errors import InputError
-from liftworks.menus.rules import SLACK, Rules, SearchSpace, money
+from liftworks.menus.rules import SLACK, Rules, SearchSpace
 from liftworks.online.listings import ListedMenu, Listing, LiveShop
-from liftworks.tiers import Menu, Tier
+from liftworks.tiers import AmountOff, Menu, money
 
 HOLDS = {
     "inactive": "Your shop has had too few recent orders for us to judge a change, so your menu stays as it is.",
@@ -26,7 +26,7 @@ def read_menu(rows: Sequence[tuple[str, str]]) -> Menu:
     for number, row in enumerate(rows, 1):
         threshold, discount = (text.strip() for text in row)
         if threshold and discount:
-            tiers.append(Tier(_cents(threshold), _cents(discount)))
+            tiers.append(AmountOff(_cents(threshold), _cents(discount)))
         elif threshold or discount:
             raise InputError(f"Line {number} needs both what customers spend and what they get off.")
     return tuple(sorted(tiers))
@@ -91,7 +91,7 @@ def _too_far(shop: LiveShop, menu: Menu) -> Iterator[str]:
         return
     space = SearchSpace(publication.rules, 0, menu[-1][0], listing.current or (), share)
     for spend, off in menu:
-        if not space.has(Tier(spend, off)):
+        if not space.has(AmountOff(spend, off)):
             yield (
                 f"{money(off)} off {money(spend)} is too big a change. Both amounts must stay within "
                 f"{100 * share:g}% of an offer that you already had."

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftworks.menus.rules import describe
 from liftworks.menus.shop import Shop
 from liftworks.reports.axis import Axis, round_step
-from liftworks.tiers import Menu
+from liftworks.tiers import Menu, describe
 
 MAX_BARS = 44
 ORDINARY = 0.97  # the share of baskets to show; the rest would squeeze them into a corner

@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from liftworks.menus.rules import describe, money
 from liftworks.reports import figures
+from liftworks.tiers import describe, money
 
 _TEMPLATES = Environment(
     loader=PackageLoader("liftworks.reports"),

@@ -6,8 +6,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from liftworks.menus.rules import money
 from liftworks.reports import figures
+from liftworks.tiers import money
 
 
 def roughly(cents: float) -> str:
