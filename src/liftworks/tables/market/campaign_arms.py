@@ -13,6 +13,7 @@ import pandas as pd
 
 from liftworks.tables.market import schemas
 from liftworks.tables.market.spells import spells
+from liftworks.tables.market.tier_columns import with_kinds, without_needless_kinds
 from liftworks.tiers import payouts
 
 ARM, HASH_RANGE = "arm", "hash_range"
@@ -55,17 +56,23 @@ def no_arms() -> pd.DataFrame:
 def parted(campaigns: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A checked table as a `Dataset` holds it: the `campaigns` for everyone, and the `campaign_arms`."""
     if HASH_RANGE not in campaigns:
-        return {"campaigns": schemas.canonical("campaigns", campaigns), "campaign_arms": no_arms()}
+        return {"campaigns": _canonical(campaigns), "campaign_arms": no_arms()}
     hashed = campaigns[HASH_RANGE].notna()
     return {
-        "campaigns": schemas.canonical("campaigns", campaigns[~hashed].drop(columns=[ARM, HASH_RANGE])),
-        "campaign_arms": schemas.canonical("campaigns", campaigns[hashed].astype({ARM: "str", HASH_RANGE: "str"})),
+        "campaigns": _canonical(campaigns[~hashed].drop(columns=[ARM, HASH_RANGE])),
+        "campaign_arms": _canonical(campaigns[hashed].astype({ARM: "str", HASH_RANGE: "str"})),
     }
+
+
+def _canonical(campaigns: pd.DataFrame) -> pd.DataFrame:
+    return schemas.canonical("campaigns", without_needless_kinds(campaigns))
 
 
 def joined(campaigns: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
     """The reverse of `parted`."""
-    return pd.concat([campaigns, arms], ignore_index=True) if len(arms) else campaigns
+    if arms.empty:
+        return campaigns
+    return without_needless_kinds(pd.concat([with_kinds(campaigns), with_kinds(arms)], ignore_index=True))
 
 
 def arm_spells(arms: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
@@ -74,7 +81,7 @@ def arm_spells(arms: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> p
     for hash_range, rows in arms.groupby(HASH_RANGE):
         own = spells(rows, rows["shop_id"].unique(), first, last)
         own = own[own["menu"].map(bool)]
-        menus = own["menu"].map(lambda menu: tuple(tier for tier in menu if tier[1]))
+        menus = own["menu"].map(lambda menu: tuple(tier for tier in menu if tier.discount or tier.kind == "percent"))
         found.append(own.assign(menu=menus, **{HASH_RANGE: hash_range}))
     return pd.concat(found, ignore_index=True)
 
@@ -111,7 +118,8 @@ def with_arms(due: np.ndarray, orders: pd.DataFrame, arms: pd.DataFrame) -> np.n
         return due
     calendar = arm_spells(arms, orders["date"].min(), orders["date"].max())
     seen = spells_seen(calendar, orders)
-    return np.where(seen < 0, due, payouts(seen, [*calendar["menu"], ()], orders["basket"].to_numpy(float)))
+    baskets = orders["basket"].to_numpy(float)
+    return np.where(seen < 0, due, payouts(seen, [*calendar["menu"], ()], baskets, delivery=False))
 
 
 def checked_range(text: str) -> HashRange:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from liftworks.tables.cells.amounts import parse_money
 from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.labels import parse_ids, parse_text
 from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE, HashRange
+from liftworks.tables.market.tier_cells import parse_kinds
+from liftworks.tables.market.tier_columns import KIND_COLUMNS, pays
 from liftworks.tables.sheets.headers import MatchedColumns, match_columns
 from liftworks.tables.sheets.junk_rows import without_totals
 from liftworks.tables.sheets.sheet import Sheet
@@ -29,13 +30,16 @@ def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collecti
 
     shop, start, end = columns["shop_id"], columns["start"], columns["end"]
     no_tier = no_tier[start.cells.index]
-    amounts = parse_tiers(columns.without(no_tier, "These arms of a trial have no campaign."))
+    amounts = parse_kinds(columns.without(no_tier, "These arms of a trial have no campaign."))
     tiers = pd.DataFrame(
         {
             "shop_id": next(iter(shop_ids)) if implied else shop.required(parse_ids(shop), "a shop id"),
             "start": start.required(parse_days(start, beside=end), "a date"),
             "end": parse_days(end, beside=start),
-            **{name: cents.reindex(start.cells.index, fill_value=0) for name, cents in amounts.items()},
+            **{
+                name: cells.reindex(no_tier.index, fill_value=KIND_COLUMNS.get(name, 0))
+                for name, cells in amounts.items()
+            },
             ARM: parse_text(columns[ARM]),
             HASH_RANGE: parse_text(columns[HASH_RANGE]),
         }
@@ -44,7 +48,7 @@ def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collecti
     end.refuse(tiers["end"] < tiers["start"], "is before the campaign's start. Correct one of the dates.")
 
     _check_arms(tiers, columns)
-    sheet.note("Tiers with no discount were dropped.", void := (tiers["discount"] == 0) & tiers[HASH_RANGE].isna())
+    sheet.note("Tiers with no discount were dropped.", void := ~pays(tiers) & tiers[HASH_RANGE].isna())
     tiers = tiers[~void].assign(**{ARM: tiers[ARM].where(tiers[HASH_RANGE].notna())})
     repeated = tiers.duplicated()
     sheet.note("Repeated rows were dropped.", repeated)
@@ -73,21 +77,6 @@ def _check_arms(tiers: pd.DataFrame, columns: MatchedColumns) -> None:
         remedy = "Give each its customers in a hash_range, as `ab design --by customer` does, or correct the dates."
         clashing = pd.Series(tiers.index.isin(both["row"]), tiers.index)
         columns[name].refuse(clashing, f"runs beside another arm at its shop, for the same customers. {remedy}")
-
-
-def parse_tiers(columns: MatchedColumns) -> dict[str, pd.Series]:
-    """The `threshold` and `discount` of every row, in cents."""
-    tiers = {}
-    for name in ("threshold", "discount"):
-        column = columns[name]
-        cents = column.required(parse_money(column), f"a {name}")
-        column.refuse(cents < 0, f"is negative. Write the {name} as a positive amount.")
-        tiers[name] = cents.astype("int64")
-    columns.sheet.note(
-        "The discount is as large as the threshold, or larger. Check that the columns are not swapped.",
-        (tiers["discount"] >= tiers["threshold"]) & (tiers["discount"] > 0),
-    )
-    return tiers
 
 
 def _overlaps(tiers: pd.DataFrame) -> pd.Series:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -13,8 +14,10 @@ from liftworks.errors import InputError
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import joined, no_arms, with_arms
 from liftworks.tables.market.spells import discounts_due, spells
+from liftworks.tables.market.tier_columns import with_kinds
 from liftworks.tables.sheets.sheet import Finding
 
+EVERY_SHOP = ""  # which is no shop's id
 MIN_BROWSING = 0.03  # fewer empty baskets than this are gaps in a log of orders, not a record of who did not buy
 RECENT = pd.Timedelta(weeks=8)
 COUPON_SHARE = 0.2  # of a shop's orders; unexplained discounts on this many are more than coupons
@@ -32,13 +35,14 @@ class Dataset:
         visits: date, shop_id, customer_id (missing for guests), basket (missing without an order), discount_paid,
             order_id.
         offers: date, shop_id, customer_id, threshold, discount, triggered, then the user's features.
-        campaigns: shop_id, start, end (missing while open), threshold, discount.
+        campaigns: shop_id, start, end (missing while open), and the tier, as `tier_columns` has it.
         campaign_arms: The same, with arm and hash_range, for the rows that only some customers saw.
         shops: shop_id, city, category, lat, lon, margin.
         customers: customer_id, age, gender, city, lat, lon.
         findings: Everything that the reader changed, dropped or distrusts.
         simulated: Whether a simulator made the data, which reports must say.
         reconciliation: From the rows read to the orders kept, in a few lines. A prepared folder has none.
+        delivery_fees: What shops charge for delivery, by the log or, under `EVERY_SHOP`, by the user's word.
     """
 
     visits: pd.DataFrame | None = None
@@ -50,6 +54,7 @@ class Dataset:
     simulated: bool = False
     reconciliation: tuple[str, ...] = ()
     campaign_arms: pd.DataFrame = field(default_factory=no_arms)
+    delivery_fees: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if (self.visits is None) == (self.offers is None):
@@ -113,6 +118,16 @@ class Dataset:
         return shops_with_unknown_menus(
             self.visits, unexplained_orders(self.visits, self.campaigns, self.campaign_arms)
         )
+
+    def delivery_fee(self, shop_id: str) -> int | None:
+        """What free delivery is worth at a shop: by the user's word, by the log, or by its latest such campaign."""
+        return self.delivery_fees.get(EVERY_SHOP) or self.delivery_fees.get(shop_id) or self._waived_fees.get(shop_id)
+
+    @cached_property
+    def _waived_fees(self) -> dict[str, int]:
+        tiers = with_kinds(self.tables["campaigns"]).sort_values("start", kind="stable")
+        waived = tiers[tiers["kind"] == "delivery"]
+        return dict(zip(waived["shop_id"], waived["discount"].tolist(), strict=True))
 
     def until(self, day: date | np.datetime64 | str) -> "Dataset":
         """The same, with the log up to and including `day`."""

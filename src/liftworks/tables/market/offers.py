@@ -15,7 +15,7 @@ from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse
 from liftworks.tables.cells.similar_ids import merge_lookalike_ids
 from liftworks.tables.layout import files_of
 from liftworks.tables.market import schemas
-from liftworks.tables.market.campaigns import parse_tiers
+from liftworks.tables.market.tier_cells import parse_tiers
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import MatchedColumns, header_key, is_unnamed, match_columns
 from liftworks.tables.sheets.junk_rows import without_totals

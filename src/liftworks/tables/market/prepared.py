@@ -15,10 +15,12 @@ from liftworks.tables.layout import SIMULATED, named_tables
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import parted
 from liftworks.tables.market.dataset import Dataset
+from liftworks.tables.market.tier_columns import KIND_COLUMNS, columns_of, tiers_from, tiers_in
 from liftworks.tables.output import write_csv_pieces
 from liftworks.tables.sheets.sheet import Finding
+from liftworks.tiers import as_cells
 
-FORMAT = 2  # which has a trial's arms among its campaigns; data without any is still written as version 1
+FORMAT = 3  # 2 added a trial's arms, and 3 kinds of tier and delivery fees. The lowest that will do is written.
 FINDINGS = "findings.json"
 FINDINGS_BY_ROW = "findings.csv"
 
@@ -35,17 +37,18 @@ def write_dataset(dataset: Dataset, folder: Path, *, by_row: bool = False) -> No
     marker = folder / SIMULATED
     if not dataset.simulated and marker.is_file() and marker.read_bytes() != _MARKER:
         raise InputError(f"{marker} would label this data as simulated. Choose another folder for the output.")
-    stamp = {"format": FORMAT if len(dataset.campaign_arms) else 1, "fingerprint": dataset.fingerprint}
+    stamp = {"format": _format_of_tables(dataset), "fingerprint": dataset.fingerprint}
     manifest = {
         "kind": _KIND,
         **stamp,
         "tables": list(dataset.tables),
         "findings": [vars(finding) for finding in dataset.findings],
     }
+    if dataset.delivery_fees:
+        manifest |= {"format": FORMAT, "delivery_fees": dict(dataset.delivery_fees)}
     with staged(folder) as scratch:
         for name, frame in dataset.tables.items():
-            units = frame.assign(**{money: frame[money].astype("float64") / 100 for money in _money(name)})
-            table = pa.Table.from_pandas(units, preserve_index=False)
+            table = pa.Table.from_pandas(in_money(name, frame), preserve_index=False)
             pq.write_table(table.replace_schema_metadata({_STAMP: json.dumps(stamp)}), scratch / f"{name}.parquet")
         (scratch / FINDINGS).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
         if by_row:
@@ -59,6 +62,19 @@ def write_dataset(dataset: Dataset, folder: Path, *, by_row: bool = False) -> No
         (folder / FINDINGS_BY_ROW).unlink(missing_ok=True)
     if not dataset.simulated:
         marker.unlink(missing_ok=True)
+
+
+def in_money(table: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """A checked table as a user would write it."""
+    units = frame.assign(**{money: frame[money].astype("float64") / 100 for money in _money(table)})
+    if table != "campaigns" or "kind" not in frame:
+        return units
+    cells = pd.DataFrame(map(as_cells, tiers_in(frame)), frame.index)
+    return units.drop(columns=list(KIND_COLUMNS)).assign(**cells)
+
+
+def _format_of_tables(dataset: Dataset) -> int:
+    return 3 if "kind" in dataset.tables["campaigns"] else 2 if len(dataset.campaign_arms) else 1
 
 
 def _by_row(findings: Iterable[Finding]) -> Iterator[pd.DataFrame]:
@@ -87,6 +103,7 @@ def read_prepared(folder: Path) -> Dataset | None:
             **frames | parted(frames["campaigns"]),
             findings=tuple(Finding(**found | {"rows": tuple(found["rows"])}) for found in manifest["findings"]),
             simulated=(folder / SIMULATED).is_file(),
+            delivery_fees={shop: int(fee) for shop, fee in dict(manifest.get("delivery_fees", {})).items()},
         )
     except InputError:
         raise
@@ -117,9 +134,12 @@ def _read_manifest(folder: Path) -> dict[str, Any] | None:
 
 def _read_table(table: str, file: Path) -> pd.DataFrame:
     frame = pq.ParquetFile(file).read().to_pandas()
-    return frame.assign(**{money: (frame[money] * 100).round() for money in _money(table)}).astype(
-        schemas.DTYPES[table]
-    )
+    cents = {money: (frame[money] * 100).round() for money in _money(table)}
+    frame = frame.assign(**cents).astype(schemas.DTYPES[table])
+    if table != "campaigns" or "kind" not in frame:
+        return frame
+    caps = (frame["cap"].fillna(0) * 100).round().astype("int64")
+    return frame.assign(**columns_of(tiers_from(frame.assign(cap=caps))))
 
 
 def _money(table: str) -> list[str]:

@@ -9,8 +9,9 @@ from liftworks.errors import InputError
 from liftworks.tables.cells.amounts import parse_numbers
 from liftworks.tables.cells.labels import parse_flags, parse_ids, parse_text
 from liftworks.tables.market import schemas
-from liftworks.tables.market.campaigns import parse_tiers
 from liftworks.tables.market.dataset import Dataset
+from liftworks.tables.market.tier_cells import parse_kinds
+from liftworks.tables.market.tier_columns import pays, tiers_in
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import MatchedColumns, Schema, match_columns
 from liftworks.tables.sheets.table import read_sheet
@@ -73,12 +74,13 @@ def _menus(columns: MatchedColumns, first_only: bool, **more: pd.Series | float)
     no_tier = parse_numbers(columns["threshold"]).isna() & parse_numbers(columns["discount"]).isna()
     columns = columns.without(no_tier, "These menus are no campaign.")
 
-    tiers = pd.DataFrame(parse_tiers(columns)).join(rows[keys]).drop_duplicates()
+    tiers = pd.DataFrame(parse_kinds(columns)).join(rows[keys]).drop_duplicates()
     columns["threshold"].refuse(
         tiers.duplicated([*keys, "threshold"]), "comes twice in its menu, with different discounts. Keep one."
     )
     menus = defaultdict(list)
-    for threshold, discount, *key in tiers[tiers["discount"] > 0].itertuples(index=False):
-        menus[tuple(key)].append((threshold, discount))
+    tiers = tiers[pays(tiers)]
+    for key, tier in zip(tiers[keys].itertuples(index=False, name=None), tiers_in(tiers), strict=True):
+        menus[key].append(tier)
     options = rows.groupby(keys, sort=False).first()
     return options.assign(menu=[as_menu(menus[key]) for key in options.index])

@@ -28,6 +28,7 @@ _CUSTOMER = _words("""user_id client_id buyer_id member_id household_id visitor_
     user client customer_email billing_email email kundennummer kunde""")
 _THRESHOLD = _words("min_spend minimum_spend min_order minimum_order min_basket spend")
 _DISCOUNT = _words("discount_amount amount_off off rabatt")
+_KIND: dict[str, list[str]] = {"kind": [], "cap": []}
 _PLACE = {"city": ["town"], "lat": ["latitude"], "lon": ["longitude", "lng", "long"]}
 
 VISITS = Schema(
@@ -71,6 +72,7 @@ CAMPAIGNS = Schema(
         "end": _words("end_date ends ends_at to valid_to valid_until until last_day"),
         "threshold": _THRESHOLD,
         "discount": _DISCOUNT,
+        **_KIND,
         "arm": ["variant"],
         "hash_range": [],
     }
@@ -86,7 +88,7 @@ SHOPS = Schema(
 CUSTOMERS = Schema(
     {"customer_id": [*_CUSTOMER, "id"], "age": _words("age_band age_group age_range"), "gender": ["sex"], **_PLACE}
 )
-MENUS = Schema({"shop_id": _SHOP, "threshold": _THRESHOLD, "discount": _DISCOUNT, "rank": []})
+MENUS = Schema({"shop_id": _SHOP, "threshold": _THRESHOLD, "discount": _DISCOUNT, **_KIND, "rank": []})
 SHOP_IDS = Schema({"shop_id": [*_SHOP, "shop_ids", "shops", "id"]})
 
 _WHO = {"date": DAY, "shop_id": "str", "customer_id": "str"}
