@@ -10,23 +10,43 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from liftworks.tiers import Menu, tiers_reached
+from liftworks.tiers import KINDS, Menu, Reward, Tier, tiers_reached
 
 NO_ORDER, PLAIN_ORDER, FIRST_TIER = 0, 1, 2  # a visit's outcomes; tier j is FIRST_TIER + j
 
 
 class TierTensors(NamedTuple):
     thresholds: Tensor  # (S, T)
-    discounts: Tensor  # (S, T)
+    discounts: Tensor  # (S, T): what each is worth at its threshold
     shown: Tensor  # (S, T), false for padding
+    kinds: Tensor  # (S, T): places in KINDS
+    rates: Tensor  # (S, T): of percentages, and zero for the other kinds
+    caps: Tensor  # (S, T)
 
     @classmethod
     def of(cls, menus: Sequence[Menu]) -> "TierTensors":
         width = max(1, max(map(len, menus), default=0))
         padding = ((-1, 0),) * width
-        amounts = np.array([(*menu, *padding)[:width] for menu in menus], dtype=np.float32).reshape(-1, width, 2)
-        thresholds, discounts = torch.from_numpy(amounts).unbind(-1)
-        return cls(thresholds.clamp(min=0), discounts, thresholds >= 0)
+        rows = [_numbers(tier) for menu in menus for tier in (*menu, *padding)[:width]]
+        numbers = torch.from_numpy(np.array(rows, dtype=np.float32).reshape(-1, width, 5))
+        thresholds, discounts, kinds, rates, caps = numbers.unbind(-1)
+        return cls(thresholds.clamp(min=0), discounts, thresholds >= 0, kinds.long(), rates, caps)
+
+    @classmethod
+    def amounts_off(cls, thresholds: Tensor, discounts: Tensor) -> "TierTensors":
+        none = torch.zeros_like(thresholds)
+        return cls(thresholds, discounts, thresholds > 0, none.long(), none, none + torch.inf)
+
+    @property
+    def rewards(self) -> Reward:
+        return Reward(self.thresholds, self.discounts * (self.rates == 0), self.rates, self.caps)
+
+
+def _numbers(tier: Tier) -> tuple[float, ...]:
+    if len(tier) == 2:  # by far the commonest, and a search converts thousands
+        return (*tier, 0, 0, np.inf)
+    reward = Reward.of(tier)
+    return tier.threshold, tier.discount, KINDS.index(tier.kind), reward.rate, reward.cap
 
 
 class Exposures(NamedTuple):
@@ -42,10 +62,13 @@ class Exposures(NamedTuple):
     thresholds: Tensor
     discounts: Tensor
     shown: Tensor
+    kinds: Tensor
+    rates: Tensor
+    caps: Tensor
 
     @property
     def tiers(self) -> TierTensors:
-        return TierTensors(self.thresholds, self.discounts, self.shown)
+        return TierTensors(*self[-len(TierTensors._fields) :])
 
     def take(self, rows: Tensor) -> "Exposures":
         return Exposures(*(column[rows] for column in self))

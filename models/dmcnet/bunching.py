@@ -39,7 +39,7 @@ def _bunches(orders: pd.DataFrame, menus: pd.Series) -> list[Bunch]:
         len(distinct), -1
     )
     explained = [
-        (abs(np.log(amounts[:, None] / [max(threshold, 1) for threshold, _ in tiers])) < np.log(EXPLAINED_WITHIN)).any(
+        (abs(np.log(amounts[:, None] / [max(threshold, 1) for threshold, *_ in tiers])) < np.log(EXPLAINED_WITHIN)).any(
             1
         )
         for tiers in distinct

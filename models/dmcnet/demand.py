@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from liftworks.errors import InputError
-from liftworks.menus.request import Request
+from liftworks.menus.request import Request, usual_kind
 from liftworks.menus.shop import Forecasts, Shop, ThresholdFit
 from liftworks.models.dmcnet.batch import Exposures
 from liftworks.models.dmcnet.catchment import potential_customers
@@ -44,6 +44,7 @@ class ShopForecaster:
         exposures, visits = exposure_log_of(dataset, after=self.last_day - RECENT)
         self.orders = visits.dropna(subset="basket")
         self.order_rows = self.orders.groupby("shop_id").indices
+        self.fee_of, self.usual_kind = dataset.delivery_fee, usual_kind(dataset)
         self.margins = context.shop(self.shop_ids, "margin").dropna()
         sizes = self.orders["basket"].to_numpy(float) / model.encoder.scale_of(self.orders["shop_id"], context)
         if other_data:
@@ -67,12 +68,13 @@ class ShopForecaster:
         self.weights = torch.tensor(rows["weight"].to_numpy(np.float32)).split(np.bincount(rows["exposure"]).tolist())
 
     def of(self, shop_ids: Sequence[str], request: Request) -> Iterator[tuple[Shop, Forecasts]]:
+        kind = self.usual_kind if request.kind == "auto" else request.kind
         for shop_id, position in zip(shop_ids, self.shop_ids.get_indexer(shop_ids), strict=True):
             audience = self.audiences.of_exposures(torch.tensor([position]))
             orders = self.orders.iloc[self.order_rows.get(shop_id, [])]
             recent = RecentWeeks(len(orders), float(orders["basket"].sum()), self.shown.get(shop_id, {(): 1.0}))
             shop = self._shop(shop_id, orders, recent.weeks, audience.exposures, request)
-            yield shop, forecasts_of(self.model, audience, self.weights[position], recent)
+            yield shop, forecasts_of(self.model, audience, self.weights[position], recent, kind)
 
     def _shop(self, shop_id: str, orders: pd.DataFrame, weeks: float, exposure: Exposures, request: Request) -> Shop:
         own, scale, network = orders["basket"].to_numpy(float), float(exposure.scale), self.model.network
@@ -106,6 +108,8 @@ class ShopForecaster:
             fit=ThresholdFit(*network.fit[exposure.shop[0]].tolist()) if isinstance(network, IntentNetwork) else None,
             orders=np.sort(own).tolist(),
             bunches=[amount for amount, _ in evidence.bunches.get(shop_id, [])],
+            delivery_fee=self.fee_of(shop_id),
+            kinds_seen=evidence.kinds,
         )
 
     def _trading(self, orders: pd.DataFrame, weeks: float) -> bool:

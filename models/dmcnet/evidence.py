@@ -1,5 +1,6 @@
 """What a log can and cannot show about how customers respond to menus."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,7 @@ import pandas as pd
 from liftworks.models.dmcnet.batch import TierTensors
 from liftworks.models.dmcnet.bunching import Bunch, unexplained_bunches
 from liftworks.models.dmcnet.exposures import ExposureLog
+from liftworks.tiers import as_tier
 
 Label = Literal["learned", "bunching", "pooled", "assumed"]
 
@@ -26,13 +28,17 @@ class Evidence:
     deepest: float = 0.0  # the largest discount that they vouch for, as a share of its threshold
     bunching_shops: list[str] = field(default_factory=list)
     bunches: dict[str, list[Bunch]] = field(default_factory=dict)  # that no campaign explains, by shop
+    kinds: Sequence[str] = field(default_factory=lambda: ["amount"])  # of the tiers that it shows
 
     @classmethod
     def of(cls, shown: ExposureLog, scales: np.ndarray) -> "Evidence":
         """`scales` is the typical basket of each exposure's shop."""
         exposures, bunches = shown.exposures, unexplained_bunches(shown)
         tiers = [
-            (*tier, scale) for menu, scale in zip(exposures["menu"], scales, strict=True) for tier in menu if tier[0]
+            (*tier[:2], scale)
+            for menu, scale in zip(exposures["menu"], scales, strict=True)
+            for tier in menu
+            if tier[0]
         ]
         if not tiers:
             return cls(
@@ -44,7 +50,8 @@ class Evidence:
         contrast, near = contrasts(shown), _near_thresholds(shown)
         learned = sorted(contrast.index[contrast >= MIN_OWN_ORDERS])
         bunching = sorted(near.index[near >= MIN_OWN_ORDERS].difference(learned))
-        return cls("", learned, lowest / LEEWAY, highest * LEEWAY, deepest * LEEWAY, bunching, bunches)
+        kinds = sorted({as_tier(tier).kind for menu in set(exposures["menu"]) for tier in menu})
+        return cls("", learned, lowest / LEEWAY, highest * LEEWAY, deepest * LEEWAY, bunching, bunches, kinds)
 
     def label(self, shop_id: str) -> Label:
         if self.why_assumed:

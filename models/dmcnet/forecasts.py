@@ -14,7 +14,7 @@ from liftworks.models.dmcnet.intent.network import IntentNetwork
 from liftworks.models.dmcnet.intent.priors import TermValues
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.network import Network
-from liftworks.tiers import AmountOff, Menu
+from liftworks.tiers import AmountOff, FreeDelivery, Menu, Tier, percent_off
 
 COMPONENTS = 4  # of the model's uncertainty at a shop, by which its search goes
 # Menus whose gains show those components: thresholds in typical baskets, and rates.
@@ -57,11 +57,13 @@ class WeeklyForecast:
 
 
 @torch.inference_mode()
-def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: RecentWeeks) -> Forecasts:
+def forecasts_of(
+    model: DMCNet, audience: Batch, weights: Tensor, recent: RecentWeeks, kind: str = "amount"
+) -> Forecasts:
     network, shop = model.network, audience.exposures
     if isinstance(network, IntentNetwork):
         review = WeeklyForecast(network.drawn_at_shop(shop, torch.eye(len(network.deviations))), recent)
-        search = WeeklyForecast(network.drawn_at_shop(shop, _principal_mixes(review, float(shop.scale))), recent)
+        search = WeeklyForecast(network.drawn_at_shop(shop, _principal_mixes(review, float(shop.scale), kind)), recent)
         return Forecasts(search, review, partial(_by_tier, network, shop, review.visits[0, 0]))
 
     def together(networks: Sequence[Network]) -> WeeklyForecast:
@@ -73,12 +75,20 @@ def forecasts_of(model: DMCNet, audience: Batch, weights: Tensor, recent: Recent
     return Forecasts(together([network]), together([network, *model.replicas]))
 
 
-def _principal_mixes(forecast: WeeklyForecast, scale: float) -> Tensor:
+def _principal_mixes(forecast: WeeklyForecast, scale: float, kind: str) -> Tensor:
     """A few weighted sums of the draws, whose gains spread nearly as all the draws' do, at a fraction of the work."""
-    probes = [(AmountOff(round(size * scale), round(rate * size * scale)),) for size, rate in PROBES]
+    probes = [(_probe(kind, round(size * scale), rate, scale),) for size, rate in PROBES]
     week = np.concatenate([part - part.mean(1, keepdims=True) for part in forecast([(), *probes])], 1)
     directions = np.linalg.svd(week[1:] - week[0], full_matrices=False)[0][:, :COMPONENTS]
     return torch.from_numpy(directions.T * np.sqrt(directions.shape[1] / len(directions))).float()
+
+
+def _probe(kind: str, threshold: int, rate: float, scale: float) -> Tier:
+    if kind == "percent":
+        return percent_off(threshold, round(10_000 * rate))
+    if kind == "delivery":
+        return FreeDelivery(threshold, round(rate * scale))
+    return AmountOff(threshold, round(rate * threshold))
 
 
 @torch.inference_mode()
@@ -86,5 +96,7 @@ def _by_tier(network: IntentNetwork, shop: Exposures, visits: float, menus: Sequ
     totals = network.per_visit(
         TermValues(network.values(shop, network.mode)), shop._replace(**TierTensors.of(menus)._asdict())
     )
-    figures = (visits * torch.stack([totals.orders, totals.top_ups, totals.natural], -1)[:, 1:]).tolist()
+    figures = (
+        visits * torch.stack([totals.orders, totals.top_ups, totals.natural, totals.paid, totals.windfall], -1)[:, 1:]
+    ).tolist()
     return [[TierWeek(*tier) for tier in tiers[: len(menu)]] for menu, tiers in zip(menus, figures, strict=True)]

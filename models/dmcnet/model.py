@@ -55,7 +55,7 @@ class ModelCard:
         if self.outdated:
             return IntentNetworkV1(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
         if self.config.variant == "intent":
-            return IntentNetwork(encoder, self.config, self.kind, prices=weights["0.prices"].shape[1])
+            return IntentNetwork(encoder, self.config, self.kind, weights["0.prices"].shape[1], self.evidence.kinds)
         return PaperNetwork(encoder, self.config, self.kind)
 
 

@@ -12,6 +12,7 @@ from liftworks.models.dmcnet.logs import exposure_log_of
 from liftworks.models.dmcnet.model import SCORED_PER_BATCH, DMCNet
 from liftworks.tables import Dataset
 from liftworks.tables.market.spells import spells
+from liftworks.tiers import Reward
 
 BASKET_WEIGHT = 4.0  # as if baskets within one outcome were gamma with this shape
 REFERENCE = pd.Timedelta(weeks=8)
@@ -71,7 +72,7 @@ def check_lift_forecast(model: DMCNet, dataset: Dataset, after: pd.Timestamp) ->
         return None
     batches = [model.encoder.encode(each, context) for each in (shown, unchanged)]
     new, old = (_expected_net(_predicted(model, batch, dataset.orders_only), batch) for batch in batches)
-    paid = _discounts(batches[0]).gather(1, batches[0].outcomes()[:, None])[:, 0]
+    paid = _paid(batches[0])
     net = (batches[0].visits.basket.nan_to_num() - paid).numpy()
 
     def against_the_old(rows: np.ndarray) -> tuple[float, float]:
@@ -123,13 +124,19 @@ def _predicted(model: DMCNet, batch: Batch, orders_only: bool) -> Outcomes:
     return Outcomes(chances, baskets)
 
 
-def _discounts(batch: Batch) -> torch.Tensor:
-    """In cents, for each visit and outcome."""
-    return torch.nn.functional.pad(batch.exposures.discounts[batch.visits.exposure], (2, 0)).double()
+def _discounts(batch: Batch, baskets: torch.Tensor) -> torch.Tensor:
+    """In cents, for each visit and outcome, given the basket of each."""
+    rewards = Reward(*(part[batch.visits.exposure] for part in batch.exposures.tiers.rewards))
+    return torch.nn.functional.pad(rewards.on(baskets[:, -rewards.rate.shape[1] :]), (2, 0)).double()
+
+
+def _paid(batch: Batch) -> torch.Tensor:
+    baskets = batch.visits.basket.nan_to_num()[:, None]
+    return _discounts(batch, baskets).gather(1, batch.outcomes()[:, None])[:, 0]
 
 
 def _expected_net(predicted: Outcomes, batch: Batch) -> np.ndarray:
-    return (predicted.chances * (predicted.baskets - _discounts(batch))).sum(1).numpy()
+    return (predicted.chances * (predicted.baskets - _discounts(batch, predicted.baskets))).sum(1).numpy()
 
 
 def _stability_index(before: np.ndarray, since: np.ndarray) -> float:
@@ -142,11 +149,10 @@ def _stability_index(before: np.ndarray, since: np.ndarray) -> float:
 
 
 def _money_totals(batch: Batch, predicted: Outcomes, orders_only: bool) -> pd.DataFrame:
-    discounts = _discounts(batch) / 100
     happened = torch.zeros_like(predicted.chances).scatter_(1, batch.outcomes()[:, None], 1.0)
     chances = predicted.chances.double(), happened.double()
     gross = (chances[0] * predicted.baskets).sum() / 100, batch.visits.basket.double().nansum() / 100
-    costs = [(chance * discounts).sum() for chance in chances]
+    costs = [(chances[0] * _discounts(batch, predicted.baskets)).sum() / 100, _paid(batch).sum() / 100]
     totals = {
         "orders": [chance[:, PLAIN_ORDER:].sum() for chance in chances],
         "net GMV": [total - cost for total, cost in zip(gross, costs, strict=True)],

@@ -142,7 +142,8 @@ class PaperNetwork(Trainable):
             visits = audience.visits.take(sample.repeat(len(menus)))
             chances, baskets = self(Batch(exposures, visits._replace(exposure=menus.repeat_interleave(len(sample)))))
             chances, gross = (part.view(len(menus), len(sample), -1).mean(1) for part in (chances, chances * baskets))
-            return Revenue(1 - chances[:, NO_ORDER], gross.sum(1), (chances[:, FIRST_TIER:] * tiers.discounts).sum(1))
+            paid = tiers.rewards.on((gross / chances.clamp(min=1e-12))[:, FIRST_TIER:])
+            return Revenue(1 - chances[:, NO_ORDER], gross.sum(1), (chances[:, FIRST_TIER:] * paid).sum(1))
 
         return revenue
 

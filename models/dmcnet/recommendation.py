@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from liftworks.menus.chain import recommend_one_menu
 from liftworks.menus.recommendation import Recommendation, make_recommendation
 from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
@@ -24,9 +25,10 @@ def recommend(model: DMCNet, dataset: Dataset, request: Request | None = None) -
     request = request or Request()
     rules = request.rules_for(dataset)
     with one_thread():
-        return make_recommendation(
-            shortlists(ShopForecaster(model, dataset), dataset.shop_ids, rules, request), rules, request
-        )
+        forecaster = ShopForecaster(model, dataset)
+        if request.one_menu:
+            return recommend_one_menu(list(forecaster.of(dataset.shop_ids, request)), rules, request)
+        return make_recommendation(shortlists(forecaster, dataset.shop_ids, rules, request), rules, request)
 
 
 def shortlists(demand: ShopForecaster, shop_ids: Sequence[str], rules: Rules, request: Request) -> list[Shortlist]:

@@ -8,7 +8,7 @@ import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
-from liftworks.models.dmcnet.batch import FIRST_TIER, Batch
+from liftworks.models.dmcnet.batch import FIRST_TIER, Batch, TierTensors
 from liftworks.models.dmcnet.model import DMCNet
 
 MAX_ROWS = 400_000  # of pairs of a visit and a tier; a sample of this size settles every figure here
@@ -63,7 +63,7 @@ def tier_by_tier(batch: Batch, spread: float, seed: int) -> Batch:
     random, exposures = torch.Generator().manual_seed(seed), batch.exposures
     if not exposures.shown[batch.visits.exposure].any():
         probes = exposures.scale[:, None] * (spread * torch.randn(len(exposures.scale), 1, generator=random)).exp()
-        made_up = {"thresholds": probes, "discounts": 0 * probes, "shown": probes > 0}
+        made_up = TierTensors.amounts_off(probes, 0 * probes)._asdict()
         batch = Batch(exposures._replace(**made_up), batch.visits)
     pairs = batch.exposures.shown[batch.visits.exposure].nonzero()
     visit, target = pairs[torch.randperm(len(pairs), generator=random)[:MAX_ROWS].sort().values].T

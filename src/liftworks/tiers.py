@@ -6,11 +6,12 @@ on menus go by those two. A plain pair is an amount off, and as JSON each kind i
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 Kind = Literal["amount", "percent", "delivery"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 Array = Any  # of numpy or of torch
 
 _SLACK = 1e-6  # of a cent, since in floating point 0.29 * 100 falls short of 29
@@ -71,6 +72,13 @@ class Reward(NamedTuple):
 def percent_off(threshold: int, basis_points: int, cap: int = 0) -> PercentOff:
     worth = threshold * basis_points // 10_000
     return PercentOff(threshold, min(worth, cap) if cap else worth, "percent", basis_points, cap)
+
+
+def moved_to(tier: Tier, threshold: int) -> Tier:
+    """The same reward, from another threshold."""
+    if isinstance(tier, PercentOff):
+        return percent_off(threshold, tier.basis_points, tier.cap)
+    return as_tier((threshold, *tier[1:]))
 
 
 def as_tier(fields: Sequence[Any]) -> Tier:

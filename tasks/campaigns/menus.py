@@ -13,19 +13,19 @@ from liftworks import environment
 from liftworks.files import staged
 from liftworks.menus.options import DEFAULT_MARGIN, MenuOptions
 from liftworks.menus.recommendation import Recommendation, make_recommendation
-from liftworks.menus.request import Request
+from liftworks.menus.request import Request, usual_kind
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
 from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
-from liftworks.models.dmcnet.model import ModelCard
-from liftworks.models.dmcnet.recommendation import stored_shortlists
+from liftworks.models.dmcnet.model import DMCNet, ModelCard
+from liftworks.models.dmcnet.recommendation import recommend, stored_shortlists
 from liftworks.registry import versions
 from liftworks.registry.tracking import run_url
 from liftworks.registry.versions import ModelVersion
 from liftworks.reports.figures import amount
 from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_page
 from liftworks.reports.totals import Totals
-from liftworks.tables import Finding, read_menus, read_shop_ids, write_csv
+from liftworks.tables import Dataset, Finding, read_menus, read_shop_ids, write_csv
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.ranked_menus import check_not_simulated
 from liftworks.tasks import reporting, results
@@ -54,8 +54,13 @@ def check_request(
     with staged(out):
         pass
     results.check_store()
+    proposals = {
+        "amount": f"Discounts go in steps of {money(rules.step)}.",
+        "percent": "Tiers are whole percentages off" + f", of at most {money(rules.cap)}" * bool(rules.cap) + ".",
+        "delivery": "Each menu is one tier of free delivery.",
+    }
     reporting.say(
-        f"Discounts go in steps of {money(rules.step)}. Thresholds go in steps of {money(rules.threshold_step)}, "
+        f"{proposals[rules.kind]} Thresholds go in steps of {money(rules.threshold_step)}, "
         f"and are at least {money(rules.min_gap)} apart."
     )
     return request, rules
@@ -72,7 +77,14 @@ def search_batch(data: Path, model: Path, shop_ids: list[str], rules: Rules, req
     return stored_shortlists(data, model, shop_ids, rules, request)
 
 
+@task(name="Search one menu for all shops", cache_policy=NO_CACHE)
+def search_chain(prepared: Prepared, model: Path, request: Request) -> Recommendation:
+    return recommend(DMCNet.load(model), prepared.open(), request)
+
+
 def search_all(prepared: Prepared, model: Path, rules: Rules, request: Request) -> Recommendation:
+    if request.one_menu:
+        return search_chain(prepared, model, request)
     shop_ids, bar = prepared.open().shop_ids, reporting.ProgressBar("Searching menus")
     common = {"data": prepared.folder, "model": model, "rules": rules, "request": request}
     size = SHOPS_PER_TASK if environment.dask_scheduler() else SHOPS_PER_CALL
@@ -109,7 +121,7 @@ def write_recommendation(
         simulated=dataset.simulated or card.simulated,
         orders_only=dataset.orders_only,
         why_assumed=card.evidence.why_assumed,
-        trial_command=_trial_command(recommendation, reading, dataset.last_day.date(), out),
+        trial_command=_trial_command(recommendation, reading, dataset, out),
         findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
     )
     files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
@@ -138,17 +150,18 @@ def show_recommendation(
     )
 
 
-def _trial_command(recommendation: Recommendation, reading: list[str], last_day: date, out: Path) -> str:
+def _trial_command(recommendation: Recommendation, reading: list[str], dataset: Dataset, out: Path) -> str:
     if not reading:
         return ""
-    after = max(last_day, date.today())
+    after = max(dataset.last_day.date(), date.today())
     monday = after + timedelta(days=7 - after.weekday())
     options: list[object] = ["--menus", out / "menus.csv"]
     # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
     limits = recommendation.request.model_dump(
-        exclude={"objective", "margin", "seed", "search", "current"}, exclude_defaults=True
+        exclude={"objective", "margin", "seed", "search", "current", "kind"}, exclude_defaults=True
     )
-    if not limits and not any(advice.verdict == "change" for advice in recommendation.advice):
+    is_usual = not limits and recommendation.rules.kind == usual_kind(dataset)
+    if is_usual and not any(advice.verdict == "change" for advice in recommendation.advice):
         options = ["--learn"]
     options += ["--start", monday, "--out", out / f"trial-{monday}"]
     return shlex.join(["liftworks", "ab", "design", *reading, *map(str, options)])

@@ -32,8 +32,10 @@ def simple(added, anyway=10.0, top_ups=5.0):
         return Week(100_000 + added * (cost > 0) - cost, cost)
 
     def by_tier(menus):
-        last = TierWeek(anyway + top_ups, top_ups, anyway)
-        return [[*[TierWeek(0, 0, 0)] * (len(menu) - 1), last][: len(menu)] for menu in menus]
+        def last(discount):
+            return TierWeek(anyway + top_ups, top_ups, anyway, (anyway + top_ups) * discount, anyway * discount)
+
+        return [[*[TierWeek(0, 0, 0, 0, 0)] * (len(menu) - 1), last(menu[-1][1])] if menu else [] for menu in menus]
 
     return forecast, by_tier
 

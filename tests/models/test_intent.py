@@ -15,6 +15,7 @@ from liftworks.models.dmcnet.intent.priors import COLUMNS, MEANS, TERMS, TermVal
 from liftworks.models.dmcnet.intent.response import respond
 from liftworks.models.dmcnet.intent.transitions import Transitions
 from liftworks.models.dmcnet.logs import exposure_log_of
+from liftworks.tiers import FreeDelivery, payout, percent_off
 
 SMOOTH = BasketProfile(torch.tensor([0.6]), torch.zeros(1, 0), torch.zeros(1, 0), torch.ones(1, len(CENTRES)))
 menus = st.lists(st.tuples(st.integers(1, 60), st.integers(1, 9)), min_size=1, max_size=4).map(
@@ -106,3 +107,22 @@ def test_the_posteriors_draws_spread_as_the_exact_information_says(small, train_
     exact = np.sqrt(np.diag(np.linalg.inv(jacobian.T @ jacobian + np.diag(prior**-2.0))))
     assert (exact < 0.7 * prior).sum() > 5
     assert posterior.deviations(3000).std(0) == pytest.approx(exact, rel=0.12)
+
+
+def test_a_kind_moves_customers_as_the_amount_that_it_is_worth_to_them_and_costs_its_own():
+    doubled, plain = grid_of((FreeDelivery(5000, 400),)), grid_of(((5000, 800),))
+    terms = terms_of(delivery_appeal=np.log(2))
+    free, off = (Transitions.of(terms, grid, 0.0).totals(terms, grid) for grid in (doubled, plain))
+    assert (free.orders.numpy(), 2 * free.paid.numpy()) == (
+        pytest.approx(off.orders.numpy()),
+        pytest.approx(off.paid.numpy()),
+    )
+
+
+@pytest.mark.parametrize("cap", [0, 900])
+def test_a_percentage_costs_what_the_orders_at_each_place_are_paid(cap):
+    menu = percent_off(4000, 500, cap), percent_off(7000, 1200, cap)
+    grid, terms = grid_of(menu), terms_of(1)
+    moved = Transitions.of(terms, grid, 0.0)
+    paid = moved.observed(terms, grid).numpy() * payout(menu, 4000 * grid.amounts.numpy())
+    assert 4000 * float(moved.totals(terms, grid).paid.sum()) == pytest.approx(paid.sum(), rel=0.01)

@@ -62,7 +62,10 @@ def plan(*shops, step=200, **asked):
 
     def listed(shop):
         def by_tier(menus):
-            return [[TierWeek(30 / tier, 12 / tier, 18 / tier) for tier in range(1, 1 + len(menu))] for menu in menus]
+            return [
+                [TierWeek(30 / n, 12 / n, 18 / n, 30 / n * off, 18 / n * off) for n, (_, off) in enumerate(menu, 1)]
+                for menu in menus
+            ]
 
         model = forecasts(*(forecast(shop, propensity) for propensity in (20, 18, 19, 23)), by_tier=by_tier)
         return shortlist(shop, model, rules, request)

@@ -33,8 +33,10 @@ class BasketGrid(NamedTuple):
     """Each exposure's menu, and the intended baskets that it meets."""
 
     thresholds: Tensor  # (S, T); a tier that is not shown lies beyond every basket
-    discounts: Tensor  # (S, T)
+    discounts: Tensor  # (S, T): what each is worth at its threshold
     shown: Tensor  # (S, T)
+    kinds: Tensor  # (S, T)
+    rewards: Reward  # of (S, T)
     edges: Tensor  # (S, bins + 1), as logs
     amounts: Tensor  # (S, G)
     widths: Tensor  # (S, G), as logs; zero for a fixed price
@@ -66,21 +68,24 @@ class BasketGrid(NamedTuple):
         middles, prices = (edges[:, 1:] + edges[:, :-1]) / 2, (profile.prices / scale).expand(count, -1)
         amounts = torch.cat([middles.exp(), prices.nan_to_num(posinf=1.0)], 1)
         weights = torch.cat([edges.diff() * smooth_share(middles), profile.price_widths.expand(count, -1)], 1)
-        discounts = tiers.discounts / scale
+        _, fixed_amounts, rates, caps = tiers.rewards
+        rewards = Reward(thresholds, fixed_amounts / scale, rates, caps / scale)
 
         beyond = nn.functional.pad(prices, (0, 1), value=torch.inf)
         above = beyond.gather(1, torch.searchsorted(beyond, thresholds))
         return cls(
             thresholds,
-            discounts,
+            tiers.discounts / scale,
             tiers.shown,
+            tiers.kinds,
+            rewards,
             edges,
             amounts,
             nn.functional.pad(edges.diff(), (0, prices.shape[1])),
             weights.clamp(min=1e-12).log(),
             _basis(amounts.log() / spread),
             tiers_reached(thresholds.T[..., None], amounts),
-            pay(map(Reward, thresholds.T[..., None], discounts.T[..., None]), amounts),
+            pay(map(Reward, *(part.T[..., None] for part in rewards)), amounts),
             torch.where(above.isfinite(), above, thresholds),
             (1 - smooth_share(thresholds.log())) * above.isfinite(),
             (scale / unit).log().clamp(-1.5, 1.5),

@@ -1,5 +1,6 @@
 """The effects of the market, categories, shops and weeks on every term, laid out in one vector."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import get_args
 
@@ -8,7 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from liftworks.models.dmcnet.intent.priors import COLUMNS, MEANS, TERMS, Level, columns_at
+from liftworks.models.dmcnet.intent.priors import APPEAL_OF, COLUMNS, MEANS, TERMS, Level, columns_at
 
 LEVELS: tuple[Level, ...] = get_args(Level)
 WEEKLY = sorted({*columns_at("week"), *columns_at("drift")})
@@ -18,10 +19,12 @@ RECENT_WEEKS = 8
 class Effects:
     """Slot 0 of the categories, shops and weeks stands for an unknown one."""
 
-    def __init__(self, categories: int, shops: int, weeks: int, prices: int) -> None:
+    def __init__(self, categories: int, shops: int, weeks: int, prices: int, kinds: Collection[str]) -> None:
         self.width = COLUMNS["popularity"].start + prices  # the last term has a column for each fixed price
         self.rows = dict(zip(LEVELS, (1, categories, shops, weeks, weeks), strict=True))
-        self.columns = {level: [column for column in columns_at(level) if column < self.width] for level in LEVELS}
+        self.unseen = [name for kind, name in APPEAL_OF.items() if kind not in kinds]
+        kept = set(range(self.width)) - {COLUMNS[name].start for name in self.unseen}
+        self.columns = {level: [column for column in columns_at(level) if column in kept] for level in LEVELS}
         self.sizes = [self.rows[level] * len(self.columns[level]) for level in LEVELS]
 
     def of_shops(self, effects: Tensor, category: Tensor, shop: Tensor) -> Tensor:

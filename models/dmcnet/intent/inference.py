@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from liftworks.menus.shop import FIT_RATIOS
-from liftworks.models.dmcnet.batch import Batch
+from liftworks.models.dmcnet.batch import Batch, TierTensors
 from liftworks.models.dmcnet.bunching import MAX_BUNCHES
 from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.fitting import OnEpoch, find_mode
@@ -17,7 +17,7 @@ from liftworks.models.dmcnet.intent.network import NUDGE, IntentNetwork
 from liftworks.models.dmcnet.intent.posterior import Posterior, stated_scales
 from liftworks.models.dmcnet.intent.priors import COLUMNS, TermValues
 from liftworks.models.dmcnet.intent.profiles import profiles_of
-from liftworks.models.dmcnet.intent.response import OVERSHOOTS, respond
+from liftworks.models.dmcnet.intent.response import OVERSHOOTS, as_perceived, respond
 from liftworks.models.dmcnet.intent.transitions import Transitions
 from liftworks.models.dmcnet.model import ModelCard
 
@@ -37,7 +37,7 @@ def fit_posterior(
             bunches[slot, number] = amount
     profile = profiles_of(data, bunches, encoder.spread)
     prices = int(profile.prices.isfinite().sum(1).max())
-    network = IntentNetwork(encoder, config, card.kind, prices)
+    network = IntentNetwork(encoder, config, card.kind, prices, card.evidence.kinds)
     network.bunches = bunches
     network.spread, network.smooth_share = profile.spread, profile.smooth_share
     network.prices, network.price_widths = profile.prices[:, :prices].clone(), profile.price_widths[:, :prices].clone()
@@ -104,12 +104,13 @@ def shows_response(network: IntentNetwork, data: Batch) -> bool:
     rows = data.exposures.shown.any(1).nonzero()[:, 0]
     exposures = data.exposures.take(rows[torch.linspace(0, len(rows) - 1, 32).long()])
     thresholds = USUAL_THRESHOLD * exposures.scale[:, None]
-    grid = network.grid(
-        exposures._replace(thresholds=thresholds, discounts=USUAL_RATE * thresholds, shown=thresholds > 0)
-    )
+    tiers = TierTensors.amounts_off(thresholds, USUAL_RATE * thresholds)
+    # Of the log's commonest kind, since another's response would also hang on how the two are valued.
+    tiers = tiers._replace(kinds=tiers.kinds + data.exposures.kinds[data.exposures.shown].mode().values)
+    grid = network.grid(exposures._replace(**tiers._asdict()))
     terms = TermValues(network.values(exposures, network.mode + NUDGE * network.deviations))
     near = intended(terms, grid) * (grid.amounts > 0.7 * grid.thresholds) * (grid.reached == 0)
-    moved = (respond(terms, grid).top_ups[0] * near).sum((1, 2)) / near.sum((1, 2)).clamp(min=1e-9)
+    moved = (respond(terms, as_perceived(terms, grid)).top_ups[0] * near).sum((1, 2)) / near.sum((1, 2)).clamp(min=1e-9)
     return bool(moved.std() / NUDGE < MAX_UNCERTAINTY)
 
 

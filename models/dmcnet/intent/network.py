@@ -8,7 +8,7 @@ The effects behind that come from `posterior`, with draws of their uncertainty. 
 network that tells one customer from another. Shapes: S exposures, V visits, T tiers, M menus.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ from liftworks.models.dmcnet.features import Encoder
 from liftworks.models.dmcnet.intent.baskets import CENTRES, BasketGrid, BasketProfile
 from liftworks.models.dmcnet.intent.customers import CustomerNetwork
 from liftworks.models.dmcnet.intent.effects import Effects
-from liftworks.models.dmcnet.intent.priors import TermValues
+from liftworks.models.dmcnet.intent.priors import COLUMNS, TERMS, TermValues
 from liftworks.models.dmcnet.intent.transitions import OrderTotals, Transitions, ordering_link
 from liftworks.models.dmcnet.network import MIN_STEPS, LogKind, Trainable
 
@@ -44,12 +44,14 @@ class IntentNetwork(Trainable):
     carryover: Tensor  # (1 + draws,): the share of a top-up that the customer's next order loses
     fit: Tensor  # (shops, 3, bins): orders near past thresholds as seen, as modelled, and as if there were no menu
 
-    def __init__(self, encoder: Encoder, config: DMCNetConfig, kind: LogKind, prices: int) -> None:
-        """`prices` is the most fixed prices that any shop has."""
+    def __init__(
+        self, encoder: Encoder, config: DMCNetConfig, kind: LogKind, prices: int, kinds: Collection[str]
+    ) -> None:
+        """`prices` is the most fixed prices that any shop has, and `kinds` are those of the log's tiers."""
         super().__init__()
         self.unit, self.shrinkage, self.orders_only = encoder.unit, config.shrinkage, kind == "orders"
         self.customers, shops = CustomerNetwork(encoder, config.width), encoder.size("shop")
-        self.effects = Effects(encoder.size("category"), shops, encoder.weeks, prices)
+        self.effects = Effects(encoder.size("category"), shops, encoder.weeks, prices, kinds)
         shapes = {
             "spread": (shops,),
             "prices": (shops, prices),
@@ -101,13 +103,19 @@ class IntentNetwork(Trainable):
     def drawn_at_shop(self, shop: Exposures, mixes: Tensor) -> Callable[[TierTensors], Revenue]:
         """Values menus by the mode, and then by each of these weighted sums of the draws: parts are (1 + mixes, M)."""
         mixes = nn.functional.pad(mixes, (0, 0, 1, 0))
-        terms = TermValues(self.values(shop, self.mode + NUDGE * mixes @ self.deviations))
+        values = self.values(shop, self.mode + NUDGE * mixes @ self.deviations)
+        random = torch.Generator().manual_seed(0)
+        for name in self.effects.unseen:  # the log says nothing of these, so their draws are the prior's
+            draws = TERMS[name].market * torch.randn(len(self.deviations), generator=random)
+            values[..., COLUMNS[name].start] += NUDGE * (mixes @ draws)[:, None]
+        terms = TermValues(values)
         carryover = self.carryover[0] + mixes @ (self.carryover[1:] - self.carryover[0])
 
         def revenue(tiers: TierTensors) -> Revenue:
             totals = self.per_visit(terms, shop._replace(**tiers._asdict()))
-            cost = (totals.orders[..., 1:] * tiers.discounts).sum(-1)
-            parts = torch.stack([totals.orders.sum(-1), totals.gross.sum(-1), totals.added.sum(-1), cost]).double()
+            parts = torch.stack(
+                [totals.orders.sum(-1), totals.gross.sum(-1), totals.added.sum(-1), totals.paid.sum(-1)]
+            ).double()
             orders, gross, added, cost = parts[:, :1] + (parts - parts[:, :1]) / NUDGE
             return Revenue(orders, gross - carryover[:, None] * added, cost)
 
@@ -123,7 +131,8 @@ class IntentNetwork(Trainable):
             growth = totals.orders.sum(-1, keepdim=True)
             ordering = ordering_link(terms, growth, rate).sigmoid() / growth
         money = ordering * exposures.scale[:, None]
-        factors = ordering, money, money, ordering, money, 1.0 if self.orders_only else rate
+        natural = 1.0 if self.orders_only else rate
+        factors = ordering, money, money, ordering, money, natural, money, natural * exposures.scale[:, None]
         return OrderTotals(*(part * factor for part, factor in zip(totals, factors, strict=True)))
 
     def _outcomes(self, batch: Batch) -> tuple[Tensor, Tensor]:

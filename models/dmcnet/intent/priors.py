@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from liftworks.tiers import Kind
+
 Level = Literal["market", "category", "shop", "week", "drift"]  # a drift's effects add up from week to week
 
 
@@ -71,9 +73,15 @@ TERMS = {
     "campaign": Term((0,), 0.005, sparse=True),  # to there being a campaign
     "clutter": Term((0,), 0.002, sparse=True),  # to further tiers
     "out_of_reach": Term((0,), 0.005, sparse=True),  # to tiers far above the typical basket
+    # The log of what a percentage, or a waived delivery fee, is worth to customers beside the same money as an amount.
+    "percent_appeal": Term((0,), 0.35),
+    "delivery_appeal": Term((0,), 0.5),
     # The log popularity of each of a shop's fixed prices, beyond what its place among the baskets gives it.
     "popularity": Term((0,) * 24, 0, shop=0.5),
 }
+
+# Only a model whose log shows the kind has the effect, so that the layout of all other models is without it.
+APPEAL_OF: dict[Kind, str] = {"percent": "percent_appeal", "delivery": "delivery_appeal"}
 
 _ENDS = list(accumulate(len(term.means) for term in TERMS.values()))
 COLUMNS = {name: slice(end - len(term.means), end) for (name, term), end in zip(TERMS.items(), _ENDS, strict=True)}

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from liftworks.models.dmcnet.intent.baskets import BasketGrid
-from liftworks.models.dmcnet.intent.priors import TermValues
+from liftworks.models.dmcnet.intent.priors import APPEAL_OF, TermValues
+from liftworks.tiers import KINDS
 
 STRETCH_KNOTS = (0.12, 0.3, 0.6)  # in the log of threshold over basket
 EXCESS_KNOTS = torch.tensor([0.03, 0.2, 0.5, 1.0])  # in the log of basket over the threshold below it
@@ -47,6 +48,16 @@ class _Offer(NamedTuple):
     responders: Tensor  # of those who notice, the share who would take it over staying and over every tier below
 
 
+def as_perceived(terms: TermValues, grid: BasketGrid) -> BasketGrid:
+    """With its discounts as the amounts off that customers would find as good. They gain the terms' leading axes."""
+    if not grid.kinds.any():
+        return grid
+    logs = sum(terms[name] * (grid.kinds == KINDS.index(kind)) for kind, name in APPEAL_OF.items())
+    appeal = nn.functional.pad(torch.as_tensor(logs), (1, 0)).exp()
+    held = appeal.gather(-1, grid.reached.expand(*appeal.shape[:-1], -1))
+    return grid._replace(discounts=grid.discounts * appeal[..., 1:], in_hand=grid.in_hand * held)
+
+
 def respond(terms: TermValues, grid: BasketGrid) -> Response:
     noticing, variety = terms["noticing"].sigmoid(), terms["variety"].sigmoid()
     top_ups: list[Tensor] = []
@@ -70,7 +81,7 @@ def _offers(terms: TermValues, grid: BasketGrid) -> list[_Offer]:
     offers: list[_Offer] = []
     for tier in range(grid.shown.shape[1]):
         above = (grid.reached <= tier) & grid.shown[:, tier, None]
-        extra = (grid.discounts[:, tier, None] - grid.in_hand).clamp(min=TINY) * above
+        extra = (grid.discounts[..., tier, None] - grid.in_hand).clamp(min=TINY) * above
         gap = (targets[:, tier, None] - grid.amounts) * above
         appeal = (terms["concavity"].exp() * (extra / USUAL_DISCOUNT).clamp(min=TINY).log()).exp()
         appeal = appeal * (USUAL_DISCOUNT * above)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from liftworks.models.dmcnet.intent.baskets import BasketGrid, intended
 from liftworks.models.dmcnet.intent.priors import TermValues
-from liftworks.models.dmcnet.intent.response import OVERSHOOTS, landing_density, mean_landings, respond
+from liftworks.models.dmcnet.intent.response import OVERSHOOTS, as_perceived, landing_density, mean_landings, respond
 
 FAR = 1.5  # in typical baskets: from here on a tier starts to look out of reach
 HEADLINE_LEVEL = 0.15  # the rate at which a better one wins little more
@@ -26,6 +26,8 @@ class OrderTotals(NamedTuple):
     top_ups: Tensor  # the orders that were topped up
     added: Tensor  # what those top-ups added
     natural: Tensor  # the orders that would fall here if the menu changed nobody's mind
+    paid: Tensor  # the discounts on `orders`
+    windfall: Tensor  # and on `natural`
 
 
 class Transitions(NamedTuple):
@@ -38,6 +40,7 @@ class Transitions(NamedTuple):
     @classmethod
     def of(cls, terms: TermValues, grid: BasketGrid, order_rate: Tensor | float) -> "Transitions":
         """`order_rate` is the share of visits that order anyway, and so cannot be won. Zero where it is unknown."""
+        grid = as_perceived(terms, grid)
         natural, response = intended(terms, grid), respond(terms, grid)
         strength, level = terms["pull"].exp() * (1 - order_rate), terms["levelling"].exp()
         size = (terms["as_share"] * grid.amounts.log().clamp(min=-1)).exp() * level
@@ -51,7 +54,7 @@ class Transitions(NamedTuple):
         drawn = natural * won(_shop_window(terms, grid))
         top_ups = []
         for tier, (share, spare) in enumerate(zip(response.top_ups, response.spare, strict=True)):
-            extra = (grid.discounts[:, tier, None] - grid.in_hand).clamp(min=0)
+            extra = (grid.discounts[..., tier, None] - grid.in_hand).clamp(min=0)
             pull = terms["surplus"] * levelled(grid.in_hand + spare) + terms["saving"] * levelled(extra)
             top_ups.append(drawn * share * won(pull))
         holding = won(terms["surplus"] * levelled(grid.in_hand))
@@ -61,15 +64,16 @@ class Transitions(NamedTuple):
 
     def totals(self, terms: TermValues, grid: BasketGrid) -> OrderTotals:
         outcomes = nn.functional.one_hot(grid.reached, 1 + len(self.top_ups)).float()
-        both = torch.cat([outcomes, outcomes * grid.amounts[..., None]], -1)
+        weighted = torch.cat([outcomes, outcomes * grid.amounts[..., None], outcomes * grid.in_hand[..., None]], -1)
         stayed, trimmed, natural = (
-            torch.einsum("...sg,sgo->...so", masses, both).chunk(2, -1)
+            torch.einsum("...sg,sgo->...so", masses, weighted).chunk(3, -1)
             for masses in (self.stays, self.trims, self.natural)
         )
         none = [torch.zeros_like(stayed[0][..., 0])]
         top_ups = torch.stack(none + [masses.sum(-1) for masses in self.top_ups], -1)
         meant = torch.stack(none + [(masses * grid.amounts).sum(-1) for masses in self.top_ups], -1)
-        landings = nn.functional.pad(mean_landings(terms, grid, self.snapping), (1, 0))
+        ends = mean_landings(terms, grid, self.snapping)
+        landings, earned = (nn.functional.pad(each, (1, 0)) for each in (ends, grid.rewards.on(ends)))
         return OrderTotals(
             orders=stayed[0] + trimmed[0] + top_ups,
             gross=stayed[1] + (trimmed[0] + top_ups) * landings,
@@ -77,6 +81,8 @@ class Transitions(NamedTuple):
             top_ups=top_ups,
             added=top_ups * landings - meant,
             natural=natural[0],
+            paid=stayed[2] + (trimmed[0] + top_ups) * earned,
+            windfall=natural[2],
         )
 
     def apparent(self, terms: TermValues, grid: BasketGrid) -> "Transitions":
@@ -122,7 +128,7 @@ def _shop_window(terms: TermValues, grid: BasketGrid) -> Tensor:
     """(..., S, 1): what the look of the menu does to the log of orders, whatever the basket."""
     tiers = grid.shown.sum(1, keepdim=True)
     rates = nn.functional.pad(grid.discounts / grid.thresholds.clamp(min=1), (1, 0))  # a token threshold does not count
-    best = rates.amax(1, keepdim=True)
+    best = rates.amax(-1, keepdim=True)
     far = ((grid.thresholds / FAR).log().clamp(0, 1) * grid.shown).sum(1, keepdim=True)
     look = (
         terms["campaign"] * tiers.clamp(max=1)

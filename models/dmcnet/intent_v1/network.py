@@ -76,7 +76,8 @@ class IntentNetworkV1(Network):
             exposures = audience.exposures._replace(**tiers._asdict())  # one shop, broadcast over many menus
             tables = self._by_outcome(exposures, self._grid(exposures, setting))
             orders, gross = ((mix[..., None] * table).sum((1, 2)) for table in tables)
-            return Revenue(orders.sum(1), gross.sum(1), (orders[:, 1:] * tiers.discounts).sum(1))
+            paid = tiers.rewards.on((gross / orders.clamp(min=1e-12))[:, 1:])
+            return Revenue(orders.sum(1), gross.sum(1), (orders[:, 1:] * paid).sum(1))
 
         return revenue
 

@@ -29,8 +29,10 @@ def different(menus: Sequence[Menu], shop: Shop, count: int) -> list[Menu]:
 
 def _look_alike(one: Menu, other: Menu) -> bool:
     return len(one) == len(other) and all(
-        math.isclose(t, u, rel_tol=ALIKE_THRESHOLDS) and math.isclose(d, e, rel_tol=ALIKE_DISCOUNTS)
-        for (t, d), (u, e) in zip(one, other, strict=True)
+        kind[:1] == other_kind[:1]
+        and math.isclose(t, u, rel_tol=ALIKE_THRESHOLDS)
+        and math.isclose(d, e, rel_tol=ALIKE_DISCOUNTS)
+        for (t, d, *kind), (u, e, *other_kind) in zip(one, other, strict=True)
     )
 
 

@@ -64,7 +64,7 @@ def most_informative_menus(
     # Each total is a sum over orders, and is compared with the control's.
     basket, discount = (
         np.mean(np.square(shop.baskets)) / np.mean(shop.baskets),
-        np.array([max((d for _, d in menu), default=1) for menu in menus]),
+        np.array([max((d for _, d, *_ in menu), default=1) for menu in menus]),
     )
     noise = (
         np.stack([2 * gross[0] * basket, (cost[0] + cost[0].clip(min=1e-3 * sales)) * discount])

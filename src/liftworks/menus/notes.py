@@ -24,6 +24,10 @@ def note_on(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Requ
         "The current menu is unknown: discounts were paid that no campaign explains.": shop.current is None,
         f"Orders bunch just above {bunches}, which no campaign explains. If an offer such as free delivery starts "
         "there, add it to the campaigns table.": bool(bunches),
+        f"The log has no campaign of the kind {rules.kind}, so how customers value one is assumed.": searched
+        and shop.evidence != "assumed"
+        and rules.kind not in shop.kinds_seen,
+        "Its delivery fee is unknown. Give --delivery-fee.": rules.kind == "delivery" and not shop.delivery_fee,
         "No new campaign within the limits suits its baskets.": searched and not any(campaigns),
         f"The current menu is outside the rules: {'; '.join(broken)}.": bool(broken),
         _what_would_pay(first, shortlist): True,

@@ -36,6 +36,16 @@ class MenuOptions(DiscountLimit):
     search: SearchName = "best"
     """The search for menus. best is ours, usm and greedy are the paper's, and exhaustive tries every legal menu."""
 
+    kind: Literal["auto", "amount", "percent", "delivery"] = "auto"
+    """The kind of tier to propose: an amount off, a whole percentage off, or free delivery. auto is the kind of most of
+    the log's campaigns, or an amount if it has none."""
+
+    cap: Annotated[float | None, amount(0.01)] = None
+    """With the kind percent: the most that one order gets off. Unset is no limit."""
+
+    one_menu: bool = False
+    """Find the best single menu for all shops, as a chain would run."""
+
     tiers: Annotated[int, whole_number(1, MAX_TIERS)] = 3
     """The most tiers in a menu."""
 
@@ -72,4 +82,4 @@ class MenuOptions(DiscountLimit):
     """The most shops whose first menu is a change or a test."""
 
     explore: bool = False
-    """Allow thresholds and rates beyond those that the logs have seen."""
+    """Allow rates beyond those that the log has seen and, if it has campaigns, thresholds too."""

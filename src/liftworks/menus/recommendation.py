@@ -16,6 +16,7 @@ from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist, ValuedMenu
 from liftworks.menus.valuation import BreakEven
+from liftworks.tiers import as_cells
 
 RANKS = 3
 
@@ -114,9 +115,9 @@ class Recommendation:
                     "profit_change": np.round(advice.profit_change(option)) / 100,
                     "break_even_margin": np.round((advice.break_even(option) or BreakEven()).margin, 4),
                 }
-                for threshold, discount in option.menu or [(math.nan, math.nan)]:
-                    tier = {"threshold": threshold / 100, "discount": discount / 100}
-                    rows.append({"shop_id": shop.id, "rank": rank, **tier, **figures})
+                for cells in map(as_cells, option.menu or [None]):
+                    tier = {name: cells.pop(name) for name in ("threshold", "discount")}
+                    rows.append({"shop_id": shop.id, "rank": rank, **tier, **figures, **cells})
         return pd.DataFrame(rows)
 
 
@@ -129,7 +130,8 @@ def make_recommendation(shortlists: Sequence[Shortlist], rules: Rules, request: 
         ranked, waiting = _ranked(first, shortlist, rules, request), i in choice.waiting
         note = note_on(first, shortlist, rules, request, waiting)
         advice[shortlist.shop.id] = ShopAdvice(shortlist, ranked, note, waiting, i in choice.saving)
-    return Recommendation([advice[shortlist.shop.id] for shortlist in shortlists], rules, request, choice.curve)
+    settled = request.model_copy(update={"kind": rules.kind})
+    return Recommendation([advice[shortlist.shop.id] for shortlist in shortlists], rules, settled, choice.curve)
 
 
 def _ranked(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Request) -> list[ValuedMenu]:

@@ -9,7 +9,7 @@ from liftworks.menus.rules import Rules, usual_step, usual_threshold_step
 from liftworks.settings import Seed
 from liftworks.tables import Dataset, to_cents
 from liftworks.tables.cells.labels import some_of
-from liftworks.tiers import Menu
+from liftworks.tiers import Kind, Menu
 
 MAX_STEPS = 2000  # in a typical basket; a finer grid only slows the search
 GAP_IN_STEPS = 5
@@ -58,6 +58,22 @@ class Request(MenuOptions):
                     f"Try {usual / 100:.15g}."
                 )
         min_gap = GAP_IN_STEPS * usual if self.min_gap is None else to_cents(self.min_gap)
-        rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers, printed)
+        kind, cap = usual_kind(dataset) if self.kind == "auto" else self.kind, to_cents(self.cap or 0)
+        if cap and kind != "percent":
+            raise InputError("--cap limits a percentage, so it needs --kind percent.")
+        if kind == "delivery" and not any(map(dataset.delivery_fee, dataset.shop_ids)):
+            raise InputError(
+                "Free delivery is worth the fee that it waives, and the data has none. Give --delivery-fee, or add a "
+                "delivery_paid column to the log."
+            )
+        if self.one_menu and (self.max_change is not None or self.max_changed_shops is not None):
+            raise InputError("--one-menu gives all shops one menu, so it takes no --max-change or --max-changed-shops.")
+        rules = Rules(self.tiers, min_gap, step, self.max_rate, self.exact_tiers, printed, kind, cap)
         rules.check_possible(REACH * float(orders["basket"].quantile(0.999)))
         return rules
+
+
+def usual_kind(dataset: Dataset) -> Kind:
+    """That of most of the log's campaigns."""
+    rows = dataset.tables["campaigns"]
+    return rows["kind"].fillna("amount").mode()[0] if "kind" in rows and len(rows) else "amount"

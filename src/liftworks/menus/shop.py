@@ -35,11 +35,13 @@ class TierWeek(NamedTuple):
     orders: float
     top_ups: float  # those of them that were topped up to it
     anyway: float  # those that would have reached it if the menu changed nobody's mind
+    paid: float  # the discounts on all its orders
+    windfall: float  # and on those that would have reached it anyway
 
 
-def windfall(menu: Menu, tiers: Sequence[TierWeek]) -> float:
+def windfall(tiers: Sequence[TierWeek]) -> float:
     """The discounts paid on orders that would have come anyway: all that a menu does if nobody responds."""
-    return sum(tier.anyway * discount for tier, (_, discount) in zip(tiers, menu, strict=True))
+    return sum(tier.windfall for tier in tiers)
 
 
 class ThresholdFit(NamedTuple):
@@ -75,6 +77,8 @@ class Shop:
     orders: list[float] = field(default_factory=list)  # its own recent baskets, rising
     bunches: list[int] = field(default_factory=list)  # amounts above which orders bunch, with no campaign there
     fit: ThresholdFit | None = None
+    delivery_fee: int | None = None
+    kinds_seen: Sequence[str] = ("amount",)  # of the tiers that the model has learnt from, at any shop
 
     @property
     def measured(self) -> bool:
@@ -101,7 +105,7 @@ class ValuedMenu:
 
     @property
     def windfall(self) -> float | None:
-        return windfall(self.menu, self.tiers) if len(self.tiers) == len(self.menu) else None
+        return windfall(self.tiers) if len(self.tiers) == len(self.menu) else None
 
 
 @dataclass(frozen=True)

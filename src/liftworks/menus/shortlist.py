@@ -14,7 +14,7 @@ from liftworks.menus.search import SEARCHES
 from liftworks.menus.search.scoring import Score, best_of, top
 from liftworks.menus.shop import ForecastCache, Forecasts, Shop, Shortlist, ValuedMenu, windfall
 from liftworks.menus.valuation import Gains, Valuation
-from liftworks.tiers import AmountOff, Menu
+from liftworks.tiers import Menu, moved_to
 
 ALTERNATIVES = 5
 FINALISTS = 15  # the search's best, which are valued again by all of the model's draws
@@ -28,7 +28,7 @@ NEARBY = (-2, -1, 1, 2)  # steps of a threshold
 
 def space_of(shop: Shop, rules: Rules, request: Request) -> SearchSpace:
     near = replace(rules, max_rate=min(rules.max_rate, shop.deepest))
-    return SearchSpace(near, shop.lowest, shop.highest, shop.current or (), request.max_change)
+    return SearchSpace(near, shop.lowest, shop.highest, shop.current or (), request.max_change, shop.delivery_fee)
 
 
 def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> Shortlist:
@@ -36,15 +36,23 @@ def shortlist(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) 
     search = _Search(shop, forecasts, rules, request)
     if not shop.active or shop.id in request.locked:
         return search.listing([], trial=False)
-    if shop.measured and (sure := search.listing(search.menus(trial=False), trial=False)).worthwhile:
+    known = shop.measured and rules.kind in shop.kinds_seen
+    if known and (sure := search.listing(search.menus(trial=False), trial=False)).worthwhile:
         return sure
     if (test_candidates := search.listing(menus := search.menus(trial=True), trial=True)).worthwhile:
         return test_candidates
     nearest = search.nearest_to_paying()
-    if shop.evidence != "assumed" or not nearest:
+    if (shop.evidence != "assumed" and rules.kind in shop.kinds_seen) or not nearest:
         return replace(test_candidates, near_miss=next(iter(search.options(nearest[:1])), None))
     # That the prior's centre does not pay is no reason to leave a market untried: its range holds responses that do.
     return replace(search.listing([*nearest[:1], *menus], trial=True), test_menus=search.options(nearest))
+
+
+def shortlist_of(
+    menus: Sequence[Menu], shop: Shop, forecasts: Forecasts, rules: Rules, request: Request, *, trial: bool
+) -> Shortlist:
+    """Of menus that were chosen elsewhere."""
+    return _Search(shop, forecasts, rules, request).listing(menus, trial)
 
 
 class _Search:
@@ -115,7 +123,7 @@ class _Search:
             given = gains.cost
             if by_tier := self.forecasts.by_tier:
                 if new := [menu for menu in dict.fromkeys([current, *menus]) if menu not in windfalls]:
-                    windfalls.update(zip(new, map(windfall, new, by_tier(new)), strict=True))
+                    windfalls.update(zip(new, map(windfall, by_tier(new)), strict=True))
                 given = np.array([windfalls[menu] - windfalls[current] for menu in menus])
             change = gains.profit if self.guarded else gains.value
             return change / given.clip(min=wanted / 10) - SHORTFALL_PENALTY * (1 - gains.gross / wanted).clip(min=0)
@@ -137,10 +145,10 @@ class _Search:
         """The menu with each of its thresholds in turn a little lower or higher."""
         step, shop = self.space.rules.threshold_step, self.shop
         moved = [
-            (*menu[:i], AmountOff(threshold + steps * step, discount), *menu[i + 1 :])
-            for i, (threshold, discount) in enumerate(menu)
+            (*menu[:i], moved_to(tier, tier[0] + steps * step), *menu[i + 1 :])
+            for i, tier in enumerate(menu)
             for steps in NEARBY
-            if shop.lowest <= threshold + steps * step <= shop.highest
+            if shop.lowest <= tier[0] + steps * step <= shop.highest
         ]
         known = [menu for menu in moved if self.space.rules.in_order(menu) and 0 < menu[0][1] < menu[0][0]]
         return valuation.options(self.forecasts, known)[1:]

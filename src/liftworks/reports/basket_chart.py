@@ -42,7 +42,7 @@ class BasketChart:
         baskets = np.array(shop.baskets)
         new = [tier[0] for tier in proposed if tier not in current]
         needed = max([baskets[int(ORDINARY * len(baskets))], *new])
-        axis = Axis.over(needed, *(threshold for threshold, _ in current if threshold <= REACH * needed))
+        axis = Axis.over(needed, *(threshold for threshold, *_ in current if threshold <= REACH * needed))
         return cls(
             axis, _bars(baskets, axis), _flags(proposed, axis), _flags(current, axis), baskets[len(baskets) // 2]
         )

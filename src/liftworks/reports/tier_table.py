@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from liftworks.menus.shop import Shortlist, TierWeek, ValuedMenu
+from liftworks.tiers import Tier
 
 
 class NearbyThreshold(NamedTuple):
@@ -12,7 +13,7 @@ class NearbyThreshold(NamedTuple):
 
 
 class TierRow(NamedTuple):
-    tier: tuple[int, int]
+    tier: Tier
     week: TierWeek
     nearby: list[NearbyThreshold]
 

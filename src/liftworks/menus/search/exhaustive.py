@@ -9,7 +9,7 @@ import numpy as np
 from liftworks.errors import InputError
 from liftworks.menus.rules import SearchSpace
 from liftworks.menus.search.scoring import Score, best_of
-from liftworks.tiers import AmountOff, Menu
+from liftworks.tiers import Menu
 
 MAX_MENUS = 500_000  # for one shop
 BATCH_SIZE = 20_000
@@ -36,7 +36,9 @@ def all_menus(space: SearchSpace) -> Iterator[Menu]:
                 deepest = last_discount + threshold - menu[-1][0] if menu else threshold
                 span = (bisect_right(discounts[threshold], amount) for amount in (last_discount, deepest))
                 for discount in discounts[threshold][slice(*span)]:
-                    yield from grown((*menu, AmountOff(threshold, discount)), threshold + gap, discount)
+                    tier = space.tier(threshold, discount)
+                    if rules.kind != "percent" or rules.in_order((*menu[-1:], tier)):
+                        yield from grown((*menu, tier), threshold + gap, discount)
 
     return grown((), space.thresholds.start, 0)
 

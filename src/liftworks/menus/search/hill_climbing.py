@@ -43,13 +43,13 @@ def best(space: SearchSpace, score: Score, rng: np.random.Generator) -> Menu:
 
 def _regrouped(menu: Menu, space: SearchSpace, coarse: Sequence[Tier]) -> Iterator[Menu]:
     """Leaps that no climb makes: a tier is added or moved, to a coarse place or right beside another."""
-    gap, step = space.rules.gap_on_grid, space.rules.step
+    gap = space.rules.gap_on_grid
     for rest in (menu, *one_fewer(menu)):
         beside = [
-            space.nearest(threshold + side * gap, discount + side * rise)
-            for threshold, discount in rest
+            _moved(tier, side * gap, side * rise, space)
+            for tier in rest
             for side in (1, -1)
-            for rise in (step, max(step, discount / 3))
+            for rise in (space.step_at(tier[0]), max(space.step_at(tier[0]), tier[1] / 3))
         ]
         yield from (with_tier(rest, tier) for tier in (*coarse, *beside))
 
@@ -60,7 +60,7 @@ def _coarse_tiers(space: SearchSpace) -> list[Tier]:
     tiers = [space.nearest(threshold, threshold * rate * depth) for threshold in spread for depth in COARSE_DEPTHS]
     if space.max_change is not None:
         shares = (1 - space.max_change / 2, 1, 1 + space.max_change / 2)
-        tiers += [space.nearest(t * a, d * b) for t, d in space.current for a in shares for b in shares]
+        tiers += [space.nearest(t * a, d * b) for t, d, *_ in space.current for a in shares for b in shares]
     return list(filter(space.has, dict.fromkeys(tiers)))
 
 
@@ -91,12 +91,21 @@ def _climb(climbers: list[Menu], space: SearchSpace, score: Score, stride: float
 
 def _neighbours(menu: Menu, space: SearchSpace, stride: float) -> Iterator[Menu]:
     """Move one tier, or a tier and all above it. Threshold and discount also move together, along the usual ridge."""
-    step = space.rules.step
     yield from filter(None, one_fewer(menu))
-    for i, (threshold, discount) in enumerate(menu):
-        across, up = max(space.rules.threshold_step, stride * threshold / 2), max(step, stride * discount)
+    for i, (threshold, discount, *_) in enumerate(menu):
+        across, up = (
+            max(space.rules.threshold_step, stride * threshold / 2),
+            max(space.step_at(threshold), stride * discount),
+        )
         for dt, dd in ((across, 0), (0, up), (across, up), (max(across, 4 * up), up), (across, 2 * up)):
             for sign in (1, -1):
-                moved = tuple(space.nearest(t + sign * dt, d + sign * dd) for t, d in menu[i:])
+                moved = tuple(_moved(tier, sign * dt, sign * dd, space) for tier in menu[i:])
                 yield (*menu[:i], moved[0], *menu[i + 1 :])
                 yield (*menu[:i], *moved)
+
+
+def _moved(tier: Tier, across: float, up: float, space: SearchSpace) -> Tier:
+    """A percentage keeps its rate as its threshold moves, and an amount keeps its size."""
+    threshold, discount, *_ = tier
+    growth = (threshold + across) / threshold if space.rules.kind == "percent" else 1
+    return space.nearest(threshold + across, (discount + up) * growth)
