@@ -2,7 +2,9 @@
 
 import argparse
 import tempfile
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from liftworks.menus.request import Request
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
+from liftworks.tiers import Kind
 
 SETTLED = {"sellers": "settled", "orders_only": True}
 MARKETS = {
@@ -29,6 +32,11 @@ MARKETS = {
     "fixed-prices": {"fixed_prices": True},
     "fixed-prices-nearest": {"behaviour": "nearest", "fixed_prices": True},
     "fixed-prices-settled": {"fixed_prices": True, **SETTLED},
+    "percent": {"kind": "percent"},
+    "percent-settled": {"kind": "percent", **SETTLED},
+    "delivery": {"kind": "delivery"},
+    "delivery-settled": {"kind": "delivery", **SETTLED},
+    "mixed": {"kind": "mixed"},
 }
 
 
@@ -37,13 +45,14 @@ def measure(market: Market, objectives: list[str]) -> dict[str, dict[str, float]
         market.write(folder)
         dataset = read_dataset(Path(folder))
     model, rows = train(dataset), {}
-    for objective in objectives:
-        plan = recommend(model, dataset, Request(objective=objective))
+    is_mixed = market.kind == "mixed"
+    for kind, objective in product(get_args(Kind) if is_mixed else [market.kind], objectives):
+        plan = recommend(model, dataset, Request(objective=objective, kind=kind))
         changed = {advice.shortlist.shop.id: advice for advice in plan.advice if advice.verdict == "change"}
-        verdict = market.judge({shop: advice.ranked[0].menu for shop, advice in changed.items()})
+        verdict = market.judge({shop: advice.ranked[0].menu for shop, advice in changed.items()}, kind)
         lifts = {shop: advice.lift(advice.ranked[0]) for shop, advice in changed.items()}
         held = [lift.low <= verdict.lifts[shop] <= lift.high for shop, lift in lifts.items()]
-        rows[objective] = {
+        rows[f"{kind}, {objective}" if is_mixed else objective] = {
             "changed": len(changed),
             "captured": verdict.captured,
             "shops worse by 1%": verdict.shops_worse,
@@ -64,9 +73,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     show(
         {
-            f"{name}, seed {seed}, {objective} (simulated)": row
+            f"{name}, seed {seed}, {sought} (simulated)": row
             for name in options.only
             for seed in options.seeds
-            for objective, row in measure(Market(options.shops, seed=seed, **MARKETS[name]), options.objectives).items()
+            for sought, row in measure(Market(options.shops, seed=seed, **MARKETS[name]), options.objectives).items()
         }
     )

@@ -5,6 +5,6 @@ It shares no formula with the models that it tests. See docs/simulator.md.
 
 from liftworks.experiments.market.behaviours import BEHAVIOURS
 from liftworks.experiments.market.market import Market, TrueResult
-from liftworks.experiments.market.tiers import Menu
+from liftworks.tiers import Menu
 
 __all__ = ["BEHAVIOURS", "Market", "Menu", "TrueResult"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from liftworks.experiments.market.population import SimulatedShop
 from liftworks.experiments.market.tiers import Floats, TierArrays
@@ -34,16 +35,23 @@ class Overshoot(NamedTuple):
     def mean_share(self) -> float:
         return self.alpha / (self.alpha + self.beta)
 
+    def even_shares(self, count: int = 200) -> Floats:
+        """Shares that are all as likely, for the mean of something that is not linear in them."""
+        return betaincinv(self.alpha, self.beta, (np.arange(count) + 0.5) / count)
+
 
 class Behaviour(NamedTuple):
     respond: Callable[[SimulatedShop, TierArrays, Floats, Floats], TrueResponse]
     overshoot: Overshoot
     noticing: float = 1.0  # the share of visitors who look at the menu at all
     carryover: float = 0.0  # the share of a top-up that the customer takes from their next order at that shop
+    percent_value: float = 1.0  # what money saved by a percentage seems worth, against an amount off
+    delivery_value: float = 1.0  # the same, for a waived fee
 
     def answer(self, shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Floats) -> TrueResponse:
         """`respond`, over those who look and those who do not."""
-        draw, moves = self.respond(shop, tiers.in_whole(shop.price), intended, taste)
+        seen = tiers.in_whole(shop.price).perceived(self.percent_value, self.delivery_value)
+        draw, moves = self.respond(shop, seen, intended, taste)
         if self.noticing == 1:
             return TrueResponse(draw, moves)
         overall = 1 + self.noticing * (draw - 1)
@@ -102,7 +110,8 @@ def trimming(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Fl
     is_held = (gap == 0) & (intended < tiers.ceilings())
     # Trimming tempts most at a fifth over the threshold: nearer there is nothing to drop, and further it is too much.
     excess = is_held * (intended / tiers.thresholds - 1) / 0.2
-    trim = 1.3 * taste * (excess**2 * np.exp(2 - 2 * excess) * np.tanh(tiers.discounts / tiers.thresholds / 0.1))
+    rate = tiers.worth(tiers.thresholds) / tiers.thresholds
+    trim = 1.3 * taste * (excess**2 * np.exp(2 - 2 * excess) * np.tanh(rate / 0.1))
 
     odds = top_up + trim
     draw = 1 + 0.12 * shop.category.pull * taste * np.tanh(held / (0.12 * intended))
@@ -117,7 +126,7 @@ def headline(shop: SimulatedShop, tiers: TierArrays, intended: Floats, taste: Fl
     _, gap, saving = _prospects(tiers, intended)
     # A steep rate on a token threshold fools nobody: it counts as a rate on a typical basket.
     advertised_on = (tiers.thresholds**6 + shop.typical_basket**6) ** (1 / 6)
-    best_rate = (tiers.discounts / advertised_on).max(axis=0, initial=0)
+    best_rate = (tiers.worth(advertised_on) / advertised_on).max(axis=0, initial=0)
     won = 1 + 0.17 * shop.category.pull * taste * np.tanh((best_rate / 0.13) ** 1.5)
     clutter = 1 / (1 + 0.008 * max(len(tiers.thresholds) - 1, 0) ** 2)
     unreachable = 1 / (1 + (2.1 * shop.typical_basket / tiers.thresholds) ** 5)
@@ -143,4 +152,4 @@ def _prospects(tiers: TierArrays, intended: Floats) -> tuple[Floats, Floats, Flo
     """
     held = tiers.payout(intended)
     gap = np.maximum(tiers.thresholds - intended, 0)
-    return held, gap, np.maximum(tiers.discounts - held, 0) * (gap > 0)
+    return held, gap, np.maximum(tiers.worth(tiers.thresholds) - held, 0) * (gap > 0)

@@ -16,8 +16,10 @@ CARRYOVER_ROUNDS = 4  # a top-up shrinks the next basket, which changes that one
 
 def expected_week(shop: SimulatedShop, behaviour: Behaviour, menus: TierArrays) -> tuple[Floats, Floats]:
     """Net GMV and discount cost, in steps, for each of `menus`, whose arrays are (tiers, menus)."""
-    intended, masses = _intended(shop, menus.thresholds)  # (menus, nodes)
-    tiers = TierArrays(menus.thresholds[:, None, :, None], menus.discounts[:, None, :, None])
+    full = None if shop.price else menus.full_baskets()  # whole items need no care at a cap
+    cuts = menus.thresholds if full is None else np.vstack([menus.thresholds, full.clip(max=_last_edge(shop))])
+    intended, masses = _intended(shop, cuts)  # (menus, nodes)
+    tiers = menus.indexed(np.s_[:, None, :, None])
     draw, moves = behaviour.answer(shop, tiers, intended[None], TASTES[:, None, None])
     landing = behaviour.landings(shop, menus, behaviour.overshoot.mean_share)  # (tiers, menus)
     usual = masses(SPENDS[None, :, None, None])
@@ -38,30 +40,38 @@ def expected_week(shop: SimulatedShop, behaviour: Behaviour, menus: TierArrays) 
     moved = (orders * moves).sum(axis=1)  # (tiers, menus, nodes)
     stayed, arrivals = orders.sum(axis=0) - moved.sum(axis=0), moved.sum(axis=2)
     gmv = (stayed * intended).sum(axis=1) + (arrivals * landing).sum(axis=0)
-    paid = TierArrays(menus.thresholds[:, None], menus.discounts[:, None]).payout(landing)
+    if full is None:
+        paid = menus.indexed(np.s_[:, None]).payout(landing)
+    else:  # under a cap, the mean payout is less than the payout on the mean basket
+        column = menus.as_column()
+        paid = column.worth(behaviour.landings(shop, column, behaviour.overshoot.even_shares())).mean(axis=2)
     cost = (stayed * menus.as_column().payout(intended)).sum(axis=1) + (arrivals * paid).sum(axis=0)
     return gmv - cost, cost
 
 
-def _intended(shop: SimulatedShop, thresholds: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+def _last_edge(shop: SimulatedShop) -> float:
+    return EDGES[-1] * shop.typical_basket
+
+
+def _intended(shop: SimulatedShop, cuts: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The baskets to sum over, and their shares among customers who spend these multiples of the middling one."""
     if not shop.price:
-        nodes, weights = _nodes(shop, thresholds)
+        nodes, weights = _nodes(shop, cuts)
         return nodes, lambda spends: shop.baskets.density(nodes / spends) / spends * weights
-    items = np.arange(1, EDGES[-1] * shop.typical_basket / shop.price)
+    items = np.arange(1, _last_edge(shop) / shop.price)
     halfway = np.append(0, items + 0.5) * shop.price
-    return np.tile(items * shop.price, (thresholds.shape[1], 1)), lambda spends: np.diff(
+    return np.tile(items * shop.price, (cuts.shape[1], 1)), lambda spends: np.diff(
         shop.baskets.share_below(halfway / spends)
     )
 
 
-def _nodes(shop: SimulatedShop, thresholds: Floats) -> tuple[Floats, Floats]:
-    """Gauss-Legendre nodes and weights on panels that are cut at each menu's thresholds.
+def _nodes(shop: SimulatedShop, cuts: Floats) -> tuple[Floats, Floats]:
+    """Gauss-Legendre nodes and weights on panels that are cut at each menu's thresholds, and where its caps bind.
 
     No panel straddles a jump, so the result is smooth in the thresholds and leaves no grid for a search to exploit.
     """
-    fixed = np.broadcast_to(EDGES * shop.typical_basket, (thresholds.shape[1], len(EDGES)))
-    edges = np.sort(np.hstack([fixed, thresholds.T]), axis=1)[..., None]
+    fixed = np.broadcast_to(EDGES * shop.typical_basket, (cuts.shape[1], len(EDGES)))
+    edges = np.sort(np.hstack([fixed, cuts.T]), axis=1)[..., None]
     half_widths = np.diff(edges, axis=1) / 2
     nodes = edges[:, :-1] + half_widths * (1 + NODES)
     return nodes.reshape(len(edges), -1), (half_widths * WEIGHTS).reshape(len(edges), -1)

@@ -2,16 +2,20 @@
 
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
 from liftworks.experiments.market.behaviours import Behaviour
 from liftworks.experiments.market.population import SPENDS, TASTES, Customers, SimulatedShop
-from liftworks.experiments.market.tiers import MIN_GAP, Floats, Ints, TierArrays, max_discount
+from liftworks.experiments.market.tiers import MIN_GAP, Floats, Ints, TierArrays, least_threshold, max_discount, rises
+from liftworks.tiers import Kind
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
 SEASON_WEEKS = 9
+CAPPED_SHARE = 0.3  # of menus of percentages
 TIER_COUNT_SHARES = (0.12, 0.25, 0.3, 0.23, 0.1)  # of menus with none to four tiers
 DAY_SHARES = (0.12, 0.12, 0.13, 0.14, 0.17, 0.18, 0.14)  # of visits, from Monday
 
@@ -25,12 +29,13 @@ class Season(NamedTuple):
 
 
 class SampledVisits(NamedTuple):
-    """One entry a visit in each array. Money is in steps, and NaN where there was no order."""
+    """One entry a visit in each array. Money is NaN where there was no order."""
 
     day: Ints
     customer: Ints
-    basket: Floats
-    discount: Floats
+    basket: Floats  # in steps
+    discount: Floats  # in units, as on the receipt
+    delivery: Floats  # the fee paid, in units
 
 
 def draw_season(week: int, confounded: bool, rng: np.random.Generator) -> Season:
@@ -58,8 +63,18 @@ def round_menu(shop: SimulatedShop, caution: float, rng: np.random.Generator) ->
     """What a seller prints once and keeps: a round threshold near the typical basket, and sometimes one more."""
     thresholds = 5 * np.ceil(shop.typical_basket * rng.uniform([0.8, 1.7], [1.5, 2.3]) / 5).astype(int)
     discounts = np.ceil(thresholds * np.sort(rng.uniform(0.05, 0.15, 2)) * np.exp(caution / 4)).astype(int)
-    count = 1 + (rng.random() < 0.4 and TierArrays(thresholds, discounts).is_legal())
+    is_legal = rises(thresholds, discounts) and (discounts <= max_discount(thresholds)).all()
+    count = 1 + (rng.random() < 0.4 and is_legal)
     return TierArrays(thresholds[:count], discounts[:count])
+
+
+def in_percentages(amounts: TierArrays, rng: np.random.Generator) -> TierArrays:
+    """Rising whole percentages, about as deep as these amounts. Caps bind from 1.2 to 2 times each threshold."""
+    percents = np.sort(np.round(100 * amounts.discounts / amounts.thresholds).astype(int))
+    percents, kept = np.unique(percents, return_index=True)
+    thresholds = amounts.thresholds[kept]
+    reach = rng.uniform(1.2, 2) if rng.random() < CAPPED_SHARE else np.inf
+    return TierArrays.percentages(thresholds, percents, np.ceil(reach * thresholds * percents / 100))
 
 
 class Sellers(NamedTuple):
@@ -68,6 +83,18 @@ class Sellers(NamedTuple):
     choose: Callable[[SimulatedShop, float, np.random.Generator], TierArrays]
     change_chance: float  # in a week
     pause: Container[int] = ()  # weeks with no campaign, after which they choose again
+
+    def menu(self, shop: SimulatedShop, kind: str, caution: float, rng: np.random.Generator) -> TierArrays:
+        """A new menu of this kind, or of any if it is `mixed`."""
+        if kind == "mixed":
+            kind = KINDS[rng.integers(len(KINDS))]
+        if kind == "delivery":
+            # A fee cannot be deepened, so caution lowers the threshold.
+            guess = self.choose(replace(shop, typical_basket=shop.typical_basket * np.exp(-caution / 4)), 0, rng)
+            threshold = rng.permutation(guess.thresholds)[:1].clip(min=least_threshold(shop.fee))
+            return TierArrays.free_delivery(threshold, shop.fee)
+        guess = self.choose(shop, caution, rng)
+        return in_percentages(guess, rng) if kind == "percent" else guess
 
 
 SELLERS: Mapping[str, Sellers] = {
@@ -86,6 +113,7 @@ def sample_visits(
     seen: Callable[[Ints, Ints], Ints],
     season: Season,
     stocks: Floats,
+    currency: int,
     rng: np.random.Generator,
 ) -> SampledVisits:
     """One shop's week. `seen` tells from the days and customers of visits which of the menus each sees.
@@ -99,7 +127,7 @@ def sample_visits(
     wanted = shop.baskets.sample(count, rng) * spend * season.basket_size
     ordering = rng.random(count)
     overshoots = rng.beta(behaviour.overshoot.alpha, behaviour.overshoot.beta, count)
-    choosing, basket, discount = rng.random(count), np.empty(count), np.empty(count)
+    choosing, (basket, discount, delivery) = rng.random(count), np.empty((3, count))
 
     # With carryover, a customer's second visit of the week must wait for the outcome of their first.
     by_day = pd.Series(customer).iloc[np.argsort(day, kind="stable")]
@@ -115,6 +143,8 @@ def sample_visits(
         choice = (choosing[now] >= moves.cumsum(axis=0)).sum(axis=0)  # one past the last tier means staying
         bought = np.vstack([behaviour.landings(shop, tiers, overshoots[now]), intended])[choice, np.arange(len(now))]
         basket[now] = np.where(ordered, bought, np.nan)
-        discount[now] = np.where(ordered, tiers.payout(bought), np.nan)
+        off, is_free = tiers.receipt(bought, currency)
+        discount[now] = np.where(ordered, off, np.nan)
+        delivery[now] = np.where(ordered, shop.fee * currency * (1 - is_free), np.nan)
         stocks[who[ordered]] = np.maximum(bought - intended, 0)[ordered]
-    return SampledVisits(day, customer, basket, discount)
+    return SampledVisits(day, customer, basket, discount, delivery)

@@ -1,17 +1,20 @@
 """The market as an analyst would see it: the product's four input tables, and nothing of the truth."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from liftworks.experiments.market.history import SampledVisits
+from liftworks.errors import InputError
+from liftworks.experiments.market.history import KINDS, SampledVisits
 from liftworks.experiments.market.population import Customers, SimulatedShop, coordinates
-from liftworks.experiments.market.tiers import Ints, TierArrays
+from liftworks.experiments.market.tiers import Ints, TierArrays, in_hundredths
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE, arm_spells, checked_range, parted
 from liftworks.tables.market.spells import spells
+from liftworks.tables.market.tier_columns import columns_of, tiers_from
+from liftworks.tiers import Menu, Tier, as_cells
 
 FIRST_DAY = np.datetime64("2025-01-06")  # a Monday
 
@@ -51,49 +54,68 @@ class ShopWeek(NamedTuple):
 
 def visits_table(weeks: Sequence[ShopWeek], visits: Sequence[SampledVisits], currency: int) -> pd.DataFrame:
     counts = [len(week.day) for week in visits]
-    day, customer, basket, discount = map(np.concatenate, zip(*visits, strict=True))
-    # Rounding down never lifts a basket over a threshold that it fell short of.
-    hundredths = np.maximum(np.floor(basket * 100), 1)
+    day, customer, basket, discount, delivery = map(np.concatenate, zip(*visits, strict=True))
     table = pd.DataFrame(
         {
             "date": FIRST_DAY + np.repeat([7 * row.week for row in weeks], counts) + day,
             "shop_id": pd.Index([row.shop.id for row in weeks]).repeat(counts),
             "customer_id": _customer_ids(customer.max(initial=0) + 1)[customer],
-            "basket": hundredths * currency / 100,
-            "discount_paid": discount * currency,
+            "basket": in_hundredths(basket) * currency / 100,
+            "discount_paid": discount,
         }
     )
+    if any(row.shop.fee for row in weeks):
+        table["delivery_paid"] = delivery
     return table.sort_values("date", kind="stable", ignore_index=True)
 
 
-def campaigns_table(weeks: Sequence[ShopWeek], currency: int) -> pd.DataFrame:
-    """One row a tier a week, even where a menu runs on, so that later weeks never rewrite a row."""
+def campaigns_table(weeks: Sequence[ShopWeek], currency: int, with_kinds: bool) -> pd.DataFrame:
+    """One row a tier a week, even where a menu runs on, so that later weeks never rewrite a row.
+
+    It has `kind` and `cap` if `with_kinds` is set, or if some tier needs them.
+    """
     rows = [
-        (shop.id, *(FIRST_DAY + 7 * week + day for day in (days[0], days[-1])), *tier, arm, hash_range)
+        (
+            shop.id,
+            *(FIRST_DAY + 7 * week + day for day in (days[0], days[-1])),
+            threshold,
+            discount,
+            arm,
+            hash_range,
+            kind,
+            cap,
+        )
         for shop, week, spells in weeks
         for days, menu, arm, hash_range in spells
-        for tier in list(zip(menu.thresholds * currency, menu.discounts * currency, strict=True))
-        or [(0, 0)] * bool(hash_range)
+        for threshold, discount, kind, cap in _cells(menu, currency) or [(0, 0, "amount", np.nan)] * bool(hash_range)
     ]
-    table = pd.DataFrame(rows, columns=["shop_id", "start", "end", "threshold", "discount", ARM, HASH_RANGE])
-    return table if table[HASH_RANGE].notna().any() else table.drop(columns=[ARM, HASH_RANGE])
+    names = ["shop_id", "start", "end", "threshold", "discount", ARM, HASH_RANGE, "kind", "cap"]
+    table = pd.DataFrame(rows, columns=names)
+    unused = [] if table[HASH_RANGE].notna().any() else [ARM, HASH_RANGE]
+    unused += [] if with_kinds or (table["kind"] != "amount").any() else ["kind", "cap"]
+    return table.drop(columns=unused)
 
 
 def weekly_spells(
-    campaigns: pd.DataFrame, shop_ids: Sequence[str], weeks: range, step: int
+    campaigns: pd.DataFrame, fees: Mapping[str, int], weeks: range, arrays: Callable[[str, Menu], TierArrays]
 ) -> dict[tuple[str, int], list[Spell]]:
-    """The reverse of `campaigns_table`, by shop and week. `step` is in cents."""
-    cents = {name: (campaigns[name].fillna(0) * 100).round().astype("int64") for name in ("threshold", "discount")}
-    rows = campaigns.assign(**cents, **{name: pd.to_datetime(campaigns[name]) for name in ("start", "end")})
+    """The reverse of `campaigns_table`, by shop and week.
+
+    `fees` has every shop's delivery fee in cents, and `arrays` checks and converts a shop's menu.
+    """
+    dates = {name: pd.to_datetime(campaigns[name]) for name in ("start", "end")}
+    rows = campaigns.drop(columns=["kind", "cap"], errors="ignore").assign(
+        **columns_of(_tiers(campaigns, fees)), **dates
+    )
     own, arms = parted(rows[rows.columns.difference([ARM] * (HASH_RANGE not in rows))]).values()
     first, last = (pd.Timestamp(FIRST_DAY + day) for day in (7 * weeks.start, 7 * weeks.stop - 1))
     names, found = dict(zip(arms[HASH_RANGE], arms[ARM], strict=True)), defaultdict(list)
-    for calendar in (spells(own, shop_ids, first, last).assign(**{HASH_RANGE: None}), arm_spells(arms, first, last)):
+    for calendar in (spells(own, list(fees), first, last).assign(**{HASH_RANGE: None}), arm_spells(arms, first, last)):
         for shop_id, start, end, menu, hash_range in calendar.itertuples(index=False):
             begins, stop = (start - first).days, (end - first).days + 1
             for monday in range(begins - begins % 7, stop, 7):
                 days = range(max(begins - monday, 0), min(stop - monday, 7))
-                spell = Spell(days, TierArrays.from_menu(menu, step), names.get(hash_range), hash_range)
+                spell = Spell(days, arrays(shop_id, menu), names.get(hash_range), hash_range)
                 found[shop_id, weeks[monday // 7]].append(spell)
     return found
 
@@ -125,6 +147,27 @@ def customers_table(customers: Customers) -> pd.DataFrame:
             "lon": lon,
         }
     )
+
+
+def _cells(menu: TierArrays, currency: int) -> list[tuple[Any, ...]]:
+    """Each tier's threshold, discount, kind and cap."""
+    if menu.terms:
+        return [tuple(as_cells(tier).values()) for tier in menu.to_menu(100 * currency)]
+    pairs = zip(menu.thresholds * currency, menu.discounts * currency, strict=True)
+    return [(*pair, "amount", np.nan) for pair in pairs]
+
+
+def _tiers(campaigns: pd.DataFrame, fees: Mapping[str, int]) -> list[Tier]:
+    """Each row's tier. Free delivery that states no worth is worth the shop's fee."""
+    given = campaigns.reindex(columns=["threshold", "discount", "cap", "kind"])
+    kind = given.pop("kind").astype(object).fillna("").replace("", "amount")
+    cells = (given.astype(float).fillna(0) * 100).round().astype("int64").assign(kind=kind)
+    if unknown := kind[~kind.isin(KINDS)].tolist():
+        raise InputError(f"A campaign's kind must be one of {', '.join(KINDS)}; got {unknown[0]!r}.")
+    if capped := kind[(kind != "percent") & (cells["cap"] != 0)].tolist():
+        raise InputError(f"A campaign of kind {capped[0]} has a cap. Only a percentage can have one.")
+    unstated = (kind == "delivery") & (cells["discount"] == 0)
+    return tiers_from(cells.assign(discount=np.where(unstated, campaigns["shop_id"].map(fees), cells["discount"])))
 
 
 def _customer_ids(count: int) -> pd.Index:

@@ -1,7 +1,7 @@
 """The market: its logs for a model to learn from, and its truth to judge the result."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
@@ -14,11 +14,12 @@ from liftworks.errors import InputError
 from liftworks.experiments.market import logs
 from liftworks.experiments.market.behaviours import BEHAVIOURS
 from liftworks.experiments.market.ground_truth import expected_week
-from liftworks.experiments.market.history import SELLERS, draw_season, sample_visits
+from liftworks.experiments.market.history import KINDS, SELLERS, draw_season, sample_visits
 from liftworks.experiments.market.optimum import best_tiers
 from liftworks.experiments.market.population import SimulatedShop, draw_customers, draw_shop, with_regulars
-from liftworks.experiments.market.tiers import Menu, TierArrays
+from liftworks.experiments.market.tiers import TierArrays
 from liftworks.files import staged
+from liftworks.tiers import Kind, Menu, money
 
 
 class TrueResult(NamedTuple):
@@ -41,6 +42,7 @@ class RandomStream(IntEnum):
     SELLER = 4
     VISITS = 5
     PRICE = 6
+    FEE = 7
 
 
 class Market:
@@ -60,6 +62,10 @@ class Market:
         carryover: The share of a top-up that a customer takes from their next order at that shop. Above zero, a
             shop's visitors are its regulars.
         fixed_prices: Each shop sells one product, so its baskets are multiples of that price.
+        kind: What sellers run: `amount`, `percent`, `delivery`, or `mixed` for any of them at each guess. With the
+            last two, shops charge for delivery.
+        percent_value: What customers feel that money saved by a percentage is worth, against an amount off.
+        delivery_value: The same, for a waived delivery fee.
     """
 
     def __init__(
@@ -76,16 +82,21 @@ class Market:
         noticing: float = 1.0,
         carryover: float = 0.0,
         fixed_prices: bool = False,
+        kind: str = "amount",
+        percent_value: float = 0.85,
+        delivery_value: float = 1.4,
     ) -> None:
         counts = {"shops": (shops, 1), "weeks": (weeks, 1), "seed": (seed, 0), "currency": (currency, 1)}
         for name, (value, least) in counts.items():
             if not isinstance(value, int | np.integer) or value < least:
                 raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-        if not isinstance(visits_per_week, int | float) or not 0 < visits_per_week < math.inf:
-            raise InputError(f"visits_per_week must be a positive number; got {visits_per_week!r}.")
-        for name, key, known in (("behaviour", behaviour, BEHAVIOURS), ("sellers", sellers, SELLERS)):
-            if key not in known:
-                raise InputError(f"{name} must be one of {', '.join(known)}; got {key!r}.")
+        sizes = {"visits_per_week": visits_per_week, "percent_value": percent_value, "delivery_value": delivery_value}
+        for name, size in sizes.items():
+            if not isinstance(size, int | float) or not 0 < size < math.inf:
+                raise InputError(f"{name} must be a positive number; got {size!r}.")
+        _check_choice("behaviour", behaviour, BEHAVIOURS)
+        _check_choice("sellers", sellers, SELLERS)
+        _check_choice("kind", kind, (*KINDS, "mixed"))
         for name, share in {"noticing": noticing, "carryover": carryover}.items():
             if not isinstance(share, int | float) or not 0 <= share <= 1:
                 raise InputError(f"{name} must be a share from 0 to 1; got {share!r}.")
@@ -94,9 +105,12 @@ class Market:
         self.behaviour, self.confounded, self.currency = behaviour, confounded, currency
         self.orders_only, self.visits_per_week = orders_only, visits_per_week
         self.sellers, self.noticing, self.carryover, self.fixed_prices = sellers, noticing, carryover, fixed_prices
+        self.kind, self.percent_value, self.delivery_value = kind, percent_value, delivery_value
 
         self._step_cents = 100 * currency
-        self._behaviour = BEHAVIOURS[behaviour]._replace(noticing=noticing, carryover=carryover)
+        self._behaviour = BEHAVIOURS[behaviour]._replace(
+            noticing=noticing, carryover=carryover, percent_value=percent_value, delivery_value=delivery_value
+        )
         self._customers = draw_customers(shops, self._rng(RandomStream.CUSTOMERS))
         self._seasons = [
             draw_season(week, confounded, self._rng(RandomStream.SEASON, week=week)) for week in range(weeks)
@@ -107,7 +121,7 @@ class Market:
         )
         self._shops = {shop.id: self._fitted_out(shop) for shop in drawn if shop.opening_week < weeks}
         self._history = {shop.id: list(self._run_campaigns(shop)) for shop in self._shops.values()}
-        self._best_menus: dict[str, Menu] = {}
+        self._best_menus: dict[tuple[str, Kind], Menu] = {}
         self._origin = ""  # of a market that was continued, which its settings alone do not give
 
     def __repr__(self) -> str:
@@ -126,11 +140,11 @@ class Market:
             shop, week, spells = row
             rng, menus = self._rng(RandomStream.VISITS, shop.number, week), [spell.menu for spell in spells]
             setting = self._behaviour, menus, row.spells_seen, self._seasons[week], stocks[shop.id]
-            sampled.append(sample_visits(shop, self._customers, *setting, rng))
+            sampled.append(sample_visits(shop, self._customers, *setting, self.currency, rng))
         visits = logs.visits_table(weeks, sampled, self.currency)
         return {
             "visits": visits.dropna(subset="basket", ignore_index=True) if self.orders_only else visits,
-            "campaigns": logs.campaigns_table(weeks, self.currency),
+            "campaigns": logs.campaigns_table(weeks, self.currency, with_kinds=self.kind != "amount"),
             "shops": logs.shops_table(list(self._shops.values())),
             "customers": logs.customers_table(self._customers),
         }
@@ -156,7 +170,8 @@ class Market:
         later = Market(**settings)
         for shop_id in campaigns["shop_id"].unique():
             later._shop(shop_id)
-        spells = logs.weekly_spells(campaigns, later.shop_ids, range(self.weeks, later.weeks), self._step_cents)
+        fees = {shop_id: later.delivery_fee(shop_id) for shop_id in later.shop_ids}
+        spells = logs.weekly_spells(campaigns, fees, range(self.weeks, later.weeks), later._arrays)
         for shop in later._shops.values():
             later._history[shop.id] = self._history.get(shop.id, []) + [
                 logs.ShopWeek(shop, week, tuple(spells[shop.id, week]))
@@ -165,29 +180,44 @@ class Market:
         later._origin = f"{self!r}.continued({weeks}, campaigns)"
         return later
 
+    def delivery_fee(self, shop_id: str) -> int:
+        """In cents. It is zero unless the market's kind is `delivery` or `mixed`."""
+        return self._shop(shop_id).fee * self._step_cents
+
     def current_menu(self, shop_id: str) -> Menu:
         """The menu of the log's last week."""
         return self._history[self._shop(shop_id).id][-1].menu.to_menu(self._step_cents)
 
     def true_week(self, shop_id: str, menu: Menu) -> tuple[float, float]:
-        """Expected net GMV and discount cost in an ordinary week, in units. The menu need not be legal."""
-        batch = TierArrays.from_menu(menu, self._step_cents).as_column()
+        """Expected net GMV and discount cost in an ordinary week, in units. The menu need not be legal.
+
+        A waived delivery fee counts as a discount.
+        """
+        batch = self._arrays(shop_id, menu).as_column()
         net_gmv, cost = expected_week(self._shop(shop_id), self._behaviour, batch)
         return net_gmv.item() * self.currency, cost.item() * self.currency
 
-    def best_menu(self, shop_id: str) -> Menu:
-        """The legal menu with the highest true net GMV that a multi-start search finds."""
-        if shop_id not in self._best_menus:
-            shop = self._shop(shop_id)
-            best = best_tiers(lambda menus: expected_week(shop, self._behaviour, menus)[0], shop.typical_basket)
-            self._best_menus[shop_id] = best.to_menu(self._step_cents)
-        return self._best_menus[shop_id]
+    def best_menu(self, shop_id: str, kind: Kind | None = None) -> Menu:
+        """The legal menu of a kind with the highest true net GMV that a search finds.
 
-    def judge(self, menus: Mapping[str, Menu]) -> TrueResult:
-        """Compare `menus` with the current and the best ones. A shop that is left out keeps its current menu."""
+        By default the kind is the market's, and an amount off in a mixed market.
+        """
+        shop, kind = self._shop(shop_id), self._kind_sought(kind)
+        if (shop_id, kind) not in self._best_menus:
+            best = best_tiers(lambda menus: expected_week(shop, self._behaviour, menus)[0], shop, kind)
+            self._best_menus[shop_id, kind] = best.to_menu(self._step_cents)
+        return self._best_menus[shop_id, kind]
+
+    def judge(self, menus: Mapping[str, Menu], kind: Kind | None = None) -> TrueResult:
+        """Compare `menus` with the current ones and the best of a kind. A shop that is left out keeps its menu."""
+        kind = self._kind_sought(kind)
         proposed = {shop_id: self.true_week(shop_id, menu)[0] for shop_id, menu in menus.items()}
         current = {shop_id: self.true_week(shop_id, self.current_menu(shop_id))[0] for shop_id in self._shops}
-        best = {shop_id: self.true_week(shop_id, self.best_menu(shop_id))[0] for shop_id in self._shops}
+        best = {shop_id: self.true_week(shop_id, self.best_menu(shop_id, kind))[0] for shop_id in self._shops}
+        for shop_id in self._shops:
+            # A menu of another kind may beat all of this one, and then the best advice is to keep it.
+            if any(tier.kind != kind for tier in self.current_menu(shop_id)):
+                best[shop_id] = max(best[shop_id], current[shop_id])
         proposed = current | proposed
 
         lift, best_lift = (sum(values.values()) / sum(current.values()) - 1 for values in (proposed, best))
@@ -208,6 +238,26 @@ class Market:
         )
         return sum(margin * (net_gmv + cost) - cost for margin, net_gmv, cost in weeks)
 
+    def _kind_sought(self, kind: Kind | None) -> Kind:
+        if kind is None:
+            return next((known for known in KINDS if known == self.kind), "amount")
+        _check_choice("kind", kind, KINDS)
+        if kind == "delivery" and not self._charges_delivery:
+            raise InputError(f"Shops of a market of kind {self.kind} have no fee to waive. Use delivery or mixed.")
+        return kind
+
+    @property
+    def _charges_delivery(self) -> bool:
+        return self.kind in ("delivery", "mixed")
+
+    def _arrays(self, shop_id: str, menu: Menu) -> TierArrays:
+        """Where a shop's log shows no fee, free delivery is worth what the tier says."""
+        arrays, fee = TierArrays.from_menu(menu, self._step_cents), self.delivery_fee(shop_id)
+        for _, worth, *rest in menu:
+            if fee and rest == ["delivery"] and worth != fee:
+                raise InputError(f"Free delivery at {shop_id} is worth its fee of {money(fee)}, not {money(worth)}.")
+        return arrays
+
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
@@ -219,7 +269,7 @@ class Market:
                 menu = None
             elif menu is None or rng.random() < sellers.change_chance:
                 caution = 0.9 * self._seasons[week].slowness + 0.6 * shop.weakness if self.confounded else 0.0
-                menu = sellers.choose(shop, caution, rng)
+                menu = sellers.menu(shop, self.kind, caution, rng)
             yield logs.ShopWeek.showing(shop, week, TierArrays.from_menu((), 1) if menu is None else menu)
 
     def _fitted_out(self, shop: SimulatedShop) -> SimulatedShop:
@@ -228,6 +278,9 @@ class Market:
         if self.fixed_prices:
             price = shop.typical_basket * self._rng(RandomStream.PRICE, shop.number).uniform(0.15, 0.45)
             shop = replace(shop, price=round(4 * price) / 4)  # quarters are exact in floating point
+        if self._charges_delivery:
+            fee = shop.typical_basket * self._rng(RandomStream.FEE, shop.number).uniform(0.06, 0.15)
+            shop = replace(shop, fee=round(fee))
         return shop
 
     def _shop(self, shop_id: str) -> SimulatedShop:
@@ -237,3 +290,8 @@ class Market:
 
     def _rng(self, stream: RandomStream, shop: int = 0, week: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, shop, week])
+
+
+def _check_choice(name: str, key: str, known: Collection[str]) -> None:
+    if key not in known:
+        raise InputError(f"{name} must be one of {', '.join(known)}; got {key!r}.")

@@ -93,6 +93,7 @@ class SimulatedShop:
     visit_shares: Floats  # each neighbour's share of the visits
     audience: Floats  # the same shares, summed by taste (rows) and spend (columns)
     price: float = 0.0  # of its one product, if every basket is a number of those
+    fee: int = 0  # for delivery
 
     @property
     def id(self) -> str:
