@@ -123,6 +123,7 @@ class TrialLog:
         due = {arm: self._due(arm, orders) for arm in plan.split}
         paid, arm_of = self.log.discounts(orders), arms[orders["place"]]
         for arm in plan.split:
+            self._require_waivers(arm, orders[arm_of == arm])
             other = due[next(name for name in (plan.control, *plan.split) if name != arm)]
             telling = (arm_of == arm) & (due[arm] != other)
             agrees = (abs(paid - due[arm]) < abs(paid - other))[telling]
@@ -184,11 +185,27 @@ class TrialLog:
             % self.plan.turns
         )
 
-    def _due(self, arm: str, orders: pd.DataFrame) -> np.ndarray:
+    def _require_waivers(self, arm: str, orders: pd.DataFrame) -> None:
+        if self.plan and "delivery" in self.plan.kinds:
+            planned = orders[self._due(arm, orders) > self._due(arm, orders, delivery=False)]
+            lacking = self.log.waived(planned) == 0
+            if lacking.sum() > (1 - MIN_AGREEMENT) * len(planned):
+                raise missing_waivers(self.log.shop_ids[planned["shop"][lacking].unique()])
+
+    def _due(self, arm: str, orders: pd.DataFrame, delivery: bool = True) -> np.ndarray:
         plan = self.plan
         assert plan
         menus = [plan.menu(shop, arm, turn) for shop in self.log.shop_ids for turn in range(plan.turns)]
-        return payouts(orders["shop"].to_numpy() * plan.turns + self._turns(orders), menus, orders["basket"].to_numpy())
+        numbers = orders["shop"].to_numpy() * plan.turns + self._turns(orders)
+        return payouts(numbers, menus, orders["basket"].to_numpy(), delivery=delivery)
+
+
+def missing_waivers(shop_ids: pd.Index, otherwise: str = "") -> InputError:
+    return InputError(
+        f"The campaigns table lacks the trial's free delivery at {some_of(shop_ids)}. The log does not show the fees "
+        "that were waived, so net GMV and profit would leave them out. Use all_campaigns.csv from ab design as the "
+        f"campaigns table.{otherwise}"
+    )
 
 
 def near_thresholds(baskets: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

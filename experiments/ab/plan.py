@@ -15,9 +15,9 @@ from liftworks.errors import InputError
 from liftworks.experiments.ab.split import ArmShares
 from liftworks.files import check_format
 from liftworks.tables.market.campaign_arms import HashRange, hash_points
-from liftworks.tiers import AmountOff, Menu, describe
+from liftworks.tiers import Kind, Menu, Tier, as_tier, describe
 
-FORMAT = 2  # of a trial of menus; a split of traffic is still written as version 1
+FORMAT = 3  # 2 added menus, and 3 percentages and free delivery. The lowest that will do is written.
 MENU = "menu"  # the assignment's column for the menu planned for a row's first day
 FILE = "design.json"
 _KIND = "liftworks trial design"
@@ -45,7 +45,8 @@ class TrialPlan:
         return {arm: HashRange(self.salt, *edges[place : place + 2]) for place, arm in enumerate(arms)}
 
     def to_json(self, **more: object) -> str:
-        stored = {"kind": _KIND, "format": FORMAT if isinstance(self, MenuPlan) else 1, **more, **asdict(self)}
+        version = (3 if self.kinds - {"amount"} else 2) if isinstance(self, MenuPlan) else 1
+        stored = {"kind": _KIND, "format": version, **more, **asdict(self)}
         lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in stored.items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -66,7 +67,7 @@ class TrialPlan:
             if stored["format"] == 1:
                 return TrialPlan(split, **texts)
             menus = {
-                shop: {arm: [tuple(AmountOff(int(t), int(d)) for t, d in menu) for menu in own[arm]] for arm in split}
+                shop: {arm: [tuple(map(_stored_tier, menu)) for menu in own[arm]] for arm in split}
                 for shop, own in stored["menus"].items()
             }
             rest = {name: stored[name] for name in ("by", "turn_days", "learning", "expected_lift")}
@@ -96,6 +97,11 @@ class MenuPlan(TrialPlan):
         """After so many, every shop's menus repeat."""
         return math.lcm(*(len(own) for arms in self.menus.values() for own in arms.values()))
 
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        menus = (menu for arms in self.menus.values() for own in arms.values() for menu in own)
+        return {as_tier(tier).kind for menu in menus for tier in menu}
+
     def menu(self, shop_id: str, arm: str, turn: int) -> Menu:
         own = self.menus[shop_id][arm] if shop_id in self.menus else [()]
         return own[turn % len(own)]
@@ -110,8 +116,17 @@ class MenuPlan(TrialPlan):
 
         def on_trial(shop: str, turn: int) -> list[int]:
             tiers = {tier for arm in self.split for tier in self.menu(shop, arm, turn)}
-            return sorted({threshold for threshold, _ in tiers - set(self.menu(shop, self.control, turn)) if threshold})
+            return sorted(
+                {threshold for threshold, *_ in tiers - set(self.menu(shop, self.control, turn)) if threshold}
+            )
 
         found = [on_trial(shop, turn) for shop in shop_ids for turn in range(self.turns)]
         width = max(map(len, found))
         return np.reshape([each + [np.nan] * (width - len(each)) for each in found], (len(shop_ids), self.turns, width))
+
+
+def _stored_tier(fields: list[Any]) -> Tier:
+    tier = as_tier([each if place == 2 else int(each) for place, each in enumerate(fields)])
+    if tier.kind != {2: "amount", 3: "delivery", 5: "percent"}[len(tier)]:
+        raise ValueError(fields)
+    return tier

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.order_sums import DAY, TrialLog, UnitOfOrder
+from liftworks.experiments.ab.order_sums import DAY, TrialLog, UnitOfOrder, missing_waivers
 from liftworks.experiments.ab.plan import MENU
 from liftworks.tables import Finding
 from liftworks.tables.cells.labels import some_of
@@ -15,7 +15,7 @@ from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.assignments import Assignment
 from liftworks.tables.trials.shop_log import ShopLog, day_numbers
 from liftworks.tables.trials.units import Units
-from liftworks.tiers import describe
+from liftworks.tiers import FreeDelivery, describe, reward_in_words
 
 
 def shop_units(
@@ -34,6 +34,7 @@ def shop_units(
             f"No shop of {assignment.path}, such as {shops.index[0]!r}, has a row in the log during the trial. "
             f"The log's shops are like {log.shop_ids.min()!r}. Check the ids and the dates."
         )
+    _require_waivers(own_campaigns, shops)
     _require_discounts(log, after, shops, control)
 
     days_before, days = (shops["start"] - shops["first"]).dt.days, (shops["end"] - shops["start"]).dt.days + 1
@@ -78,6 +79,16 @@ def _require_discounts(log: ShopLog, after: pd.DataFrame, shops: pd.DataFrame, c
             "net GMV would leave out their discounts. Add the trial's rows to the campaigns table (all_campaigns.csv "
             "from ab design has them), or a discount_paid column to the log (0 where there was none)."
         )
+
+
+def _require_waivers(campaigns: pd.DataFrame, shops: pd.DataFrame) -> None:
+    words = reward_in_words(FreeDelivery(0, 0))
+    if MENU not in shops or (planned := shops[shops[MENU].astype("str").str.contains(words)]).empty:
+        return
+    calendar = _trial_spells(campaigns, planned)
+    shown = calendar.loc[calendar["menu"].map(describe).str.contains(words), "shop_id"]
+    if len(lacking := planned.index.difference(shown)):
+        raise missing_waivers(lacking, f" If a shop did not run it, empty its {MENU} in the assignment.")
 
 
 def _findings(log: ShopLog, shops: pd.DataFrame, after: pd.DataFrame) -> list[Finding]:

@@ -65,6 +65,7 @@ def evaluate_trial(
     time_zone: str = "",
     encoding: str = "",
     answers: list[str] | None = None,
+    delivery_fee: float | None = None,
     adoptions: Callable[[ShopLog], pd.DataFrame | None] | None = None,
 ) -> Evaluation:
     """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
@@ -79,11 +80,13 @@ def evaluate_trial(
         progress: How far a trial has come whose data does not tell.
         non_targeting: For ad events: a list of ids, or the folder of a match.
         headers: Our column names, `arm` and `unit` among them, to the user's.
-        dates, decimal, time_zone, encoding, answers: Answers to what the files leave open, as for `read_dataset`.
+        dates, decimal, time_zone, encoding, answers, delivery_fee: What the files leave open, as for `read_dataset`.
         adoptions: For visits: gives the campaigns table with the menus that sellers adopted, or None if none did.
     """
     own = [parse_metric(text) for text in metrics]
-    conventions = Conventions(dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers)
+    conventions = Conventions(
+        dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers, delivery_fee=delivery_fee
+    )
     plan = TrialPlan.load(Path(assignment).parent) if assignment else None
     with opened_data(data, headers, conventions) as (data, headers, conventions):
         events = find_events(data, headers, conventions, columns_of(own))

@@ -8,7 +8,8 @@ from liftworks.experiments.ab.order_sums import DAY
 from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.tables import Dataset
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE
-from liftworks.tiers import Menu
+from liftworks.tables.market.tier_columns import columns_of, tiers_in
+from liftworks.tiers import Menu, as_cells
 
 _COLUMNS = ["shop_id", "start", "end", "threshold", "discount"]
 
@@ -31,10 +32,14 @@ def _trial_rows(plan: MenuPlan, spells: pd.DataFrame) -> pd.DataFrame:
         for first, following in zip(firsts, [*firsts[1:], end + DAY], strict=True):
             tiers = plan.menu(shop, arm, (first - began) // turn) or ((0, 0),) * bool(hash_range)
             rows += [
-                (shop, first, following - DAY, *tier, arm if HASH_RANGE in spell else None, hash_range)
-                for tier in tiers
+                (shop, first, following - DAY, arm if HASH_RANGE in spell else None, hash_range, tier) for tier in tiers
             ]
-    return pd.DataFrame(rows, columns=[*_COLUMNS, ARM, HASH_RANGE])
+    return _with_tiers(rows, ["shop_id", "start", "end", ARM, HASH_RANGE])
+
+
+def _with_tiers(rows: list[tuple], names: list[str]) -> pd.DataFrame:
+    """From rows that end with their tier."""
+    return pd.DataFrame([row[:-1] for row in rows], columns=names).assign(**columns_of(row[-1] for row in rows))
 
 
 def _around(campaigns: pd.DataFrame, plan: MenuPlan, adopted: Mapping[str, Menu]) -> list[pd.DataFrame]:
@@ -45,17 +50,22 @@ def _around(campaigns: pd.DataFrame, plan: MenuPlan, adopted: Mapping[str, Menu]
     earlier, later = rows[rows["start"] <= day_before], rows[~(rows["end"] < day_after)]
     earlier = earlier.assign(end=earlier["end"].fillna(day_before).clip(upper=day_before))
     later = later[~later["shop_id"].isin(adopted) | (later["start"] >= day_after)]
-    resumed = [(shop, day_after, pd.NaT, *tier) for shop, menu in adopted.items() for tier in menu]
+    resumed = [(shop, day_after, pd.NaT, tier) for shop, menu in adopted.items() for tier in menu]
     return [
         campaigns[~in_trial],
         earlier,
         later.assign(start=later["start"].clip(lower=day_after)),
-        pd.DataFrame(resumed, columns=_COLUMNS).astype(campaigns.dtypes[_COLUMNS]),
+        _with_tiers(resumed, _COLUMNS[:3]).astype(campaigns.dtypes[_COLUMNS]),
     ]
 
 
 def _in_money(rows: pd.DataFrame) -> pd.DataFrame:
     days = {name: pd.to_datetime(rows[name]).dt.strftime("%Y-%m-%d") for name in ("start", "end")}
-    money = {name: rows[name].astype("float64") / 100 for name in ("threshold", "discount")}
-    rows = rows if rows[HASH_RANGE].notna().any() else rows[_COLUMNS]
-    return rows.assign(**days, **money).sort_values(["shop_id", "start", "threshold"], ignore_index=True)
+    tiers = tiers_in(rows.astype({"threshold": "int64", "discount": "int64"}))
+    cells = pd.DataFrame(map(as_cells, tiers), columns=["threshold", "discount", "kind", "cap"])
+    if (small := (cells["kind"] == "percent") & (cells["discount"] < 1)).any():  # a bare 0.5 could be read as a half
+        cells["discount"] = cells["discount"].astype(object).mask(small, cells["discount"].map("{:g}%".format))
+    names = _COLUMNS + [ARM, HASH_RANGE] * bool(rows[HASH_RANGE].notna().any())
+    names += ["kind", "cap"] * any(tier.kind != "amount" for tier in tiers)
+    rows = rows.assign(**days).reset_index(drop=True).assign(**cells)
+    return rows[names].sort_values(["shop_id", "start", "threshold"], ignore_index=True)

@@ -57,8 +57,9 @@ def design(settings: DesignSettings) -> Outcome:
             model = model_of(amended, settings.seed)
             ranked, *more = trial_design.choose_learning_menus(amended, model, options, request, settings.budget)
         else:
-            ranked = read_ranked_menus(file := paths.input_path(settings.menus) or table or Path())
-            check_not_simulated(file, prepared.open())
+            file, dataset = paths.input_path(settings.menus) or table or Path(), prepared.open()
+            ranked = read_ranked_menus(file, dataset.shop_ids, dataset.delivery_fee)
+            check_not_simulated(file, dataset)
         designed = trial_design.design_trial(prepared, ranked, settings.first_day, options)
     return trial_design.write_design(designed, folder, more)
 

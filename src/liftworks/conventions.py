@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from liftworks.errors import InputError
-from liftworks.settings import Cli, Settings
+from liftworks.settings import Cli, MustBe, Settings
 
 DateOrder = Literal["auto", "dmy", "mdy", "ymd"]
 DecimalMark = Literal["auto", "point", "comma"]
@@ -26,6 +26,9 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
     "tax": ("included", "excluded"),
     "repeats": ("drop", "keep"),
     "swapped": ("yes", "no"),
+    "percentages": ("fraction", "percent"),
+    "limited": (),
+    "unlimited": (),
     "above": ("skip",),
     "before": (),
     "rows": ("units",),
@@ -47,6 +50,11 @@ class Conventions(Settings):
 
     encoding: str = ""
     """The encoding of text files, such as cp1250. Empty detects it."""
+
+    delivery_fee: Annotated[float | None, MustBe("an amount above 0, such as 4.95", lambda fee: 0.01 <= fee < 1e12)] = (
+        None
+    )
+    """What shops charge for delivery, and so what free delivery is worth. Unset goes by the log's delivery_paid."""
 
     answers: Annotated[list[str] | None, Cli("--answer")] = None
     """Answers to what the reader asks, each as QUESTION=ANSWER, such as sale=Packed."""

@@ -108,3 +108,9 @@ def test_credit_notes_cancel_their_customers_orders(save, rows):
         8,-12,2026-05-09,0,
         """)
     assert rows(read_dataset(path).visits, "order_id", "basket") == [("1", 30000), ("3", 30000), ("4", 900)]
+
+
+def test_woocommerces_delivery_fee_has_tax_where_its_prices_do(save):
+    log = f"{WOO}1,Completed,2026-03-02,a@example.com,0,0,25.00,4.00,34.80,5.80\n"
+    dataset = read_dataset(save(log), answers=["tax=included"])
+    assert (dataset.visits["basket"].tolist(), dataset.delivery_fee("shop")) == ([3000], 480)

@@ -112,7 +112,7 @@ def test_shops_and_customers(folder, rows):
     ("table", "text", "message"),
     [
         ("campaigns", f"{TIERS}a,2026-03-09,2026-03-01,50,5\n", "row 2, column 'end'.*before the campaign's start"),
-        ("campaigns", f"{TIERS}a,2026-03-09,,50,10%\n", "'10%' is a percentage"),
+        ("campaigns", f"{TIERS}a,2026-03-09,,10%,5\n", "'10%' is a percentage"),
         ("campaigns", f"{TIERS}a,2026-03-09,,-50,5\n", "'-50' is negative"),
         ("campaigns", f"{TIERS}a,2026-03-09,,,5\n", "a threshold is needed"),
         ("shops", "shop_id,margin\na,25\n", "'25' is ambiguous as a margin"),

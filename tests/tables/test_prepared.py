@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -60,12 +59,10 @@ def test_an_edited_table_is_checked_afresh(dataset, tmp_path):
 
 def test_a_newer_format_is_refused(dataset, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(prepared, "FORMAT", 3)
-        write_dataset(
-            replace(dataset, campaign_arms=dataset.campaigns.assign(arm="new", hash_range="a:0:0.5")), tmp_path / "out"
-        )
+        patch.setattr(prepared, "_format_of_tables", lambda _: 4)
+        write_dataset(dataset, tmp_path / "out")
     for path in (tmp_path / "out", tmp_path / "out/visits.parquet"):
-        with pytest.raises(InputError, match="format version 3"):
+        with pytest.raises(InputError, match="format version 4"):
             read_dataset(path)
 
 

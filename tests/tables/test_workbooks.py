@@ -44,8 +44,8 @@ def test_a_discount_shown_as_a_percentage_is_not_money(workbook):
     def as_percent(book):
         book["campaigns"]["D2"].number_format = "0%"
 
-    with pytest.raises(InputError, match=r"book.xlsx \[campaigns\], row 2.*is a percentage"):
-        read_dataset(workbook(as_percent, visits=LOG, campaigns=TIERS))
+    campaigns = read_dataset(workbook(as_percent, visits=LOG, campaigns=TIERS)).campaigns
+    assert campaigns[["kind", "basis_points"]].to_numpy().tolist() == [["percent", 1000]]
 
 
 def test_ids_that_excel_cut_to_15_digits_are_refused(workbook):

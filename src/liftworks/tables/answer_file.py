@@ -11,7 +11,7 @@ from liftworks.errors import InputError
 from liftworks.files import staged
 
 NAME = "answers.yaml"
-_OPTIONS = ("dates", "decimal", "time_zone", "encoding")
+_OPTIONS = ("dates", "decimal", "time_zone", "encoding", "delivery_fee")
 _MAX_BYTES = 100_000
 
 
@@ -54,4 +54,4 @@ def remember(data: Path, columns: Mapping[str, str], given: Conventions) -> Path
 
 
 def _options(conventions: Conventions) -> dict[str, Any]:
-    return {name: said for name in _OPTIONS if (said := getattr(conventions, name)) not in ("", "auto")}
+    return {name: said for name in _OPTIONS if (said := getattr(conventions, name)) not in ("", "auto", None)}

@@ -46,7 +46,7 @@ def to_baskets(lines: Lines, columns: tuple[str, ...]) -> None:
     if lines.given.answer("basket") == "net":
         _add_discounts(lines, "goods" if "goods" in columns and not lines.header("discount_rate") else "NULL")
     if {"total", "tax"} <= set(columns) and lines.header("total") != lines.header("basket") and lines.any("tax > 0"):
-        _add_tax(lines)
+        _add_tax(lines, "delivery_paid" in columns)
 
 
 def _add_discounts(lines: Lines, goods: str) -> None:
@@ -58,7 +58,7 @@ def _add_discounts(lines: Lines, goods: str) -> None:
     lines.rewrite(f"SELECT * REPLACE ({added}) FROM lines", "The discount was added back to the amount.", rows)
 
 
-def _add_tax(lines: Lines) -> None:
+def _add_tax(lines: Lines, has_fees: bool) -> None:
     """An export without tax may come from a shop whose prices include it, and then so did the customer's basket."""
     factor = "coalesce(total / nullif(total - tax, 0), 1)"
     discount = f"round(discount_paid * {factor})"
@@ -78,6 +78,7 @@ def _add_tax(lines: Lines) -> None:
         )
     if answer == "included" or (not answer and row and with_tax > without):
         changed = f"{basket} AS basket, {discount}::BIGINT AS discount_paid"
+        changed += f", round(delivery_paid * {factor})::BIGINT AS delivery_paid" * has_fees
         lines.rewrite(
             f"SELECT * REPLACE ({changed}) FROM lines", "Tax was added, as the shop's prices include it.", taxed
         )

@@ -112,14 +112,14 @@ def spells_seen(calendar: pd.DataFrame, visits: pd.DataFrame) -> np.ndarray:
     return seen
 
 
-def with_arms(due: np.ndarray, orders: pd.DataFrame, arms: pd.DataFrame) -> np.ndarray:
+def with_arms(due: np.ndarray, orders: pd.DataFrame, arms: pd.DataFrame, *, delivery: bool = False) -> np.ndarray:
     """The discounts `due` on orders by their shops' own menus, with the arms' in their place where those applied."""
     if arms.empty or orders.empty:
         return due
     calendar = arm_spells(arms, orders["date"].min(), orders["date"].max())
     seen = spells_seen(calendar, orders)
     baskets = orders["basket"].to_numpy(float)
-    return np.where(seen < 0, due, payouts(seen, [*calendar["menu"], ()], baskets, delivery=False))
+    return np.where(seen < 0, due, payouts(seen, [*calendar["menu"], ()], baskets, delivery=delivery))
 
 
 def checked_range(text: str) -> HashRange:

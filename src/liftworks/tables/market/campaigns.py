@@ -9,53 +9,72 @@ from liftworks.tables.cells.labels import parse_ids, parse_text
 from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE, HashRange
-from liftworks.tables.market.tier_cells import parse_kinds
-from liftworks.tables.market.tier_columns import KIND_COLUMNS, pays
-from liftworks.tables.sheets.headers import MatchedColumns, match_columns
+from liftworks.tables.market.delivery_fees import DeliveryFees
+from liftworks.tables.market.tier_cells import has_no_tier, match_tier_columns, parse_tiers, priced, require_tiers
+from liftworks.tables.market.tier_columns import KIND_COLUMNS, pays, with_kinds
+from liftworks.tables.market.tier_reach import at_each_shop, is_for_all_shops, without_limited
+from liftworks.tables.sheets.headers import MatchedColumns
 from liftworks.tables.sheets.junk_rows import without_totals
 from liftworks.tables.sheets.sheet import Sheet
 
 _NO_END = pd.Timestamp("9999-12-31")
 
 
-def check_campaigns(sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collection[str]) -> pd.DataFrame:
-    """The tiers in a sheet. If the log's `shop_ids` are only one, the sheet need not name it."""
-    columns = match_columns(sheet, schemas.CAMPAIGNS, mapping)
-    implied = "shop_id" not in columns and len(shop_ids) == 1
-    columns.require(*([] if implied else ["shop_id"]), "start", "threshold", "discount")
+def check_campaigns(
+    sheet: Sheet, mapping: Mapping[str, str], shop_ids: Collection[str], fees: DeliveryFees
+) -> pd.DataFrame:
+    """The tiers in a sheet. One that names no shop gets a row for each of the log's `shop_ids`."""
+    columns = match_tier_columns(sheet, schemas.CAMPAIGNS, mapping)
+    columns.require("start")
+    require_tiers(columns)
     columns = without_totals(columns, "start")
-    no_tier = columns["threshold"].cells.isna() & columns["discount"].cells.isna()
-    hashed = columns[HASH_RANGE].cells.notna()
-    columns = columns.without(no_tier & ~hashed, "Rows with neither threshold nor discount were read as no campaign.")
+    no_campaign = has_no_tier(columns) & columns[HASH_RANGE].cells.isna()
+    columns = columns.without(no_campaign, "Rows with neither threshold nor discount were read as no campaign.")
+    columns = without_limited(columns, shop_ids)
 
-    shop, start, end = columns["shop_id"], columns["start"], columns["end"]
-    no_tier = no_tier[start.cells.index]
-    amounts = parse_kinds(columns.without(no_tier, "These arms of a trial have no campaign."))
+    start, end = columns["start"], columns["end"]
+    cells = parse_tiers(columns.without(has_no_tier(columns), "These arms of a trial have no campaign."))
     tiers = pd.DataFrame(
         {
-            "shop_id": next(iter(shop_ids)) if implied else shop.required(parse_ids(shop), "a shop id"),
+            "shop_id": parse_ids(columns["shop_id"]),
             "start": start.required(parse_days(start, beside=end), "a date"),
             "end": parse_days(end, beside=start),
-            **{
-                name: cells.reindex(no_tier.index, fill_value=KIND_COLUMNS.get(name, 0))
-                for name, cells in amounts.items()
-            },
+            **{name: cells[name].reindex(start.cells.index, fill_value=KIND_COLUMNS.get(name, 0)) for name in cells},
             ARM: parse_text(columns[ARM]),
             HASH_RANGE: parse_text(columns[HASH_RANGE]),
         }
     )
-    tiers["shop_id"] = as_logged(sheet, tiers["shop_id"].astype("str"), pd.Series(list(shop_ids), dtype="str"))
     end.refuse(tiers["end"] < tiers["start"], "is before the campaign's start. Correct one of the dates.")
+    tiers = priced(
+        _by_shop(tiers, columns, shop_ids),
+        columns,
+        lambda rows: list(map(fees.at, rows["shop_id"], rows["end"])),
+        ", or give --delivery-fee, or add a column delivery_paid to the log",
+    )
+
+    def note(message: str, rows: pd.Series) -> None:
+        sheet.note(message, rows.index[rows].unique())
 
     _check_arms(tiers, columns)
-    sheet.note("Tiers with no discount were dropped.", void := ~pays(tiers) & tiers[HASH_RANGE].isna())
-    tiers = tiers[~void].assign(**{ARM: tiers[ARM].where(tiers[HASH_RANGE].notna())})
-    repeated = tiers.duplicated()
-    sheet.note("Repeated rows were dropped.", repeated)
+    note("Tiers with no discount were dropped.", void := ~pays(tiers) & tiers[HASH_RANGE].isna())
+    tiers = tiers.assign(**{ARM: tiers[ARM].where(tiers[HASH_RANGE].notna())})[~void]
+    note("Repeated rows were dropped.", repeated := tiers.duplicated())
     tiers = tiers[~repeated]
-    sheet.note("These campaigns are for shops that the log does not have.", ~tiers["shop_id"].isin(shop_ids))
-    sheet.note("These rows overlap an earlier one with their threshold; the larger discount counts.", _overlaps(tiers))
+    note("These campaigns are for shops that the log does not have.", ~tiers["shop_id"].isin(shop_ids))
+    note("These rows overlap an earlier one with their threshold; the larger discount counts.", _overlaps(tiers))
+    sheet.note(
+        "Free delivery runs beside a discount here. An order is taken to get only the highest tier that it reaches.",
+        _beside_discounts(tiers),
+    )
     return tiers if tiers[HASH_RANGE].notna().any() else tiers.drop(columns=[ARM, HASH_RANGE])
+
+
+def _by_shop(tiers: pd.DataFrame, columns: MatchedColumns, shop_ids: Collection[str]) -> pd.DataFrame:
+    for_all = is_for_all_shops(columns, tiers["shop_id"], shop_ids, tiers[["start", "end", "threshold"]])
+    if len(shop_ids) > 1:
+        columns.sheet.note(f"Campaigns that name no shop run in all {len(shop_ids):,} of the log's.", for_all)
+    named = as_logged(columns.sheet, tiers["shop_id"][~for_all], pd.Series(list(shop_ids), dtype="str"))
+    return at_each_shop(tiers.assign(shop_id=named.reindex(tiers.index)), for_all, shop_ids)
 
 
 def _check_arms(tiers: pd.DataFrame, columns: MatchedColumns) -> None:
@@ -77,6 +96,14 @@ def _check_arms(tiers: pd.DataFrame, columns: MatchedColumns) -> None:
         remedy = "Give each its customers in a hash_range, as `ab design --by customer` does, or correct the dates."
         clashing = pd.Series(tiers.index.isin(both["row"]), tiers.index)
         columns[name].refuse(clashing, f"runs beside another arm at its shop, for the same customers. {remedy}")
+
+
+def _beside_discounts(tiers: pd.DataFrame) -> set[int]:
+    """The rows of free delivery that share days and customers with a tier of another kind."""
+    rows = with_kinds(tiers).fillna({"end": _NO_END, HASH_RANGE: ""}).reset_index(names="row")
+    free = rows["kind"] == "delivery"
+    both = rows[free].merge(rows[~free], on=["shop_id", HASH_RANGE], suffixes=("", "_other"))
+    return set(both.loc[(both["start"] <= both["end_other"]) & (both["start_other"] <= both["end"]), "row"])
 
 
 def _overlaps(tiers: pd.DataFrame) -> pd.Series:

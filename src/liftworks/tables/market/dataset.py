@@ -149,7 +149,18 @@ def unexplained_orders(visits: pd.DataFrame, campaigns: pd.DataFrame, arms: pd.D
     if paid.empty:
         return paid
     calendar = spells(campaigns, paid["shop_id"].unique(), paid["date"].min(), paid["date"].max())
-    return paid[paid["discount_paid"] != with_arms(discounts_due(paid, calendar), paid, arms)]
+    tiers, shown = with_kinds(joined(campaigns, arms)), paid["discount_paid"].to_numpy("int64")
+
+    def excess(delivery: bool) -> np.ndarray:
+        return shown - with_arms(discounts_due(paid, calendar, delivery=delivery), paid, arms, delivery=delivery)
+
+    # Some checkouts round a percentage up, and some list the fee that they waive as a discount.
+    rounded = paid["shop_id"].isin(tiers.loc[tiers["kind"] == "percent", "shop_id"]).to_numpy()
+    over = excess(delivery=False)
+    explained = (over == 0) | (rounded & (over == 1) & (shown > 1))
+    if (tiers["kind"] == "delivery").any():
+        explained |= excess(delivery=True) == 0
+    return paid[~explained]
 
 
 def shops_with_unknown_menus(visits: pd.DataFrame, unexplained: pd.DataFrame) -> frozenset[str]:

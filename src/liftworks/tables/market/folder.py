@@ -1,6 +1,7 @@
 """`DATA`, a folder of tables or one log, to a `Dataset`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,7 @@ from liftworks.tables.market.dataset import (
     shops_with_unknown_menus,
     unexplained_orders,
 )
+from liftworks.tables.market.delivery_fees import DeliveryFees
 from liftworks.tables.market.market_files import opened_market
 from liftworks.tables.market.prepared import read_prepared
 from liftworks.tables.sheets.sheet import Sheet
@@ -32,6 +34,7 @@ def read_dataset(
     time_zone: str = "",
     encoding: str = "",
     answers: list[str] | None = None,
+    delivery_fee: float | None = None,
 ) -> Dataset:
     """Read and check a folder or workbook of tables, or one file of visits, orders or offers.
 
@@ -39,15 +42,18 @@ def read_dataset(
         path: The folder or file, or the URL of a database or bucket. A folder made by `write_dataset` opens as it was
             written.
         columns: Our column names to the user's headers, for those that the reader does not recognise.
-        dates, decimal, time_zone, encoding, answers: Answers to what the files leave open; see `Conventions`.
+        dates, decimal, time_zone, encoding, answers, delivery_fee: Answers to what the files leave open; see
+            `Conventions`.
 
     Raises:
         InputError: Naming the file, the row or column, the value and the remedy.
     """
-    conventions = Conventions(dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers)
+    conventions = Conventions(
+        dates=dates, decimal=decimal, time_zone=time_zone, encoding=encoding, answers=answers, delivery_fee=delivery_fee
+    )
     with opened_data(path, columns or {}, conventions) as data:
         if data.path.is_dir() and (prepared := read_prepared(data.path)):
-            return prepared
+            return replace(prepared, delivery_fees=DeliveryFees.of(data.conventions).latest() or prepared.delivery_fees)
         with opened_market(*data) as market:
             frames = {market.kind: market.log_frame()}
             log = frames[market.kind]
@@ -61,6 +67,7 @@ def read_dataset(
                 findings=market.findings(),
                 simulated=is_simulated(data.path),
                 reconciliation=tuple(market.reconciliation),
+                delivery_fees=market.fees.latest(),
             )
 
 

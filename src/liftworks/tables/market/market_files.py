@@ -15,6 +15,7 @@ from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.layout import survey, table_named
 from liftworks.tables.market import schemas
 from liftworks.tables.market.campaigns import check_campaigns
+from liftworks.tables.market.delivery_fees import DeliveryFees
 from liftworks.tables.market.offers import check_offers
 from liftworks.tables.market.prepared import read_stamp
 from liftworks.tables.market.profiles import check_customers, check_shops
@@ -44,6 +45,7 @@ class MarketFiles:
     sheets: dict[str, Sheet]
     ignored: list[str]
     reconciliation: list[str] = field(default_factory=list)
+    fees: DeliveryFees = field(default_factory=DeliveryFees)
 
     def log_frame(self) -> pd.DataFrame:
         """Indexed by row number."""
@@ -59,7 +61,7 @@ class MarketFiles:
         frames, sheets = {}, self.sheets
         if "campaigns" in sheets:
             frames["campaigns"] = check_campaigns(
-                sheets["campaigns"], self.own("campaigns"), shop_ids.unique().tolist()
+                sheets["campaigns"], self.own("campaigns"), shop_ids.unique().tolist(), self.fees
             )
         for table, check, logged in [("shops", check_shops, shop_ids), ("customers", check_customers, customer_ids)]:
             if table in sheets and logged is not None:
@@ -71,7 +73,8 @@ class MarketFiles:
     def own(self, table: str) -> dict[str, str]:
         """The mapping is written for the log. The other tables take from it the headers that they have."""
         names, sheet = _SCHEMAS[table].synonyms, self.sheets[table]
-        return {name: header for name, header in self.mapping.items() if name in names and find_column(sheet, header)}
+        off = {name: "" for name in ("kind", "cap", "percent") if name in names and self.mapping.get(name) == ""}
+        return off | {name: said for name, said in self.mapping.items() if name in names and find_column(sheet, said)}
 
     def findings(self) -> tuple[Finding, ...]:
         sheets = {self.kind: self.log.sheet} | self.sheets
@@ -120,6 +123,7 @@ def opened_market(
                 )
         if kind == "visits":
             market.reconciliation = check_visits(log, mapping)
+        market.fees = DeliveryFees.of(conventions, log if kind == "visits" else None)
         yield market
 
 

@@ -15,7 +15,7 @@ from liftworks.tables.cells.labels import parse_customer_ids, parse_flags, parse
 from liftworks.tables.cells.similar_ids import merge_lookalike_ids
 from liftworks.tables.layout import files_of
 from liftworks.tables.market import schemas
-from liftworks.tables.market.tier_cells import parse_tiers
+from liftworks.tables.market.tier_cells import parse_amounts_off
 from liftworks.tables.sheets.formats import require_rows
 from liftworks.tables.sheets.headers import MatchedColumns, header_key, is_unnamed, match_columns
 from liftworks.tables.sheets.junk_rows import without_totals
@@ -69,7 +69,7 @@ def _shown(columns: MatchedColumns) -> pd.DataFrame:
             "date": columns["date"].required(parse_days(columns["date"]), "a date"),
             "shop_id": columns["shop_id"].required(parse_ids(columns["shop_id"]), "a shop id"),
             "customer_id": parse_customer_ids(columns["customer_id"]),
-            **parse_tiers(columns),
+            **parse_amounts_off(columns),
             # A column without a header is a saved index, which would leak the order of the rows.
             **{header: _feature(sheet.column(header)) for header in extra if not is_unnamed(header)},
         }

@@ -28,7 +28,25 @@ _CUSTOMER = _words("""user_id client_id buyer_id member_id household_id visitor_
     user client customer_email billing_email email kundennummer kunde""")
 _THRESHOLD = _words("min_spend minimum_spend min_order minimum_order min_basket spend")
 _DISCOUNT = _words("discount_amount amount_off off rabatt")
-_KIND: dict[str, list[str]] = {"kind": [], "cap": []}
+_TYPED_TIER = {
+    "threshold": _THRESHOLD + _words("minimum_amount min_amount min_order_value minimum_order_value minimum_purchase"),
+    "discount": _DISCOUNT + _words("discount_value reward benefit value amount"),
+    "kind": _words(
+        "discount_type discount_kind reward_type value_type benefit_type promotion_type promo_type offer_type type"
+    ),
+    "cap": _words(
+        "max_discount maximum_discount max_discount_amount discount_cap discount_limit capped_at max_off up_to"
+    ),
+    "percent": [
+        "discount %",
+        "% off",
+        *_words("discount_percent discount_percentage discount_pct discount_rate percent_off percentage"),
+    ],
+}
+# Synonyms of a log's delivery_paid, which count only where the column holds amounts.
+DELIVERY_PAID = _words("""delivery_fee delivery_fees delivery_charge delivery_charges shipping_paid shipping_fee
+    shipping_fees shipping_charge shipping_charges order_shipping_amount shipping_total total_shipping shipping_amount
+    delivery_amount shipping_cost delivery_cost shipping delivery postage versandkosten liefergebühr 运费 配送费""")
 _PLACE = {"city": ["town"], "lat": ["latitude"], "lon": ["longitude", "lng", "long"]}
 
 VISITS = Schema(
@@ -49,6 +67,7 @@ VISITS = Schema(
         "status": _words("order_status final_order_status financial_status transaction_status payment_status"),
         "currency": _words("currency_code order_currency transaction_currency ccy währung devise moneda 币种"),
         "discount_rate": [],
+        "delivery_paid": [],
         "refunded": [],
         "sale_id": _words(
             "original_order_id original_transaction_id original_invoice_number original_invoice refund_of"
@@ -70,9 +89,7 @@ CAMPAIGNS = Schema(
         "shop_id": _SHOP,
         "start": _words("start_date starts starts_at from valid_from begin first_day"),
         "end": _words("end_date ends ends_at to valid_to valid_until until last_day"),
-        "threshold": _THRESHOLD,
-        "discount": _DISCOUNT,
-        **_KIND,
+        **_TYPED_TIER,
         "arm": ["variant"],
         "hash_range": [],
     }
@@ -88,7 +105,7 @@ SHOPS = Schema(
 CUSTOMERS = Schema(
     {"customer_id": [*_CUSTOMER, "id"], "age": _words("age_band age_group age_range"), "gender": ["sex"], **_PLACE}
 )
-MENUS = Schema({"shop_id": _SHOP, "threshold": _THRESHOLD, "discount": _DISCOUNT, **_KIND, "rank": []})
+MENUS = Schema({"shop_id": _SHOP, **_TYPED_TIER, "rank": []})
 SHOP_IDS = Schema({"shop_id": [*_SHOP, "shop_ids", "shops", "id"]})
 
 _WHO = {"date": DAY, "shop_id": "str", "customer_id": "str"}

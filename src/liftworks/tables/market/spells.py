@@ -50,10 +50,10 @@ def _shop_spells(tiers: list[_Tier], days: int) -> Iterator[tuple[int, int, Menu
     yield since, days - 1, shown
 
 
-def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame) -> np.ndarray:
-    """The discount on each order's receipt, under the spells of `calendar`. Orders come sorted by date."""
+def discounts_due(orders: pd.DataFrame, calendar: pd.DataFrame, *, delivery: bool = False) -> np.ndarray:
+    """Each order's `payouts` under the spells of `calendar`: by default, its receipt's. Orders come sorted by date."""
     menus = pd.merge_asof(
         orders[["date", "shop_id"]], calendar.sort_values("start"), left_on="date", right_on="start", by="shop_id"
     )["menu"]
     numbers, distinct = pd.factorize(menus)
-    return payouts(numbers, distinct, orders["basket"].to_numpy(float), delivery=False).astype(np.int64)
+    return payouts(numbers, distinct, orders["basket"].to_numpy(float), delivery=delivery).astype(np.int64)

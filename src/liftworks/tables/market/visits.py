@@ -10,6 +10,7 @@ from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.amounts import parse_numbers
 from liftworks.tables.market.baskets import check_discounts, to_baskets
 from liftworks.tables.market.column_checks import check_amount, check_order_id
+from liftworks.tables.market.delivery_fees import delivery_paid
 from liftworks.tables.market.duplicate_exports import drop_overlaps
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.market.orders import goods_of, sum_orders
@@ -59,6 +60,7 @@ def _further_columns(lines: Lines) -> dict[str, str]:
     names = ["refunded"] * bool(lines.header("refunded")) + ["total", "tax", "shipping"] * bool(lines.header("tax"))
     more = {name: f"abs({sql.cents(lines.table, lines.header(name))})" for name in names}
     more |= {"sale_id": lines.ids("sale_id")} if lines.header("sale_id") else {}
+    more |= {"delivery_paid": fee} if (fee := delivery_paid(lines)) else {}
     return more | ({"goods": goods} if (goods := goods_of(lines)) else {})
 
 

@@ -73,24 +73,19 @@ class ShopLog:
         return bool(self.visits["basket"].isna().mean() < MIN_BROWSING)
 
     def discounts(self, orders: pd.DataFrame) -> np.ndarray:
-        """In cents, for some of the visits: `discount_paid`, or else what the shop's campaigns pay."""
+        """In cents, for some of the visits: `discount_paid` and any fee waived, or else what the campaigns pay."""
         discounts = orders["discount_paid"].to_numpy(copy=True)
+        waived = self.waived(orders)
+        discounts += np.where(discounts == waived, 0, waived)  # some checkouts list the fee as the discount
         if (unknown := np.isnan(discounts)).any():
-            starts, numbers, menus = self._calendar
-            shop, day, customer, basket = (
-                orders[name].to_numpy()[unknown] for name in ("shop", "day", "customer", "basket")
-            )
-            due = payouts(numbers[np.searchsorted(starts, _shop_days(shop, day), side="right") - 1], menus, basket)
-            if len(self.campaign_arms):
-                ids = self.customer_ids.take(customer, fill_value=np.nan) if len(self.customer_ids) else None
-                named = {
-                    "date": day.astype("datetime64[D]").astype(DAY),
-                    "shop_id": self.shop_ids[shop],
-                    "customer_id": ids,
-                }
-                due = with_arms(due, pd.DataFrame({**named, "basket": basket}), self.campaign_arms)
-            discounts[unknown] = due
+            discounts[unknown] = self._due(orders[unknown], delivery=True)
         return discounts
+
+    def waived(self, orders: pd.DataFrame) -> np.ndarray:
+        """The delivery fees that the campaigns waive on some of the visits."""
+        if not any("delivery" in set(rows.get("kind", ())) for rows in (self.campaigns, self.campaign_arms)):
+            return np.zeros(len(orders))
+        return self._due(orders, delivery=True) - self._due(orders, delivery=False)
 
     def daily_revenue(self) -> Dataset:
         """The log with a single visit for each shop and day, whose basket is the sum of that day's."""
@@ -99,6 +94,17 @@ class ShopLog:
         visits = visits.assign(shop_id=self.shop_ids[sums["shop"]]).reindex(columns=list(schemas.DTYPES["visits"]))
         visits = schemas.canonical("visits", visits)
         return Dataset(visits, campaigns=self.campaigns, shops=self.shops, simulated=self.simulated)
+
+    def _due(self, orders: pd.DataFrame, delivery: bool) -> np.ndarray:
+        starts, numbers, menus = self._calendar
+        shop, day, customer, basket = (orders[name].to_numpy() for name in ("shop", "day", "customer", "basket"))
+        spell = np.searchsorted(starts, _shop_days(shop, day), side="right") - 1
+        due = payouts(numbers[spell], menus, basket, delivery=delivery)
+        if self.campaign_arms.empty:
+            return due
+        ids = self.customer_ids.take(customer, fill_value=np.nan) if len(self.customer_ids) else None
+        named = {"date": day.astype("datetime64[D]").astype(DAY), "shop_id": self.shop_ids[shop], "customer_id": ids}
+        return with_arms(due, pd.DataFrame({**named, "basket": basket}), self.campaign_arms, delivery=delivery)
 
     @cached_property
     def _calendar(self) -> tuple[np.ndarray, np.ndarray, list[Menu]]:
