@@ -4,7 +4,6 @@ Inside the simulator money is counted in steps: one unit of a dollar-sized curre
 """
 
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -157,7 +156,7 @@ def _is_well_formed(menu: Menu) -> bool:
 
 
 def _is_sound(tier: Tier) -> bool:
-    if not all(isinstance(field, Integral) and field >= 0 for field in (*tier[:2], *tier[3:])):
+    if not all(isinstance(field, int | np.integer) and field >= 0 for field in (*tier[:2], *tier[3:])):
         return False
     if isinstance(tier, PercentOff):
         return tier == percent_off(tier.threshold, tier.basis_points, tier.cap) and 0 < tier.discount <= tier.threshold
