@@ -28,6 +28,14 @@ deployments:
     entrypoint: liftworks.flows.campaigns.score.score
     work_pool: *pool
 
+  - name: forecast-menus
+    entrypoint: liftworks.flows.campaigns.forecast.forecast
+    work_pool: *pool
+
+  - name: export-menus
+    entrypoint: liftworks.flows.campaigns.export.export
+    work_pool: *pool
+
   - name: retrain-weekly
     entrypoint: liftworks.flows.campaigns.retrain.retrain
     work_pool: *pool

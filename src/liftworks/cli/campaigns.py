@@ -7,6 +7,8 @@ import typer
 from liftworks.cli.flags import Flags, flags_of
 from liftworks.cli.running import flow_runner
 from liftworks.flows.campaigns import settings
+from liftworks.flows.campaigns.export_settings import ExportSettings
+from liftworks.flows.campaigns.forecast_settings import ForecastSettings
 
 app = typer.Typer(no_args_is_help=True, help="Learn from order logs, and recommend menus.", rich_markup_mode=None)
 
@@ -54,6 +56,28 @@ def recommend(flags: Flags) -> None:
         from liftworks.flows.recommend import recommend
 
         run(recommend, flags)
+
+
+@app.command()
+@flags_of(ForecastSettings)
+def forecast(flags: Flags) -> None:
+    """Value your own menus beside today's and ours, and say what past campaigns earned."""
+    with flow_runner() as run:
+        import liftworks.tasks.campaigns.forecast  # noqa: F401
+        from liftworks.flows.campaigns.forecast import forecast
+
+        run(forecast, flags)
+
+
+@app.command()
+@flags_of(ExportSettings)
+def export(flags: Flags) -> None:
+    """Write what a checkout needs to end the old menus and create the new ones. It calls no shop."""
+    with flow_runner() as run:
+        import liftworks.tasks.campaigns.export  # noqa: F401
+        from liftworks.flows.campaigns.export import export
+
+        run(export, flags)
 
 
 @app.command()
