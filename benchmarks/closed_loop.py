@@ -8,7 +8,6 @@ import tempfile
 from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.common import show
@@ -19,6 +18,7 @@ from liftworks.menus.request import Request
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import train
 from liftworks.tables import read_dataset
+from liftworks.tiers import as_cells
 
 ORDERS, HISTORY_WEEKS, WEEKS, WEEKS_BETWEEN = 400, 12, 12, 4
 MARKETS = {**{name: {"behaviour": name} for name in BEHAVIOURS}, "nobody responds": {"noticing": 0}}
@@ -43,7 +43,7 @@ def follow_the_advice(market: Market, request: Request) -> dict[str, float]:
         if not left:
             break
         start, weeks = dataset.last_day.date() + timedelta(days=1), min(WEEKS_BETWEEN, left)
-        rows = pd.DataFrame(np.reshape(menu, (-1, 2)) / 100, columns=["threshold", "discount"])
+        rows = pd.DataFrame(map(as_cells, menu), columns=list(as_cells(None)))
         rows = rows.assign(shop_id=shop, start=str(start), end=None)
         if advice.verdict == "test":
             options = DesignOptions(vary=True, learning=True)

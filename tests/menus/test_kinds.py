@@ -47,7 +47,7 @@ def test_each_kind_is_put_in_words():
 
 
 def week_of(typical, fee=None):
-    """Each customer tops up to the next tier if it gives them a third of the gap."""
+    """Customers top up to a tier if that is within half of their basket, and gives them a sixth of the gap."""
     baskets = np.round(typical * np.exp(0.45 * np.random.default_rng(0).normal(size=200)))
 
     def forecast(menus):
@@ -55,7 +55,7 @@ def week_of(typical, fee=None):
         for menu in menus:
             bought = baskets
             for tier in menu:
-                worth_it = 3 * (tier[1] - payout(menu, baskets)) >= tier[0] - baskets
+                worth_it = np.minimum(6 * (tier[1] - payout(menu, baskets)), baskets / 2) >= tier[0] - baskets
                 bought = np.where((baskets < tier[0]) & worth_it, tier[0], bought)
             weeks.append((bought.sum() - (cost := payout(menu, bought).sum()), cost))
         return Week(*np.array(weeks).T[:, None])
