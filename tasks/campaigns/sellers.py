@@ -1,5 +1,6 @@
 """Tasks between a run and the sellers: their adoptions come in, and published menus go out."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from prefect import task
@@ -16,6 +17,11 @@ from liftworks.tables import write_dataset
 from liftworks.tasks.campaigns.data import Prepared
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Amended(Prepared):
+    original: Prepared  # with the user's own campaigns table, which is what a publication records
+
+
 def apply_adoptions(prepared: Prepared) -> Prepared:
     return _apply_adoptions(prepared) if OnlineStore.exists() else prepared
 
@@ -26,7 +32,7 @@ def _apply_adoptions(prepared: Prepared) -> Prepared:
     adopted = with_adoptions(OnlineStore(), dataset)
     if adopted.dataset is not dataset:
         write_dataset(adopted.dataset, folder := folder.with_name("data-with-adoptions"))
-    return Prepared(folder, prepared.origin, adopted.current, tuple(adopted.lines))
+    return _Amended(folder, prepared.origin, adopted.current, tuple(adopted.lines), original=prepared)
 
 
 def adoptions_left_out(prepared: Prepared) -> list[str]:
@@ -47,6 +53,8 @@ def check_publishable(prepared: Prepared, version: ModelVersion | None) -> None:
 def publish(recommendation: Recommendation, prepared: Prepared, version: ModelVersion, model: Path) -> list[str]:
     store = OnlineStore()
     before = publications.live(store)
+    original = prepared.original if isinstance(prepared, _Amended) else prepared
+    current = recommendation.request.current
     now = publications.publish(
         store,
         recommendation,
@@ -55,6 +63,8 @@ def publish(recommendation: Recommendation, prepared: Prepared, version: ModelVe
         source=prepared.source,
         model_name=f"{version.name} version {version.number}",
         simulated=_is_simulated(prepared, version),
+        campaigns=original.open().campaigns,
+        stated={shop: menu for shop, menu in current.items() if menu != prepared.adopted.get(shop)},
     )
     saved_results.note("publication", "the published menus, which sellers now see")
     lines = [f"Published: the sellers of {count(len(recommendation.advice), 'shop')} now see these menus."]

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the
 @pytest.fixture
 def store(platform):
     yield (store := OnlineStore())
-    for table in ("adoptions", "publication"):  # the other tests' runs on this home must not meet them
+    for table in ("adoptions", "publication", "calendars"):  # the other tests' runs on this home must not meet them
         store.execute(f"DELETE FROM {table}")
 
 
@@ -39,12 +39,12 @@ def visit(browser, url, shop, width):
     assert tab.locator("#menus article").count() == 3
     assert "not from real sales" in tab.locator(".simulated").inner_text()
     expect(tab.locator(".coupons").first).to_be_visible()
-    before = tab.locator("#now .tiers").inner_text()
+    before = tab.locator("#now .tiers").all_inner_texts()
 
     tab.get_by_role("button", name="this menu").first.click()
-    assert tab.locator("#now .tiers").inner_text() != before
+    assert tab.locator("#now .tiers").all_inner_texts() != before
     tab.get_by_role("button", name="Undo").click()
-    assert tab.locator("#now .tiers").inner_text() == before
+    assert tab.locator("#now .tiers").all_inner_texts() == before
 
     try_menu(tab, ("40", "20"))
     assert "at most 30% of the spend, so up to 12 here" in tab.get_by_role("alert").inner_text()
@@ -56,7 +56,10 @@ def visit(browser, url, shop, width):
     boxes = [each.bounding_box() for each in tab.locator("h1, article, button, input:visible").all()]
     assert all(box["x"] >= 0 and box["x"] + box["width"] <= width for box in boxes)
     tab.locator("#own").get_by_role("button", name="this menu").click()
-    assert tab.locator("#now li").all_inner_texts() == ["Spend 43, get 4 off", "Spend 71, get 9 off"]
+    assert tab.locator("#now .spell").last.locator("li").all_inner_texts() == [
+        "Spend 43, get 4 off",
+        "Spend 71, get 9 off",
+    ]
     assert all(each.startswith(f"{url}/") for each in asked)
 
 

@@ -1,23 +1,28 @@
 """A published market and the app's own process, on real sockets."""
 
 import re
+import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 from pathlib import Path
 
 import httpx
 import pytest
+import uvicorn
 from flows.driving import LIFTWORKS, command, process, read_until
 
 from liftworks.experiments.market import Market
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend
-from liftworks.online import publications
+from liftworks.online import calendars, publications
 from liftworks.online.database import OnlineStore
 from liftworks.tables import read_dataset
+from liftworks.web.app import create_app
 
 TESTS = Path(__file__).parent.parent
 MODEL = TESTS / "models" / "stored" / "intent-1"
@@ -49,9 +54,35 @@ def plan_for(dataset):
     return recommend(replace(model, replicas=2 * model.replicas), dataset)  # an interval takes two replicas
 
 
-def publish(dataset, plan):
+def publish(dataset, plan, **more):
     about = {"source": "market", "model_name": "tiny version 1", "simulated": dataset.simulated}
-    return publications.publish(OnlineStore(), plan, dataset, MODEL, **about)
+    return publications.publish(OnlineStore(), plan, dataset, MODEL, **about, **more)
+
+
+def run_menus(menus):
+    """Each of these shops runs its menu on every day, as if that had been published. It takes no model."""
+    shops = {
+        shop: calendars.Calendar([calendars.Row(date.min, date.max, tier) for tier in menu])
+        for shop, menu in menus.items()
+    }
+    calendars.save_tables(OnlineStore(), calendars.Market(1, simulated=True), shops.items())
+
+
+@contextmanager
+def app_in_process(token=None):
+    """A client of the app, which is served by a thread: it starts at once, and its clock is this process's."""
+    server = uvicorn.Server(uvicorn.Config(create_app(), lifespan="off", ws="none", log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, headers = f"http://127.0.0.1:{listening.getsockname()[1]}", bearer(token) if token else {}
+        (thread := threading.Thread(target=server.run, args=([listening],))).start()
+        try:
+            options = {"timeout": 120, "trust_env": False, "verify": False, "follow_redirects": True}
+            with httpx.Client(base_url=url, headers=headers, **options) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def as_real(dataset):

@@ -8,22 +8,33 @@ from datetime import date, timedelta
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from flows.driving import command
 from web.driving import MARKUP, SHOP, SHOPS, TESTS, ZEROS, as_real, dataset_in, publish, web, write_market
 
 from liftworks.errors import InputError
-from liftworks.online import adoptions, events, publications, serving_config, tokens
-from liftworks.online.adoptions import Adoption, OutdatedError
+from liftworks.online import adoptions, calendars, events, publications, serving_config, tokens
+from liftworks.online.adoptions import OutdatedError
 from liftworks.online.database import OnlineStore
 from liftworks.online.history import with_adoptions
 from liftworks.tables import menu_calendar, read_dataset
+from liftworks.tiers import FreeDelivery, percent_off
 
 ONE, TWO = ((4300, 400),), ((4300, 400), (7100, 900))
 
 
 def days(count):
     return timedelta(days=count)
+
+
+def tomorrow_at(store, shop_id):
+    return calendars.of_shop(store, calendars.market(store).id, shop_id).on(date.today() + days(1))
+
+
+def restored(folder, sample, *changes):
+    (folder / "online").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "online" / "online.db")) as connection:
+        connection.executescript(";".join([(TESTS / "web" / sample / "online.sql").read_text(), *changes]))
+    return OnlineStore()
 
 
 def daily_menus(dataset, shop):
@@ -42,7 +53,7 @@ def earlier(store, dataset, plan):
     """Menus are published three weeks before the log's end, and the user records no campaign after that."""
     day = dataset.last_day - days(21)
     campaigns = dataset.campaigns[dataset.campaigns["start"] <= day].reset_index(drop=True)
-    publish(dataset.until(day), plan)
+    publish(replace(dataset.until(day), campaigns=campaigns), plan)
     visits = dataset.visits.assign(discount_paid=pd.array([None] * len(dataset.visits), "Int64"))
     return day.date(), replace(dataset, campaigns=campaigns, visits=visits)
 
@@ -99,8 +110,8 @@ def test_choices_enter_the_history_on_the_days_that_they_held(store, earlier, tm
     exported = daily_menus(read_dataset(tmp_path / "data"), MARKUP)
     assert all(exported[day + days(n)] == expected[day + days(n)] for n in range(2, 22))
 
-    adoptions.undo(store, shop, adoptions.standing(store, shop).id, today=day + days(30))
-    undone = with_adoptions(store, later)
+    adoptions.undo(store, shop, tomorrow_at(store, MARKUP).adoption.id, today=day + days(30))
+    undone = with_adoptions(store, later, today=day + days(30))
     assert undone.dataset.fingerprint == adopted.dataset.fingerprint
     assert undone.current == {MARKUP: daily_menus(later, MARKUP)[day + days(21)]}
 
@@ -119,25 +130,6 @@ def test_newer_rows_of_the_users_own_table_end_an_adoption(store, earlier):
     assert "gave way" in adopted.lines[-1]
 
 
-@settings(max_examples=60)
-@given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), max_size=8))
-def test_spells_agree_with_a_stack_of_choices(actions):
-    first = day = date(2026, 1, 1)
-    made, stack, tops = [], [], {}
-    for wait, is_undo in actions:
-        day += days(wait)
-        if not is_undo:
-            stack.append(len(made))
-            made.append(Adoption(len(made), "p", "s", ONE, None, "", day, None, None))
-        elif stack:
-            last = stack.pop()
-            made[last] = replace(made[last], undone_from=day)
-        tops |= {day + days(n): stack[-1:] for n in range(20)}
-    spells = list(adoptions.spells(made))
-    for day in (first + days(n) for n in range(20)):
-        assert [spell.adoption.id for spell in spells if spell.start <= day <= spell.end] == tops.get(day, [])
-
-
 def test_repeats_change_nothing_and_old_pages_are_refused(store, dataset, plan):
     publish(dataset, plan)
     shop = publications.live_shop(store, SHOP)
@@ -150,19 +142,50 @@ def test_repeats_change_nothing_and_old_pages_are_refused(store, dataset, plan):
             adoptions.undo(store, whose, adoption.id)
     adoptions.undo(store, shop, second.id)
     adoptions.undo(store, shop, second.id)
-    assert adoptions.standing(store, shop) == first
+    assert tomorrow_at(store, SHOP).adoption == first
     publish(dataset, plan)
     with pytest.raises(OutdatedError):
         adoptions.adopt(store, shop, TWO)
 
 
+def test_a_menu_that_the_analyst_states_as_current_ends_an_adoption(store, earlier, plan):
+    day, later = earlier
+    adoptions.adopt(store, publications.live_shop(store, SHOP), TWO, today=day)
+    publish(later, plan, stated={SHOP: ONE})
+    assert tomorrow_at(store, SHOP) == (ONE, "campaigns", None, None)
+    assert "gave way" in with_adoptions(store, later).lines[-1]
+
+
+def test_the_operator_approves_changes_for_all_listed_shops_or_for_none(store, dataset, plan):
+    def approved():
+        return {shop for shop in SHOPS if (made := tomorrow_at(store, shop).adoption) and made.by_operator}
+
+    publish(dataset, plan)
+    statuses = dict(zip(SHOPS, ["change", "change", "change", "test", "keep", "inactive"], strict=True))
+    for shop, status in statuses.items():
+        store.execute("UPDATE listings SET record = json_set(record, '$.status', ?) WHERE shop_id = ?", status, shop)
+    for other, why in [(ZEROS, "--include-tests"), (SHOPS[4], "status keep"), ("7", "no shop '7'")]:
+        ended = command("web", "approve", SHOP, other)
+        assert (ended.code, why in ended.err, approved()) == (2, True, set())
+
+    adoptions.adopt(store, publications.live_shop(store, MARKUP), ONE)
+    assert "who chose otherwise: 1." in web("approve")
+    assert (approved(), tomorrow_at(store, MARKUP).menu) == ({SHOP, SHOPS[2]}, ONE)
+    assert tomorrow_at(store, SHOP).menu == publications.live_shop(store, SHOP).listing.offers[0].menu
+    web("approve", "--include-tests", SHOP, MARKUP, ZEROS)
+    assert approved() == set(SHOPS[:4])
+    assert len(store.rows("SELECT * FROM adoptions")) == 5
+
+
 def test_an_export_reads_back_with_every_shops_name(store, market, dataset, plan, tmp_path):
     publish(dataset, plan)
+    mixed = (FreeDelivery(3500, 495), *ONE, percent_off(9000, 1250, 1500))
     for shop in SHOPS:
-        adoptions.adopt(store, publications.live_shop(store, shop), ONE)
+        adoptions.adopt(store, publications.live_shop(store, shop), mixed)
     shutil.copy(market / "visits.csv", tmp_path)
     web("export-adoptions", "--out", tmp_path / "campaigns.csv")
-    assert sorted(read_dataset(tmp_path).campaigns["shop_id"]) == sorted(SHOPS)
+    rows = calendars.rows_by_shop(read_dataset(tmp_path).campaigns)
+    assert {shop: tuple(row.tier for row in own) for shop, own in rows.items()} == dict.fromkeys(SHOPS, mixed)
 
 
 def test_a_publication_that_fails_leaves_the_live_menus_and_none_of_its_files(store, dataset, plan, tmp_path):
@@ -175,13 +198,38 @@ def test_a_publication_that_fails_leaves_the_live_menus_and_none_of_its_files(st
 
 def test_a_store_of_format_2_opens(tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
-    (tmp_path / "online").mkdir()
-    with closing(sqlite3.connect(tmp_path / "online" / "online.db")) as connection:
-        connection.executescript((TESTS / "web" / "format_2" / "online.sql").read_text())
-    publication, listing = publications.live_shop(OnlineStore(), "shop-001")
+    publication, listing = publications.live_shop(old := restored(tmp_path, "format_2"), "shop-001")
+    assert tomorrow_at(old, "shop-001") == ((), "campaigns", None, None)
     assert (publication.request.objective, listing.status, len(listing.offers)) == ("gmv-no-loss", "test", 3)
     assert listing.offers[0].interval[0] < 0 < listing.offers[0].interval[1]
     assert listing.offers[0].break_even.margin > 0
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("UPDATE adoptions SET start = '2025-03-01'", ((4100, 400),)),  # the shop had moved on by the publication
+        ("UPDATE adoptions SET start = '2025-03-01', menu = '[[4100, 400]]'", "adopted"),
+        ("DELETE FROM publication; DELETE FROM listings", "adopted"),
+    ],
+)
+def test_an_old_stores_adoption_goes_on_unless_it_had_ended(tmp_path, monkeypatch, change, expected):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
+    running = tomorrow_at(restored(tmp_path, "format_1", change), ZEROS)
+    assert ("adopted" if running.adoption else running.menu) == expected
+
+
+def test_a_store_of_format_3_opens(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
+    calendar = calendars.of_shop(old := restored(tmp_path, "format_3"), 1, SHOP)
+    assert [(str(start), running.menu, running.source) for start, _, running in calendar.spells()[1:]] == [
+        ("2025-01-06", (FreeDelivery(3500, 495),), "campaigns"),
+        ("2025-03-11", (percent_off(5000, 1000, 1500),), "adoption"),
+        ("2025-04-01", ONE, "trial"),
+        ("2025-04-15", (percent_off(5000, 1000, 1500),), "adoption"),
+    ]
+    assert calendar.on(date(2025, 4, 1), "jo").menu == TWO
+    assert publications.live_shop(old, SHOP).publication.rules.kind == "amount"
 
 
 def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, monkeypatch):
@@ -197,12 +245,13 @@ def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, mon
     second = shop.listing.offers[1]
     assert (second.menu[0], second.net_gmv, second.profit_change) == ((14900, 2800), 85859, None)
     assert second.interval == pytest.approx((12050.822 - 33102.580, 12050.822 + 33102.580))
-    assert adoptions.standing(old, shop).menu == TWO
+    assert tomorrow_at(old, ZEROS).menu == TWO
+    assert calendars.of_shop(old, 1, ZEROS).on(date(2026, 12, 25)).menu == ((4100, 400),)
     assert [each.state for each in tokens.every(old)] == ["revoked"]
     assert [each.name for each in serving_config.advertisers(old)] == ["acme"]
     assert events.export(tmp_path / "events", serving_config.trial(old).plan) == 2
 
-    old.execute("PRAGMA user_version=3")
+    old.execute("PRAGMA user_version=4")
     with pytest.raises(InputError, match="Upgrade liftworks"):
         OnlineStore()
     shutil.copy(__file__, folder / "events.db")

@@ -21,8 +21,10 @@ from liftworks.online.valuation_worker import ValuationWorker
 from liftworks.web.middleware import MAX_BYTES
 
 AD = {"ad_id": "a", "advertiser": "acme", "bid": 1.5, "features": {"topic": "x"}, "ctr": 0.1}
+AMOUNT = {"kind": "amount", "cap": None}
 BODIES = {
     "/v1/ads": {"user": "jo", "features": {"age": 3}, "ads": [AD], "slots": 1},
+    "/v1/quote": {"shop_id": SHOP, "basket": 54.5, "customer_id": "jo", "day": "2026-03-02"},
     "/v1/screenings": {"user": "jo", "advertisers": ["acme"]},
     "/v1/events": {"impression": "none", "event": "click", "cost": 1},
 }
@@ -68,6 +70,10 @@ def status(schema):
     return status
 
 
+def scope_of(path):
+    return "menus" if path in ("/v1/quote", "/v1/calendar") else "ads"
+
+
 def places(value, path=()):
     yield path
     if isinstance(value, dict | list):
@@ -100,7 +106,7 @@ def test_every_route_needs_a_token_of_its_own_scope(client, keys, schema, status
         (method,) = methods
         for headers in strangers:
             assert status(client.request(method, path, headers=headers, content=b"{")) == 401
-        for scope in ["ads"] if path == "/v1/menus" else ["menus", "shop"]:
+        for scope in {"/v1/menus": ["ads"]}.get(path) or {"ads", "menus", "shop"} - {scope_of(path)}:
             assert status(client.request(method, path, headers=bearer(keys[scope]), content=b"{")) == 403
 
 
@@ -121,7 +127,7 @@ def test_a_seller_reaches_only_their_own_shop(client, keys, status):
 @pytest.mark.parametrize("path", BODIES)
 def test_malformed_and_oversized_bodies_are_refused(client, keys, status, path):
     def post(content, **headers):
-        headers = bearer(keys["ads"]) | {"Content-Type": "application/json"} | headers
+        headers = bearer(keys[scope_of(path)]) | {"Content-Type": "application/json"} | headers
         return status(client.post(path, content=content, headers=headers))
 
     good = json.dumps(BODIES[path]).encode()
@@ -144,7 +150,7 @@ def test_what_the_schema_forbids_is_refused_and_nothing_fails(client, keys, sche
     for step in steps:
         holder = holder[step]
     holder[last] = data.draw(JSON)
-    headers = bearer(keys["ads"]) | {"Content-Type": "application/json"}
+    headers = bearer(keys[scope_of(path)]) | {"Content-Type": "application/json"}
     code = status(client.post(path, content=json.dumps(body[0]), headers=headers))
     wanted = schema["paths"][path]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert code == 422 or jsonschema.Draft202012Validator(schema | wanted).is_valid(body[0])
@@ -169,6 +175,7 @@ def test_forms_from_elsewhere_and_illegal_menus_change_nothing(app, client, keys
             ({"spend": "40", "off": "39"}, 422),
             ({"spend": "<script>", "off": "1"}, 422),
             ({"spend": ["1"] * 50}, 422),
+            ({"rank": 4}, 422),
         ]
         for change, code in refused:
             answer = seller.post("/shop/adopt", data=form | change)
@@ -241,14 +248,14 @@ def test_a_disk_that_takes_no_more_is_named_and_loses_nothing_confirmed(app, cli
         try:
             refused = adopt("70")
             assert (refused.status_code, "nothing was changed" in refused.text) == (503, True)
-            assert adopted()["tiers"] == [{"threshold": 60, "discount": 6}]
+            assert adopted()["tiers"] == [{"threshold": 60, "discount": 6, **AMOUNT}]
             assert status(client.post("/v1/ads", json=BODIES["/v1/ads"], headers=ads)) == 200
             assert status(client.post("/v1/events", json=click, headers=ads)) == 503
             assert "not logged since the app started: 1." in client.get("/v1/advertisers", headers=ads).text
         finally:
             process.rlimit(resource.RLIMIT_FSIZE, usual)
         assert adopt("70").status_code == 303
-    assert adopted()["tiers"] == [{"threshold": 70, "discount": 6}]
+    assert adopted()["tiers"] == [{"threshold": 70, "discount": 6, **AMOUNT}]
     assert client.post("/v1/events", json=click, headers=ads).json() == {"repeated": False}
 
 
@@ -260,7 +267,7 @@ def test_a_confirmed_adoption_survives_a_kill(app, keys):
         app.process.kill()
     with App.started(app.log.parent) as again, again.client(keys["shop"]) as client:
         adopted = client.get("/v1/menus", params={"shop_id": SHOP}).json()["adopted"]
-    assert adopted["tiers"] == [{"threshold": 43, "discount": 4}]
+    assert adopted["tiers"] == [{"threshold": 43, "discount": 4, **AMOUNT}]
 
     stored = b"".join(file.read_bytes() for file in app.log.parent.rglob("*") if file.is_file())
     assert not any(token[-30:].encode() in stored for token in keys.values())

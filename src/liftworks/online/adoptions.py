@@ -1,156 +1,158 @@
-"""The menus that sellers have chosen. Nothing is deleted: an undo is noted on the adoption that it ends.
+"""Sellers and the operator choose menus here. Nothing is deleted: an undo is noted on the adoption that it ends.
 
 A choice holds from the next day, so that no day of the campaign history has two menus.
 """
 
 import json
-import math
-import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.online import publications
+from liftworks.online import calendars, publications
+from liftworks.online.calendars import DAY, Adoption, Calendar
 from liftworks.online.database import OnlineStore, timestamp
 from liftworks.online.listings import LiveShop, Publication
 from liftworks.tables import write_csv
-from liftworks.tiers import Menu, as_menu
+from liftworks.tiers import Menu, as_cells, as_menu
 
-DAY = timedelta(days=1)
+UPDATED = "Your menus have been updated since that page was shown, so nothing was changed."
+
+_COLUMNS = ["shop_id", "start", "end", "threshold", "discount", "choice", "adopted_at", "simulated", "kind", "cap"]
 
 
 class OutdatedError(InputError):
     """The seller acted on a page that no longer shows how things stand."""
 
 
-@dataclass(frozen=True)
-class Adoption:
-    id: int
-    publication: str
-    shop_id: str
-    menu: Menu
-    rank: int | None  # None for the seller's own menu
-    adopted_at: str
-    start: date
-    undone_at: str | None
-    undone_from: date | None  # the first day without it
-
-    @classmethod
-    def of(cls, row: sqlite3.Row) -> "Adoption":
-        fields = {name: row[name] for name in ("id", "publication", "shop_id", "rank", "adopted_at", "undone_at")}
-        menu, until = as_menu(map(tuple, json.loads(row["menu"]))), row["undone_from"]
-        undone_from = date.fromisoformat(until) if until else None
-        return cls(**fields, menu=menu, start=date.fromisoformat(row["start"]), undone_from=undone_from)
-
-
-@dataclass(frozen=True)
-class Spell:
-    """Days on which one adoption held. `end` is `date.max` while it stands."""
-
-    start: date
-    end: date
-    adoption: Adoption
-
-
 def adopt(store: OnlineStore, shop: LiveShop, menu: Menu, today: date | None = None) -> Adoption:
     """Record a menu that has been checked. It is on the disk when this returns, and a repeat changes nothing."""
-    publication, listing = shop
+    start, menu = first_day(shop.publication, today), as_menu(menu)
     with store.transaction():
-        require_live(store, publication.id)
-        if (last := standing(store, shop)) and last.menu == menu:
+        require_live(store, shop.publication.id)
+        calendar = calendar_of(store, shop)
+        if (last := calendar.on(start).adoption) and last.menu == menu:
             return last
-        (row,) = store.rows(
-            "INSERT INTO adoptions (market, publication, shop_id, menu, rank, adopted_at, start) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *",
-            publication.market,
-            publication.id,
-            listing.shop_id,
-            json.dumps(menu),
-            listing.rank_of(menu),
-            timestamp(),
-            _first_day(publication, today),
-        )
-    return Adoption.of(row)
+        if why := obstacle(calendar, start):
+            raise InputError(f"Your shop {why}, so its menu cannot change from that day. Nothing was changed.")
+        return _insert(store, shop, menu, start, by_operator=False)
 
 
 def undo(store: OnlineStore, shop: LiveShop, adoption_id: int, today: date | None = None) -> None:
     """Go back to what the shop had before its latest adoption, which must be this one. A repeat changes nothing."""
+    until = first_day(shop.publication, today)
     with store.transaction():
         require_live(store, shop.publication.id)
-        if any(each.id == adoption_id and each.undone_at for each in of_shop(store, shop)):
+        calendar = calendar_of(store, shop)
+        if any(each.id == adoption_id and each.undone_from for each in calendar.adoptions):
             return
-        last = standing(store, shop)
+        last = calendar.on(until).adoption
         if last is None or (last.id, last.publication) != (adoption_id, shop.publication.id):
             raise OutdatedError("Your menu has changed since that page was shown, so nothing was undone.")
-        until = _first_day(shop.publication, today)
-        store.execute("UPDATE adoptions SET undone_at = ?, undone_from = ? WHERE id = ?", timestamp(), until, last.id)
+        query = "UPDATE adoptions SET undone_at = ?, undone_from = ? WHERE id = ?"
+        store.execute(query, timestamp(), until.isoformat(), last.id)
+
+
+def approve(
+    store: OnlineStore, shop_ids: Sequence[str] | None = None, *, tests: bool = False, today: date | None = None
+) -> tuple[date, list[str], Counter[str]]:
+    """Adopt the first menus of all these shops or of none. Without a list, of each shop that nothing speaks against.
+
+    Returns their first day, the shops, and the count of each reason for leaving a shop out.
+    """
+    approved: list[str] = []
+    left_out: Counter[str] = Counter()
+    with store.transaction():
+        publication = publications.require_live(store)
+        start = first_day(publication, today)
+        for shop_id in publications.shop_ids(store) if shop_ids is None else dict.fromkeys(shop_ids):
+            if (shop := publications.live_shop(store, shop_id)) is None:
+                raise InputError(f"The published menus have no shop {shop_id!r}. Check its id. Nothing was approved.")
+            calendar, menu = calendar_of(store, shop), shop.listing.offers[0].menu
+            last = calendar.on(start).adoption
+            if last and last.menu == menu:
+                left_out["has adopted its first menu already"] += 1
+            elif why := _why_not(shop, calendar, start, tests, listed=shop_ids is not None):
+                if shop_ids is not None:
+                    raise InputError(f"The shop {shop_id!r} {why}. Leave it out. Nothing was approved.")
+                left_out[why] += 1
+            else:
+                _insert(store, shop, menu, start, by_operator=True)
+                approved.append(shop_id)
+    return start, approved, left_out
+
+
+def export(store: OnlineStore, out: Path) -> int:
+    """Write the days on which adoptions hold as rows of a `campaigns` table, and return how many adoptions do."""
+    market, rows, held = calendars.require_market(store), [], set()
+    for shop_id, calendar in calendars.of_market(store, market.id).items():
+        for start, end, running in calendar.spells() if calendar.adoptions else ():
+            if adoption := running.adoption:
+                held.add(adoption.id)
+                about = {
+                    "shop_id": shop_id,
+                    "start": start,
+                    "end": None if end == date.max else end,
+                    "choice": adoption.rank or "own",
+                    "adopted_at": adoption.adopted_at,
+                    "simulated": int(market.simulated),
+                    "adopted_by": "operator" if adoption.by_operator else "seller",
+                }
+                rows += [about | as_cells(tier) for tier in adoption.menu or [None]]
+    with staged(out.parent) as scratch:
+        write_csv(pd.DataFrame(rows, columns=[*_COLUMNS, "adopted_by"]), scratch / out.name)
+    return len(held)
 
 
 def require_live(store: OnlineStore, publication_id: str) -> None:
     if (shown := publications.live(store)) is None or shown.id != publication_id:
-        raise OutdatedError("Your menus have been updated since that page was shown, so nothing was changed.")
+        raise OutdatedError(UPDATED)
 
 
-def of_shop(store: OnlineStore, shop: LiveShop) -> list[Adoption]:
-    """Oldest first."""
-    query = "SELECT * FROM adoptions WHERE market = ? AND shop_id = ? ORDER BY id"
-    return [Adoption.of(row) for row in store.rows(query, shop.publication.market, shop.listing.shop_id)]
+def calendar_of(store: OnlineStore, shop: LiveShop) -> Calendar:
+    return calendars.of_shop(store, shop.publication.market, shop.listing.shop_id) or Calendar(known=False)
 
 
-def of_market(store: OnlineStore, market: int) -> dict[str, list[Adoption]]:
-    shops = defaultdict(list)
-    for row in store.rows("SELECT * FROM adoptions WHERE market = ? ORDER BY id", market):
-        shops[row["shop_id"]].append(Adoption.of(row))
-    return dict(shops)
+def first_day(publication: Publication, today: date | None = None) -> date:
+    """Of a choice made today. Never a day of the log that the menus were made from."""
+    return max(today or date.today(), publication.last_day) + DAY
 
 
-def standing(store: OnlineStore, shop: LiveShop) -> Adoption | None:
-    """The shop's latest choice that is not undone, unless its menu had moved on by the time of this publication."""
+def obstacle(calendar: Calendar, start: date) -> str:
+    """Why a menu adopted from this day would not run on it. Empty if it would."""
+    trying = Adoption(0, "", (), None, "", start, None, by_operator=False)
+    source = replace(calendar, adoptions=[*calendar.adoptions, trying]).on(start).source
+    return {"adoption": "", "trial": f"is in a trial on {start}", "campaigns": f"starts a campaign on {start}"}[source]
+
+
+def _why_not(shop: LiveShop, calendar: Calendar, start: date, tests: bool, listed: bool) -> str:
+    status = shop.listing.status
+    if status == "test" and not tests:
+        return "has the status test, which needs --include-tests"
+    if status not in ("change", "test"):
+        return f"has the status {status}"
+    if not listed and any(each.publication == shop.publication.id for each in calendar.adoptions):
+        return "has a seller who chose otherwise"
+    return obstacle(calendar, start)
+
+
+def _insert(store: OnlineStore, shop: LiveShop, menu: Menu, start: date, by_operator: bool) -> Adoption:
     publication, listing = shop
-    row = store.row(
-        "SELECT * FROM adoptions WHERE market = ? AND shop_id = ? AND undone_at IS NULL ORDER BY id DESC LIMIT 1",
+    (row,) = store.rows(
+        "INSERT INTO adoptions (market, publication, shop_id, menu, rank, adopted_at, start, by_operator) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
         publication.market,
+        publication.id,
         listing.shop_id,
+        json.dumps(menu),
+        listing.rank_of(menu),
+        timestamp(),
+        start.isoformat(),
+        by_operator,
     )
-    if row is None:
-        return None
-    last = Adoption.of(row)
-    superseded = last.start <= publication.last_day and last.menu != listing.current
-    return None if superseded else last
-
-
-def spells(adoptions: Sequence[Adoption]) -> Iterator[Spell]:
-    """When each of one shop's adoptions held. After an undo, the one before it holds again."""
-    changes = sorted({day for each in adoptions for day in (each.start, each.undone_from) if day})
-    for start, after in pairwise([*changes, date.max]):
-        holding = [each for each in adoptions if each.start <= start < (each.undone_from or date.max)]
-        if holding:
-            yield Spell(start, after if after == date.max else after - DAY, holding[-1])
-
-
-def export(store: OnlineStore, out: Path) -> int:
-    """Write the live market's adoptions as rows of a `campaigns` table, and return how many adoptions there are."""
-    publication, rows, held = publications.require_live(store), [], set()
-    for shop_id, chosen in sorted(of_market(store, publication.market).items()):
-        for spell in spells(chosen):
-            held.add(spell.adoption.id)
-            days = spell.start, None if spell.end == date.max else spell.end
-            about = spell.adoption.rank or "own", spell.adoption.adopted_at, int(publication.simulated)
-            for threshold, discount in spell.adoption.menu or [(math.nan, math.nan)]:
-                rows.append((shop_id, *days, threshold / 100, discount / 100, *about))
-    columns = ["shop_id", "start", "end", "threshold", "discount", "choice", "adopted_at", "simulated"]
-    with staged(out.parent) as scratch:
-        write_csv(pd.DataFrame(rows, columns=columns), scratch / out.name)
-    return len(held)
-
-
-def _first_day(publication: Publication, today: date | None) -> str:
-    """Never a day of the log that the menus were made from."""
-    return (max(today or date.today(), publication.last_day) + DAY).isoformat()
+    return Adoption.of(row)

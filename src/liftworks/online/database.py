@@ -48,6 +48,49 @@ _WITH_STATUS_AND_PROFIT = (
     )""",
 )
 
+_CALENDAR_TABLES = (
+    "ALTER TABLE adoptions ADD COLUMN by_operator INTEGER NOT NULL DEFAULT 0",
+    """CREATE TABLE calendars (
+        market INTEGER NOT NULL, shop_id TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (market, shop_id)
+    )""",
+    """CREATE TABLE trial_spells (
+        market INTEGER NOT NULL, shop_id TEXT NOT NULL, start TEXT NOT NULL, end TEXT NOT NULL, menu TEXT NOT NULL,
+        arm TEXT, hash_range TEXT
+    )""",
+    "CREATE INDEX trial_spells_by_shop ON trial_spells (market, shop_id)",
+)
+
+# Of the campaigns table, version 2 kept only each shop's current menu. That goes on without an end, and where it is not
+# the latest adoption's, that one had ended by the log's last day. After a withdrawal not even that much is known.
+_WITH_CALENDARS = (
+    *_CALENDAR_TABLES,
+    """INSERT INTO calendars
+    SELECT json_extract(p.record, '$.market'), l.shop_id, json_object(
+        'rows', json((
+            SELECT json_group_array(json_array('0001-01-01', '9999-12-31', json(value)))
+            FROM json_each(l.record, '$.current') WHERE type = 'array'
+        )),
+        'known', json_extract(l.record, '$.current') IS NOT NULL,
+        'cuts', json(CASE WHEN EXISTS (
+            SELECT 1 FROM adoptions
+            WHERE start <= json_extract(p.record, '$.last_day')
+            AND json(menu) IS NOT json_extract(l.record, '$.current')
+            AND id = (
+                SELECT max(id) FROM adoptions
+                WHERE market = json_extract(p.record, '$.market') AND shop_id = l.shop_id AND undone_at IS NULL
+            )
+        ) THEN json_array(json_extract(p.record, '$.last_day')) ELSE '[]' END)
+    ) FROM publication p, listings l""",
+    """INSERT OR IGNORE INTO calendars
+    SELECT market, shop_id, '{"rows": [], "known": false, "cuts": []}' FROM adoptions""",
+    """INSERT INTO settings
+    SELECT 'market', json_array(json_extract(record, '$.market'), json_extract(record, '$.simulated'))
+    FROM publication""",
+    """INSERT OR IGNORE INTO settings
+    SELECT 'market', json_array(m.id, json_extract(m.record, '$.simulated'))
+    FROM adoptions a JOIN markets m ON m.id = a.market ORDER BY a.id DESC LIMIT 1""",
+)
+
 
 class StorageError(OSError):
     """A database could not be read or written, as on a full disk. It holds what it held before."""
@@ -109,6 +152,19 @@ class Database:
             yield
 
     @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """The block's reads see one state of the file, whoever writes meanwhile. It may lie within a transaction."""
+        self.execute("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            self.execute("RELEASE snapshot")
+
+    def revision(self) -> object:
+        """Differs from what this thread last got if anyone has written since."""
+        return self._connection, self._connection.total_changes, self.rows("PRAGMA data_version")[0][0]
+
+    @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
@@ -130,8 +186,8 @@ class Database:
 class OnlineStore(Database):
     """Everything but the ad events. Its version covers the JSON in the `record` columns too."""
 
-    name, version = "online.db", 2
-    schema = """
+    name, version = "online.db", 3
+    schema = f"""
         CREATE TABLE markets (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE publication (id TEXT PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE listings (shop_id TEXT PRIMARY KEY, record TEXT NOT NULL);
@@ -147,9 +203,10 @@ class OnlineStore(Database):
         );
         CREATE TABLE advertisers (name TEXT PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE settings (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+        {";".join(_CALENDAR_TABLES)};
     """
 
-    migrations: ClassVar = {2: _WITH_STATUS_AND_PROFIT}
+    migrations: ClassVar = {2: _WITH_STATUS_AND_PROFIT, 3: _WITH_CALENDARS}
 
     def setting(self, name: str) -> str:
         return row["record"] if (row := self.row("SELECT record FROM settings WHERE name = ?", name)) else ""

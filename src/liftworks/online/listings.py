@@ -79,6 +79,7 @@ class Listing(BaseModel):
     known_thresholds: tuple[float, float]  # beyond these, and the rate below, the model is guessing
     known_rate: float
     note: str
+    delivery_fee: int | None = None
 
     @classmethod
     def of(cls, advice: ShopAdvice, request: Request) -> "Listing":
@@ -106,6 +107,7 @@ class Listing(BaseModel):
             known_thresholds=(shop.lowest, shop.highest),
             known_rate=shop.deepest,
             note=advice.note,
+            delivery_fee=shop.delivery_fee,
         )
 
     def rank_of(self, menu: Menu) -> int | None:

@@ -2,20 +2,24 @@
 
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock
 
 from liftworks.errors import InputError
 from liftworks.menus.recommendation import Recommendation
+from liftworks.online import calendars
+from liftworks.online.calendars import DAY, Calendar, Market
 from liftworks.online.database import OnlineStore
 from liftworks.online.listings import Listing, LiveShop, Publication, shared_terms
 from liftworks.online.markets import MarketSignature, market_of
 from liftworks.tables import Dataset, write_dataset
+from liftworks.tiers import Menu
 
 _REMEDY = "Leave out --publish, or run `liftworks web withdraw` first."
 
@@ -73,8 +77,16 @@ def publish(
     source: str,
     model_name: str,
     simulated: bool,
+    campaigns: pd.DataFrame | None = None,
+    stated: Mapping[str, Menu] | None = None,
+    today: date | None = None,
 ) -> Publication:
-    """Show sellers this plan from now on. `model` is the folder of the model that made it."""
+    """Show sellers this plan from now on. `model` is the folder of the model that made it.
+
+    If adoptions were entered in the dataset, `campaigns` is the user's own table. `stated` has the menus of --current.
+    """
+    rows = calendars.rows_by_shop(dataset.campaigns if campaigns is None else campaigns)
+    today, stated = today or date.today(), stated or {}
     listings = [Listing.of(advice, recommendation.request) for advice in recommendation.advice]
     signature, name = MarketSignature.of(dataset).model_dump_json(), secrets.token_hex(8)
     with _alone(store):
@@ -100,11 +112,19 @@ def publish(
             store.execute_many(
                 "INSERT INTO listings VALUES (?, ?)", [(each.shop_id, each.model_dump_json()) for each in listings]
             )
+            before, now = calendars.of_market(store, publication.market), {}
+            for shop in (listing.shop_id for listing in listings):
+                now[shop] = before.get(shop, Calendar()).with_table(
+                    rows[shop], today, shop not in dataset.unexplained_shops
+                )
+                if shop in stated:
+                    now[shop] = now[shop].with_current(stated[shop], max(today, publication.last_day + DAY))
+            calendars.save_tables(store, Market(publication.market, simulated), now.items())
     return publication
 
 
 def withdraw(store: OnlineStore) -> Publication:
-    """Show sellers nothing. Their adoptions and links are kept, and hold again when their market is published."""
+    """Offer sellers nothing. Their shops' calendars and their links still hold."""
     with _alone(store):
         publication = require_live(store)
         with store.transaction():

@@ -92,7 +92,7 @@ def answer(parent: Channel, orders: dict[str, Any]) -> None:
         demand = ShopForecaster(DMCNet.load(folder / "model"), read_dataset(folder / "data"))
         while True:
             question = json.loads(line.receive().text("json"))
-            listing, menu = Listing.model_validate_json(question["listing"]), as_menu(map(tuple, question["menu"]))
+            listing, menu = Listing.model_validate_json(question["listing"]), as_menu(question["menu"])
             shop, forecasts = next(demand.of([listing.shop_id], terms))
             shop = replace(shop, current=listing.current)
             # Valued as the listed menus were, so that the two can be compared.

@@ -2,13 +2,14 @@
 
 import hmac
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from liftworks.online import publications, tokens
+from liftworks.online import calendars, publications, tokens
+from liftworks.online.calendars import Calendar, Market
 from liftworks.online.database import OnlineStore
 from liftworks.online.listings import LiveShop
 from liftworks.online.tokens import Access, Scope
@@ -18,6 +19,13 @@ from liftworks.web.services import Services
 COOKIE = "liftworks_shop"
 
 _BEARER = HTTPBearer(scheme_name="token", description="From `liftworks web token` or `link`.", auto_error=False)
+
+
+class OpenShop(NamedTuple):
+    id: str
+    market: Market
+    calendar: Calendar
+    live: LiveShop | None  # None while no menus are on offer to it
 
 
 def api_router(*scopes: Scope) -> APIRouter:
@@ -36,14 +44,16 @@ def api_router(*scopes: Scope) -> APIRouter:
     return APIRouter(prefix=API, route_class=Route, dependencies=[Security(_BEARER)], responses=documented())
 
 
-def open_shop(store: OnlineStore, access: Access, shop_id: str) -> LiveShop:
+def open_shop(store: OnlineStore, access: Access, shop_id: str) -> OpenShop:
     """A seller is refused alike whether or not the other shop exists."""
     if access.scope == "shop" and shop_id != access.name:
         raise HTTPException(403, "This token is for another shop.")
-    shop = publications.live_shop(store, shop_id)
-    if shop is None or access.market not in (None, shop.publication.market):
-        raise HTTPException(404, "There are no menus for this shop at the moment.")
-    return shop
+    with store.snapshot():
+        market = calendars.market(store)
+        calendar = calendars.of_shop(store, market.id, shop_id) if market else None
+        if market is None or calendar is None or access.market not in (None, market.id):
+            raise HTTPException(404, "There are no menus for this shop at the moment.")
+        return OpenShop(shop_id, market, calendar, publications.live_shop(store, shop_id))
 
 
 def seller(store: OnlineStore, token: str) -> Access:

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from starlette.responses import JSONResponse, Response
 
 from liftworks.launcher.serving import serve
-from liftworks.web import ads_api, errors, menus_api, reference, seller
+from liftworks.web import ads_api, checkout_api, errors, menus_api, reference, seller
 from liftworks.web.middleware import MAX_BYTES, SecurityMiddleware
 from liftworks.web.rendering import stylesheet
 from liftworks.web.services import Services
@@ -33,7 +33,7 @@ def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
     app = FastAPI(
         title="liftworks",
         version=metadata.version("liftworks"),
-        description=f"Shops' menus, and ads for a user. Bodies are JSON of up to {MAX_BYTES >> 10} KiB.",
+        description=f"Shops' menus, quotes, and ads for a user. Bodies are JSON of up to {MAX_BYTES >> 10} KiB.",
         lifespan=lifespan,
         docs_url=None,  # both would load their scripts from other hosts
         redoc_url=None,
@@ -42,7 +42,7 @@ def create_app(refresh_seconds: float = REFRESH_SECONDS) -> FastAPI:
     app.state.services = services
     app.add_middleware(SecurityMiddleware, public_url=services.public_url)
     errors.install(app)
-    for routes in (menus_api, ads_api, seller, reference):
+    for routes in (checkout_api, menus_api, ads_api, seller, reference):
         app.include_router(routes.router)
 
     @app.get("/health", include_in_schema=False)

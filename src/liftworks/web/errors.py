@@ -21,7 +21,7 @@ _MEANINGS = {
     400: "The body cannot be read.",
     401: "No token, or one that is unknown, expired or revoked.",
     403: "The token does not allow this, or the Host or Origin is foreign.",
-    404: "There is no such shop or impression.",
+    404: "There is no such shop or impression, or the shop's menu is unknown.",
     408: "The body came too slowly.",
     413: "The body is too large.",
     414: "The address is too long.",

@@ -6,8 +6,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from liftworks.online.quotes import quote
 from liftworks.reports import figures
-from liftworks.tiers import money
+from liftworks.tiers import describe, money, reward_in_words
 
 
 def roughly(cents: float) -> str:
@@ -28,8 +29,11 @@ _TEMPLATES.filters.update(
     break_even=figures.break_even,
     count=figures.count,
     day=figures.day,
+    describe=describe,
     money=money,
     percent=figures.percent,
+    quote=quote,
+    reward=reward_in_words,
     roughly=roughly,
 )
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import zip_longest
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from starlette.responses import RedirectResponse, Response
 from liftworks.errors import InputError, PeerError
 from liftworks.menus.options import MAX_TIERS
 from liftworks.online import adoptions, custom_menus
+from liftworks.online.adoptions import OutdatedError
+from liftworks.online.calendars import DAY, Calendar
 from liftworks.online.listings import ListedMenu, LiveShop
 from liftworks.tiers import Menu
 from liftworks.web import access
@@ -26,6 +29,7 @@ log = logging.getLogger("liftworks")
 Typed = Annotated[list[str], Query(default_factory=list, max_length=MAX_LINES)]
 Posted = Annotated[list[str], Form(default_factory=list, max_length=MAX_LINES)]
 Hidden = Annotated[str, Form()]
+Number = Annotated[int, Form()]
 
 
 @dataclass(frozen=True)
@@ -57,47 +61,61 @@ def enter(request: Request, token: str = "") -> Response:
 
 
 @router.get("/shop")
-def shop_page(request: Request, spend: Typed, off: Typed, undone: bool = False) -> Response:
-    services, shop = Services.of(request), _own_shop(request)
-    lines = list(zip_longest(spend, off, fillvalue=""))
-    tried = _try(services, shop, lines) if lines else None
-    chosen = adoptions.standing(services.store, shop)
+def shop_page(request: Request, spend: Typed, off: Typed) -> Response:
+    shop, today = _own_shop(request), date.today()
+    values = {"shop": shop, "spells": shop.calendar.spells_from(today), "key": access.form_key(request)}
+    if shop.live is None:
+        return page("shop.html", **values, publication=None, chosen=None, undone=False)
+    (publication, listing), lines = shop.live, list(zip_longest(spend, off, fillvalue=""))
+    start = adoptions.first_day(publication, today)
+    coming, obstacle = shop.calendar.on(start), adoptions.obstacle(shop.calendar, start)
+    hold = custom_menus.HOLDS[listing.hold] if listing.hold else ""
+    tried = _try(Services.of(request), shop.live, shop.calendar, lines) if lines else None
     return page(
         "shop.html",
         422 if tried and tried.violations else 200,
-        **shop._asdict(),
-        chosen=chosen,
-        showing=chosen.menu if chosen else shop.listing.current,
-        undone=undone,
-        hold=custom_menus.HOLDS[shop.listing.hold] if shop.listing.hold else "",
-        lines=lines + [("", "")] * (shop.publication.rules.tiers - len(lines)),
+        **values,
+        **shop.live._asdict(),
+        chosen=coming.adoption if coming.adoption and coming.adoption.publication == publication.id else None,
+        showing=coming.menu,
+        undone=any(latest.undone_from == start for latest in shop.calendar.adoptions[-1:]),
+        hold=f"Your shop {obstacle}, so you cannot change its menu just now." if obstacle else hold,
+        lines=lines
+        + [("", "")] * ((1 if publication.rules.kind == "delivery" else publication.rules.tiers) - len(lines)),
         tried=tried,
-        untested=bool(tried and tried.offer and custom_menus.is_untested(shop.listing, tried.offer.menu)),
-        key=access.form_key(request),
+        untested=bool(tried and tried.offer and custom_menus.is_untested(listing, tried.offer.menu)),
     )
 
 
 @router.post("/shop/adopt")
-def adopt(request: Request, publication: Hidden, spend: Posted, off: Posted, key: Hidden = "") -> Response:
+def adopt(
+    request: Request, publication: Hidden, spend: Posted, off: Posted, rank: Number = 0, key: Hidden = ""
+) -> Response:
+    """A listed menu goes by its rank, since it may be of another kind than the seller can type."""
     services, shop = Services.of(request), _own_shop(request)
     access.check_form(request, key)
-    adoptions.require_live(services.store, publication)
-    menu = custom_menus.read_menu(list(zip_longest(spend, off, fillvalue="")))
-    violations = custom_menus.validation_errors(shop, menu)
-    if not violations and shop.listing.most_cost is not None:
-        violations = custom_menus.over_budget(shop.listing, _value(services, shop, menu))
+    live, running = _live(shop, publication), _running(shop.calendar)
+    if spend or off or not rank:
+        menu = _read(live, list(zip_longest(spend, off, fillvalue="")))
+    elif 1 <= rank <= len(live.listing.offers):
+        menu = live.listing.offers[rank - 1].menu
+    else:
+        raise InputError("There is no such menu, so nothing was changed.")
+    violations = custom_menus.validation_errors(live, menu, running)
+    if not violations and live.listing.most_cost is not None:
+        violations = custom_menus.over_budget(live.listing, _value(services, live, menu), running)
     if violations:
         raise InputError(" ".join(violations))
-    adoptions.adopt(services.store, shop, menu)
+    adoptions.adopt(services.store, live, menu)
     return _to("/shop")
 
 
 @router.post("/shop/undo")
-def undo(request: Request, adoption: Annotated[int, Form()], key: Hidden = "") -> Response:
+def undo(request: Request, adoption: Number, key: Hidden = "") -> Response:
     shop = _own_shop(request)
     access.check_form(request, key)
-    adoptions.undo(Services.of(request).store, shop, adoption)
-    return _to("/shop?undone=1")
+    adoptions.undo(Services.of(request).store, _live(shop), adoption)
+    return _to("/shop")
 
 
 @router.post("/leave")
@@ -108,21 +126,37 @@ def leave(request: Request, key: Hidden = "") -> Response:
     return response
 
 
-def _own_shop(request: Request) -> LiveShop:
+def _own_shop(request: Request) -> access.OpenShop:
     store = Services.of(request).store
     seller = access.seller(store, request.cookies.get(access.COOKIE, ""))
     return access.open_shop(store, seller, seller.name)
 
 
-def _try(services: Services, shop: LiveShop, lines: list[tuple[str, str]]) -> CustomMenuResult:
+def _live(shop: access.OpenShop, publication_id: str | None = None) -> LiveShop:
+    if shop.live is None or publication_id not in (None, shop.live.publication.id):
+        raise OutdatedError(adoptions.UPDATED)
+    return shop.live
+
+
+def _running(calendar: Calendar) -> list[Menu | None]:
+    """Today's menu and tomorrow's, which the seller may keep whatever the limits are. A trial's is not theirs."""
+    days = (calendar.on(date.today() + ahead * DAY) for ahead in (0, 1))
+    return [running.menu for running in days if running.source != "trial"]
+
+
+def _read(shop: LiveShop, lines: list[tuple[str, str]]) -> Menu:
+    return custom_menus.read_menu(lines, shop.publication.rules, shop.listing.delivery_fee)
+
+
+def _try(services: Services, shop: LiveShop, calendar: Calendar, lines: list[tuple[str, str]]) -> CustomMenuResult:
     try:
-        menu = custom_menus.read_menu(lines)
+        menu, running = _read(shop, lines), _running(calendar)
     except InputError as error:
         return CustomMenuResult(violations=[str(error)])
-    if violations := custom_menus.validation_errors(shop, menu):
+    if violations := custom_menus.validation_errors(shop, menu, running):
         return CustomMenuResult(violations=violations)
     offer = _value(services, shop, menu)
-    return CustomMenuResult(offer, custom_menus.over_budget(shop.listing, offer))
+    return CustomMenuResult(offer, custom_menus.over_budget(shop.listing, offer, running))
 
 
 def _value(services: Services, shop: LiveShop, menu: Menu) -> ListedMenu:

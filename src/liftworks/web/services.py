@@ -12,6 +12,7 @@ from liftworks.online.address import public_url
 from liftworks.online.champions import Champions
 from liftworks.online.database import OnlineStore
 from liftworks.online.events import EventLog
+from liftworks.online.quotes import CalendarCache
 from liftworks.online.valuation_worker import ValuationWorker
 
 log = logging.getLogger("liftworks")
@@ -20,6 +21,7 @@ log = logging.getLogger("liftworks")
 class Services:
     def __init__(self) -> None:
         self.public_url, self.store = public_url(), OnlineStore()
+        self.calendars = CalendarCache(self.store)
         self.champions, self.events, self.valuation_worker = (
             Champions(self.store),
             EventLog(self.store),

@@ -1,15 +1,16 @@
 """`liftworks web ...`"""
 
+from datetime import date
 from typing import Annotated
 
 import typer
 
-from liftworks.cli.web import access, ads, sellers
+from liftworks.cli.web import access, ads, sellers, trials
 from liftworks.online.address import PORT
 from liftworks.online.database import OnlineStore
 
 app = typer.Typer(no_args_is_help=True, help="Serve sellers and ad requests.", rich_markup_mode=None)
-for part in (sellers, access, ads):
+for part in (sellers, access, ads, trials):
     app.add_typer(part.app)
 
 
@@ -27,12 +28,14 @@ def serve(
 
 @app.command()
 def show() -> None:
-    """Say which menus are live, who advertises, and which trial is set."""
-    from liftworks.online import publications, serving_config
+    """Say which menus are live, who advertises, and which trials are set."""
+    from liftworks.online import menu_trials, publications, serving_config
 
     store = OnlineStore()
     shown, trial = publications.live(store), serving_config.trial(store)
     print(f"Sellers see {publications.describe(shown)}." if shown else "No menus are published.")
+    if days := menu_trials.days_ahead(store, date.today()):
+        print(f"Shops are in a trial of menus from {days[0]} to {days[1]}.")
     for entry in serving_config.advertisers(store):
         terms = entry.model_dump(exclude={"name", "added_at"})
         print(f"Advertiser {entry.name}:", ", ".join(f"{name} {value}" for name, value in terms.items() if value))

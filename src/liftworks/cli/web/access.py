@@ -39,7 +39,9 @@ def links(out: Annotated[Path, typer.Option(help="A CSV file, which only you can
 
 @app.command()
 def token(
-    scope: Annotated[Literal["menus", "ads"], typer.Argument(help="menus reads any shop's, and ads serves ads.")],
+    scope: Annotated[
+        Literal["menus", "ads"], typer.Argument(help="menus reads and quotes any shop's, and ads serves ads.")
+    ],
     name: Annotated[str, typer.Option(help="A reminder of who holds it.")] = "",
     days: Annotated[int | None, typer.Option(help="For how long it works. By default, until it is revoked.")] = None,
 ) -> None:

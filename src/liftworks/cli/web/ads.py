@@ -1,4 +1,4 @@
-"""The `web` commands for advertisers, trials and the log of served ads."""
+"""The `web` commands for advertisers, and the log of served ads."""
 
 import shlex
 from datetime import UTC, datetime, timedelta
@@ -42,29 +42,6 @@ def remove_advertiser(name: Annotated[str, typer.Argument(help="The advertiser's
 
     serving_config.remove(OnlineStore(), name)
     print(f"Removed {name}.")
-
-
-@app.command()
-def start_trial(
-    folder: Annotated[Path, typer.Argument(help="What `liftworks ab design --traffic` wrote.")],
-    control_without: Annotated[
-        Literal["screening", "federation", "both", "nothing"], typer.Option(help="What the control arm goes without.")
-    ],
-) -> None:
-    """Place each user in an arm on the trial's days, in place of any other trial."""
-    from liftworks.online import serving_config
-
-    plan = serving_config.start_trial(OnlineStore(), folder, control_without).plan
-    print(f"Users are split among {', '.join(plan.split)} from {plan.start} to {plan.end}.")
-
-
-@app.command()
-def stop_trial() -> None:
-    """Serve all users alike again. The trial's events are kept."""
-    from liftworks.online import serving_config
-
-    serving_config.stop_trial(OnlineStore())
-    print("No trial is set.")
 
 
 @app.command()
