@@ -83,6 +83,7 @@ def test_a_tier_is_read_as_it_is_typed(header, row, expected):
         ("discount;firstOrderOnly", "5;yes", "'firstOrderOnly' .* may limit"),
         ("discount;Days", "5;Mon-Fri", "'Days' .* may limit"),
         ("discount;Sat;Sun", "5;1;0", ": 'Sun' .* may limit"),
+        ("discount;via", "5;delivery", "'via' .* may limit"),
         ("discount;status", "5;Draft", "'status' .* may limit"),
     ],
 )

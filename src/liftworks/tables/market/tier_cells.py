@@ -33,8 +33,10 @@ def match_tier_columns(sheet: Sheet, schema: Schema, mapping: Mapping[str, str] 
     """A column that holds nothing but kinds is the kind, whatever its header."""
     columns = match_columns(sheet, schema, mapping)
     for header in columns.spare if "kind" not in columns and "kind" not in (mapping or {}) else ():
-        kinds = set(map(_kind, _words(sheet.column(header)).dropna().unique()))
-        if kinds <= _KINDS.keys() and kinds & {"percent", "delivery"}:
+        words = _words(sheet.column(header)).dropna()
+        kinds = set(map(_kind, words.unique()))
+        # A bare `delivery` may as well be a kind of order.
+        if kinds <= _KINDS.keys() and ("percent" in kinds or words.str.startswith("free").any()):
             sheet.note(f"The column {header!r} was read as 'kind'.")
             return replace(columns, headers={**columns.headers, "kind": header})
     return columns

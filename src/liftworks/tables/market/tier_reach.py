@@ -22,16 +22,17 @@ _LIMITING = (
     r"|\b(first|new) ?(order|purchase|time|buyer)|\bonly\b|appl(y|ies|icable)|condition|restrict|requir|exclu[ds]|scope"
     r"|product|categor|collection|brand|\bsku|\bitems?\b|department|\bmin\w* (qty|quantity)|limit|\bmax|\bonce\b"
     r"|weekday|weekend|days? ?of|\b(valid|active|on) days|^dow$|\bhours?\b|\btime\b|daypart|channel|platform|device"
-    r"|payment|order type|gift|free (ship|deliver)"
+    r"|payment|order type|gift|shipping|delivery"
 )
 _WEEKDAY = r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
 _PLACE = r"shop|store|branch|outlet|location|restaurant|merchant|seller|site|filial|region|city|countr|zone|area|market"
 # Cells, in lower case.
 _NO_LIMIT = (
     r"\*|every(one|body| ?day)|daily|mon ?- ?sun|unlimited|no (limit|code)|automatic|(site|store) ?wide"
+    r"|00:00(:00)?|23:59(:\d\d)?"
     r"|(entire|whole) order|(all|any)([ _-]?(customer|user|product|item|order|categorie|day|channel)s?)?"
 )
-_NOT_RUN = r"^(?:draft|cancell?ed|paused|disabled|deleted|rejected)$"
+_TELLING = r"^(?:draft|cancell?ed|paused|disabled|deleted|rejected|delivery|shipping|pick ?up)$"  # under any header
 _ON_SOME_DAYS = r"[a-z]|\d\W+\d"  # and not a number of days
 _NO = [word for word, flag in FLAGS.items() if not flag]
 
@@ -100,7 +101,7 @@ def _may_limit(columns: MatchedColumns, header: str, shop_ids: Collection[str]) 
         return _has_limit(column)
     shop = parse_text(columns["shop_id"]).str.lower()
     no_shop = (shop.isna() | shop.str.fullmatch(_ALL_SHOPS)) & (len(shop_ids) > 1)
-    telling = text.str.lower().str.contains(_ON_SOME_DAYS if words in ("day", "days") else _NOT_RUN)
+    telling = text.str.lower().str.contains(_ON_SOME_DAYS if words in ("day", "days") else _TELLING)
     return (telling | (no_shop & bool(of_shop))) & _has_limit(column)
 
 
