@@ -12,7 +12,6 @@ import csv
 import sys
 from collections import defaultdict
 from decimal import Decimal
-from functools import cache
 from pathlib import Path
 
 import django
@@ -34,7 +33,7 @@ from oscar.apps.catalogue.models import Product, ProductClass
 from oscar.apps.offer import benefits
 from oscar.apps.offer.applicator import Applicator
 from oscar.apps.offer.models import Benefit, Condition, ConditionalOffer, Range
-from oscar.apps.partner.models import Partner
+from oscar.apps.partner.models import Partner, StockRecord
 from oscar.apps.partner.strategy import Default
 from oscar.apps.shipping.methods import FixedPrice
 from oscar.apps.shipping.repository import Repository
@@ -93,20 +92,24 @@ def load(rules):
     return {shop: sorted(each, key=lambda offer: -offer.priority) for shop, each in offers.items()}
 
 
-@cache
-def product_at(price):
-    goods = ProductClass.objects.get_or_create(name="Goods", track_stock=False)[0]
-    product = Product.objects.create(title=f"An item at {price}", product_class=goods)
-    product.stockrecords.create(partner=Partner.objects.get_or_create(name="Stock")[0], partner_sku=price, price=price)
-    return product
+def stock(prices):
+    """A product at each price."""
+    goods, partner = ProductClass.objects.create(name="Goods", track_stock=False), Partner.objects.create(name="Stock")
+    products = Product.objects.bulk_create(Product(title=f"Item at {price}", product_class=goods) for price in prices)
+    records = StockRecord.objects.bulk_create(
+        StockRecord(product=product, partner=partner, partner_sku=price, price=Decimal(price))
+        for product, price in zip(products, prices, strict=True)
+    )
+    return dict(zip(prices, records, strict=True))
 
 
-def charge(lines, offers):
+def charge(lines, records, offers):
     """What the customer pays for the items, and for delivery."""
-    basket, shipping, fee = Basket(), Repository(), Decimal(lines[0]["delivery"])
+    basket, shipping, fee = Basket.objects.create(), Repository(), Decimal(lines[0]["delivery"])
     basket.strategy, shipping.methods = Default(), [FixedPrice(fee, fee)]
-    for line in lines:
-        basket.add_product(product_at(Decimal(line["price"])), int(line["quantity"]))
+    for number, line in enumerate(lines):
+        record, quantity = records[line["price"]], int(line["quantity"])
+        basket.lines.create(line_reference=number, product=record.product, stockrecord=record, quantity=quantity)
     Applicator().apply_offers(basket, offers)
     return basket.total_incl_tax, shipping.get_default_shipping_method(basket).calculate(basket).incl_tax
 
@@ -121,9 +124,11 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     settings.MIGRATION_MODULES = dict.fromkeys(apps.app_configs)  # the tables are made straight from the models
     call_command("migrate", run_syncdb=True, verbosity=0)
-    offers, baskets, output = load(rows_of(sys.argv[1])), defaultdict(list), csv.writer(sys.stdout)
-    for row in rows_of(sys.argv[2]):
+    offers, rows, baskets = load(rows_of(sys.argv[1])), rows_of(sys.argv[2]), defaultdict(list)
+    for row in rows:
         baskets[row["basket_id"]].append(row)
+    records, output = stock(sorted({row["price"] for row in rows})), csv.writer(sys.stdout, lineterminator="\n")
     output.writerow(["basket_id", "items", "delivery"])
     for name, lines in baskets.items():
-        output.writerow([name, *(f"{amount:.2f}" for amount in charge(lines, offers.get(lines[0]["shop_id"], [])))])
+        amounts = charge(lines, records, offers.get(lines[0]["shop_id"], []))
+        output.writerow([name, *(f"{amount:.2f}" for amount in amounts)])
