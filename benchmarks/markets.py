@@ -34,6 +34,8 @@ MARKETS = {
     "fixed-prices-settled": {"fixed_prices": True, **SETTLED},
     "percent": {"kind": "percent"},
     "percent-settled": {"kind": "percent", **SETTLED},
+    "percent-trimming": {"kind": "percent", "behaviour": "trimming"},
+    "percent-headline": {"kind": "percent", "behaviour": "headline"},
     "delivery": {"kind": "delivery"},
     "delivery-settled": {"kind": "delivery", **SETTLED},
     "mixed": {"kind": "mixed"},

@@ -10,6 +10,8 @@ from typing import Any
 from liftworks.flows import paths
 from liftworks.flows.ab.demo import try_the_menus
 from liftworks.flows.audience.demo import demo_audience
+from liftworks.flows.campaigns.export import export
+from liftworks.flows.campaigns.forecast import forecast
 from liftworks.flows.ctr.demo import demo_clicks
 from liftworks.flows.definition import settings_flow
 from liftworks.flows.recommend import recommend
@@ -24,11 +26,12 @@ Parts = dict[str, Outcome]  # by title
 
 @settings_flow("demo", DemoSettings)
 def demo(settings: DemoSettings) -> Outcome:
-    """On simulated data: recommend menus and try them; then match an audience, train a click model and try that."""
+    """On simulated data: recommend, forecast, export and try menus; then match an audience, train a click model and try that."""
     folder, seed = paths.output_path(settings.out), settings.seed
     if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKET).is_dir():  # what is there is no demo's
         folder /= paths.SAMPLE_FOLDER
     from liftworks.models.dmcnet.recommendation import one_thread
+    from liftworks.tasks.campaigns.forecast import sample_ideas
     from liftworks.tasks.campaigns.sellers import shows_real_menus
     from liftworks.tasks.campaigns.simulation import judge_menus, simulate
 
@@ -39,8 +42,16 @@ def demo(settings: DemoSettings) -> Outcome:
         menus.lines.append(judge_menus(market, folder / "menus.csv"))
         say(f"The menus are ready in {folder / 'report.html'}. Next come their trial, and private advertising.")
         advertising = _in_background(lambda: _advertise({"users": USERS, "seed": seed}, folder))
+        ideas = forecast(data=str(data), menus=str(sample_ideas(folder)), out=str(folder / "forecast"), seed=seed)
+        checkout = export(menus=str(folder / "menus.csv"), to="csv", out=str(folder / "checkout"))
         trial = try_the_menus(market, data, folder, menus.model or "", seed)
-    parts = {"Menus": menus, "A trial of the menus": trial, **advertising.result()}
+    parts = {
+        "Menus": menus,
+        "Other ideas for menus": ideas,
+        "The menus for a checkout": checkout,
+        "A trial of the menus": trial,
+        **advertising.result(),
+    }
     lines = [line for title, part in parts.items() for line in (title, *(f"  {said}" for said in part.lines), "")]
     reports = [file for part in parts.values() for file in part.files if file.stem in ("menus", "report")]
     return Outcome(lines, reports, menus.model, menus.version)

@@ -42,15 +42,17 @@ def check_request(
     prepared: Prepared, options: MenuOptions, seed: int, current: str, locks: str, out: Path
 ) -> tuple[Request, Rules]:
     """Everything that can be refused before training is refused here."""
+    dataset = prepared.open()
+    given = read_menus(Path(current).expanduser(), dataset.shop_ids, dataset.delivery_fee) if current else {}
     request = Request(
         **dict(options),
         seed=seed,
-        current={**prepared.adopted, **(read_menus(Path(current).expanduser()) if current else {})},
+        current={**prepared.adopted, **given},
         locked=tuple(read_shop_ids(Path(locks).expanduser())) if locks else (),
     )
-    rules = request.rules_for(prepared.open())
+    rules = request.rules_for(dataset)
     if current:
-        check_not_simulated(Path(current).expanduser(), prepared.open())
+        check_not_simulated(Path(current).expanduser(), dataset)
     with staged(out):
         pass
     results.check_store()
