@@ -100,7 +100,8 @@ def compare(
 ) -> Comparison:
     """`shops` are the recommendation's, with only the thresholds and rates that the log vouches for."""
     request, advice = recommendation.request, {each.shortlist.shop.id: each for each in recommendation.advice}
-    rules, rows = request.binding(recommendation.rules), []
+    rules = request.binding(recommendation.rules)
+    rows: list[Row] = []
     for shop, forecasts in shops:
         own = {name: menus[shop.id] for name, menus in ideas.items() if shop.id in menus}
         rows += _rows_at(shop, forecasts, advice[shop.id], own, rules, request)

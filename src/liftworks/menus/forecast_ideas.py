@@ -15,7 +15,7 @@ from liftworks.tables.cells.dates import parse_days
 from liftworks.tables.cells.labels import parse_ids, parse_names, some_of
 from liftworks.tables.cells.similar_ids import as_logged
 from liftworks.tables.market import schemas
-from liftworks.tables.market.campaign_arms import HASH_RANGE
+from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE
 from liftworks.tables.market.spells import spells
 from liftworks.tables.market.tier_cells import has_no_tier, match_tier_columns, parse_tiers, priced, require_tiers
 from liftworks.tables.market.tier_columns import pays, tiers_in
@@ -25,8 +25,8 @@ from liftworks.tables.sheets.headers import MatchedColumns, Schema
 from liftworks.tables.sheets.table import read_sheet
 from liftworks.tiers import Tier, as_menu, describe
 
-_NAMES = ["name", "idea_name", "campaign", "campaign_name", "promotion", "scenario", "option", "menu", "rank"]
-_SCHEMA = Schema({**schemas.CAMPAIGNS.synonyms, "idea": _NAMES, "status": []})
+_NAMES = ["name", "idea_name", "campaign", "campaign_name", "promotion", "scenario", "option", "menu"]
+_SCHEMA = Schema({**schemas.CAMPAIGNS.synonyms, "idea": _NAMES, "rank": [], "status": []})
 _UNDATED = "For an idea, leave its dates empty."
 
 
@@ -104,11 +104,14 @@ def _rows(columns: MatchedColumns, dataset: Dataset) -> pd.DataFrame:
 
 
 def _names(columns: MatchedColumns, dated: pd.Series) -> pd.Series:
-    if "idea" not in columns:
-        return dated.map({True: "your campaigns", False: "your idea"})
-    idea = columns["idea"]
-    names = idea.required(parse_names(idea), "the name of its idea or campaign")
-    names = names.mask(names.str.isdigit(), f"{idea.header} " + names)
+    """By every column that tells one menu from another. A bare number takes its header with it."""
+    names = pd.Series("", dated.index, "str")
+    for column in (columns[each] for each in ("idea", "rank", ARM) if each in columns):
+        words = parse_names(column)
+        column.required(words[~dated], "the name of its idea")
+        names = names + " " + words.mask(words.str.isdigit(), f"{column.header} " + words).fillna("")
+    names = names.str.strip()
+    names = names.mask(names == "", dated.map({True: "your campaigns", False: "your idea"}))
     return names.groupby(names.str.casefold()).transform("first")
 
 

@@ -38,10 +38,12 @@ def summary(comparison: Comparison, about: Provenance) -> list[str]:
         lines.append(f"{about.why_assumed}, so every figure rests on an assumed response.")
     lines.append(f"Model: {about.model}, which saw the days to {about.model_last_day}.")
     if totals := comparison.totals[1:]:
-        lines += ["A week, against today's menus, with 95% intervals:", *_listed(totals)]
+        ranges = "ranges from no response to a strong one" if about.why_assumed else "95% intervals"
+        lines += [f"A week, against today's menus, with {ranges}:", *_listed(totals)]
         if markdown := totals[0].markdown:
+            shown = amount(markdown, totals[0].figures.amount("net_gmv"))
             lines.append(
-                f"Ours is marked down by {amount(markdown)} a week, because a search picked it. An idea is not, "
+                f"Ours is marked down by {shown} a week, because a search picked it. An idea is not, "
                 "except where it is one of our menus."
             )
     if unknown := comparison.uncompared:
