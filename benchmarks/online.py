@@ -1,9 +1,11 @@
 """The web app's latency, on simulated data, with the app, the advertiser and the load all on this machine.
 
-    python -m benchmarks.online [--seconds 15] [--rate 200] [--ctr-rate 25 100] [--keep DIR]
+    python -m benchmarks.online [--seconds 15] [--rate 200] [--ctr-rate 25 100] [--keep DIR] [--no-ads]
 
 Requests go out on a fixed schedule, and each is timed from when it was due, so a stall counts against every request
 that it holds up. The peer is `/health`, which passes the same server and guard and then does nothing.
+
+Quotes are for random baskets, each of another customer, while every shop is in a trial by customer.
 
 The advertiser has the longest deadline that there is. Under the default, a late answer would be replaced by the
 publisher's own, and no request could be slow.
@@ -12,6 +14,7 @@ publisher's own, and no request could be slow.
 import argparse
 import asyncio
 import gc
+import http.client
 import itertools
 import json
 import os
@@ -20,8 +23,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -31,6 +35,8 @@ import pandas as pd
 import psutil
 
 from benchmarks.common import scratch_home, show
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
+from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.experiments.ads import AdMarket, population
 from liftworks.experiments.market import Market
 from liftworks.jobs import ctr_jobs
@@ -38,10 +44,11 @@ from liftworks.jobs.audiences import match_files
 from liftworks.models.dmcnet.recommendation import recommend
 from liftworks.models.dmcnet.training import TimeSplit, finish, fit
 from liftworks.models.feddnn.config import Config
-from liftworks.online import publications, serving_config, tokens
+from liftworks.online import menu_trials, publications, serving_config, tokens
 from liftworks.online.database import OnlineStore
 from liftworks.registry import audiences, versions
 from liftworks.tables import read_dataset
+from liftworks.tables.market.ranked_menus import read_ranked_menus
 
 ADS = 10
 IDLE_SECONDS = 2  # an older connection is not used again, or the server might close it as a request goes out
@@ -67,6 +74,16 @@ def publish_menus(folder: Path) -> None:
     model.save(folder / "model")
     about = {"source": "market", "model_name": "benchmark"}
     publications.publish(OnlineStore(), recommend(model, dataset), dataset, folder / "model", **about, simulated=True)
+
+    tiers = {"threshold": [35, 50, 80], "discount": [4, 6, 10], "kind": ["delivery", "amount", "percent"]}
+    pd.DataFrame({"shop_id": dataset.shop_ids}).merge(pd.DataFrame(tiers), how="cross").to_csv(
+        folder / "menus.csv", index=False
+    )
+    options = DesignOptions(weeks=26, by="customer")
+    design = design_menus(dataset, read_ranked_menus(folder / "menus.csv"), date.today(), options)
+    design.write(folder / "trial")
+    assert isinstance(design.plan, MenuPlan)
+    menu_trials.start(OnlineStore(), folder / "trial", design.plan)
 
 
 def add_advertiser(folder: Path) -> None:
@@ -159,6 +176,16 @@ def measure(app: App, requests: Sequence[bytes], rate: float, seconds: float) ->
     return figures, list(answers)
 
 
+def wait_until_ready(app: App) -> None:
+    for _ in range(300):
+        with closing(http.client.HTTPConnection("127.0.0.1", app.port)) as connection:
+            connection.request("GET", "/health")
+            if connection.getresponse().status == http.HTTPStatus.OK:
+                return
+        time.sleep(1)
+    sys.exit("The app did not get ready.")
+
+
 def wait_for_link(app: App, token: str) -> None:
     for _ in range(300):
         ((_, (acme,)),) = asyncio.run(load(app.port, [request("/v1/advertisers", token)], 1, 1))
@@ -170,12 +197,18 @@ def wait_for_link(app: App, token: str) -> None:
 
 def time_look_ups(app: App, users: Sequence[str], token: str, rate: float, seconds: float) -> None:
     for_menus, shops = tokens.issue(OnlineStore(), "menus"), publications.shop_ids(OnlineStore())
+    baskets = np.random.default_rng(0).uniform(10, 120, MIN_REQUESTS).round(2).tolist()
+    quotes = [
+        {"shop_id": shop, "basket": basket, "customer_id": f"customer-{number}"}
+        for number, (basket, shop) in enumerate(zip(baskets, itertools.cycle(shops)))
+    ]
     kinds = {
         "/health": [request("/health")],
+        "quote": [request("/v1/quote", for_menus, body) for body in quotes],
         "menu look-up": [request(f"/v1/menus?shop_id={quote(shop)}", for_menus) for shop in shops],
         "screening": [request("/v1/screenings", token, {"user": user}) for user in users],
     }
-    show({f"{name}, {rate:g} a second": measure(app, each, rate, seconds)[0] for name, each in kinds.items()})
+    show({f"{name}, {rate:g} a second": measure(app, each, rate, seconds)[0] for name, each in kinds.items() if each})
 
 
 def time_ads(app: App, rows: pd.DataFrame, token: str, rates: Sequence[float], seconds: float) -> None:
@@ -202,11 +235,19 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=200, help="look-ups or screenings a second")
     parser.add_argument("--ctr-rate", type=float, nargs="*", default=[25, 100], help="ad requests a second")
     parser.add_argument("--keep", type=Path, help="a folder for the models, which a second run then need not train")
+    parser.add_argument("--no-ads", action="store_true", help="time only quotes and menus, with no advertiser")
     options = parser.parse_args()
     with nullcontext(options.keep.absolute()) if options.keep else scratch_home() as folder:
         os.environ["LIFTWORKS_HOME"] = str(folder / "home")
-        if not (folder / "ctr.csv").exists():
+        if not (folder / "trial").exists():
             publish_menus(folder)
+        if options.no_ads:
+            gc.disable()
+            with served() as app:
+                wait_until_ready(app)
+                time_look_ups(app, [], "", options.rate, options.seconds)
+            return
+        if not (folder / "ctr.csv").exists():
             add_advertiser(folder)
         rows = pd.read_csv(folder / "rows.csv").assign(ctr=pd.read_csv(folder / "ctr.csv")["ctr"])
         token = tokens.issue(OnlineStore(), "ads")

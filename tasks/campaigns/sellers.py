@@ -70,6 +70,11 @@ def publish(recommendation: Recommendation, prepared: Prepared, version: ModelVe
     lines = [f"Published: the sellers of {count(len(recommendation.advice), 'shop')} now see these menus."]
     if before:
         lines.append(f"They replace {publications.describe(before)}.")
+    if lapsed := publications.lapsed(store, now):
+        lines.append(
+            f"By their end dates, the campaigns of {count(len(lapsed), 'shop')}, such as {lapsed[0]!r}, are over, so "
+            "quotes give no discount there. Leave `end` empty for a campaign that still runs."
+        )
     if not before or before.market != now.market:
         lines.append("`liftworks web links --out links.csv` makes each seller's link.")
     return lines

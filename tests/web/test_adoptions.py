@@ -164,7 +164,8 @@ def test_the_operator_approves_changes_for_all_listed_shops_or_for_none(store, d
     statuses = dict(zip(SHOPS, ["change", "change", "change", "test", "keep", "inactive"], strict=True))
     for shop, status in statuses.items():
         store.execute("UPDATE listings SET record = json_set(record, '$.status', ?) WHERE shop_id = ?", status, shop)
-    for other, why in [(ZEROS, "--include-tests"), (SHOPS[4], "status keep"), ("7", "no shop '7'")]:
+    store.execute("UPDATE listings SET record = json_set(record, '$.hold', 'inactive') WHERE shop_id = ?", SHOPS[5])
+    for other, why in [(ZEROS, "--include-tests"), (SHOPS[5], "may not change"), ("7", "no shop '7'")]:
         ended = command("web", "approve", SHOP, other)
         assert (ended.code, why in ended.err, approved()) == (2, True, set())
 
@@ -172,9 +173,10 @@ def test_the_operator_approves_changes_for_all_listed_shops_or_for_none(store, d
     assert "who chose otherwise: 1." in web("approve")
     assert (approved(), tomorrow_at(store, MARKUP).menu) == ({SHOP, SHOPS[2]}, ONE)
     assert tomorrow_at(store, SHOP).menu == publications.live_shop(store, SHOP).listing.offers[0].menu
-    web("approve", "--include-tests", SHOP, MARKUP, ZEROS)
-    assert approved() == set(SHOPS[:4])
-    assert len(store.rows("SELECT * FROM adoptions")) == 5
+    web("approve", "--include-tests", SHOP, MARKUP, ZEROS, SHOPS[4])
+    assert approved() == set(SHOPS[:5])
+    assert len(store.rows("SELECT * FROM adoptions")) == 6
+    assert publications.lapsed(store, publications.live(store)) == [SHOPS[5]]  # its campaign ended with the log
 
 
 def test_an_export_reads_back_with_every_shops_name(store, market, dataset, plan, tmp_path):

@@ -81,7 +81,7 @@ def in_export(rows, day):
     return [float(row["threshold"] or 0) for row in rows if row["start"] <= str(day) <= (row["end"] or "9999")]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [3, 4])
 def test_the_page_the_api_the_export_and_the_next_run_agree(store, dataset, plan, tmp_path, monkeypatch, seed):
     class Clock(date):
         @classmethod

@@ -143,7 +143,7 @@ def test_a_trial_holds_its_shops_until_it_is_stopped(store, dataset, plan, tmp_p
 @pytest.mark.parametrize(
     ("kind", "typed", "words"),
     [
-        ("percent", {"spend": "90", "off": "12.5%"}, "Spend 90, get <b>12.5% off (at most 15)</b>"),
+        ("percent", {"spend": "90", "off": "12.5%"}, 'Spend 90, get <b>12.5% off</b> <span class="limit">(at most 15)'),
         ("delivery", {"spend": "40"}, "Spend 40, get <b>free delivery</b>"),
     ],
 )

@@ -134,8 +134,9 @@ def _why_not(shop: LiveShop, calendar: Calendar, start: date, tests: bool, liste
     status = shop.listing.status
     if status == "test" and not tests:
         return "has the status test, which needs --include-tests"
-    if status not in ("change", "test"):
-        return f"has the status {status}"
+    # A listed shop may be told to keep its menu, which renews a campaign that the table has ended.
+    if status not in ("change", "test") and (shop.listing.hold or not listed):
+        return "may not change its menu" if shop.listing.hold else f"has the status {status}"
     if not listed and any(each.publication == shop.publication.id for each in calendar.adoptions):
         return "has a seller who chose otherwise"
     return obstacle(calendar, start)

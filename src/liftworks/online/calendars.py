@@ -122,7 +122,7 @@ class Calendar:
     def spells(self) -> list[Spell]:
         """`on` for all days, without gaps."""
         days = {date.min, *self._cuts}
-        for start, end, *_ in (*self.rows, *self.trials):
+        for start, end in [*(row[:2] for row in self.rows), *(spell[:2] for spell in self.trials)]:
             days |= {start, min(end, date.max - DAY) + DAY}
         days |= {day for each in self.adoptions for day in (each.start, each.undone_from) if day}
         changes = [(next(same), running) for running, same in groupby(sorted(days - {date.max}), self.on)]

@@ -82,7 +82,7 @@ def _spells_by_shop(file: Path, plan: MenuPlan) -> dict[str, list[TrialSpell]]:
     rows = read_assignment(file).rows
     if rows[["start", "end"]].isna().any(axis=None):
         raise InputError(f"{file} needs a start and an end in every row. Use it as `liftworks ab design` wrote it.")
-    began, spells = rows["start"].min(), defaultdict(list)
+    began, spells = rows["start"].min(), defaultdict[str, list[TrialSpell]](list)
     if plan.by == "customer":
         days = began, rows["end"].max()
         for shop in plan.menus:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from liftworks.errors import InputError
 from liftworks.menus.recommendation import Recommendation
 from liftworks.online import calendars
-from liftworks.online.calendars import DAY, Calendar, Market
+from liftworks.online.calendars import DAY, Calendar, Market, Running
 from liftworks.online.database import OnlineStore
 from liftworks.online.listings import Listing, LiveShop, Publication, shared_terms
 from liftworks.online.markets import MarketSignature, market_of
@@ -121,6 +121,13 @@ def publish(
                     now[shop] = now[shop].with_current(stated[shop], max(today, publication.last_day + DAY))
             calendars.save_tables(store, Market(publication.market, simulated), now.items())
     return publication
+
+
+def lapsed(store: OnlineStore, publication: Publication) -> list[str]:
+    """The shops that are compared with a campaign, but whose table gives them none tomorrow."""
+    shops, day = calendars.of_market(store, publication.market), max(date.today(), publication.last_day) + DAY
+    had_one = store.rows("SELECT shop_id FROM listings WHERE json_array_length(record, '$.current') ORDER BY shop_id")
+    return [shop for (shop,) in had_one if shops[shop].on(day) == Running((), "campaigns")]
 
 
 def withdraw(store: OnlineStore) -> Publication:

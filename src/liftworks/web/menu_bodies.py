@@ -21,7 +21,7 @@ class TierBody(BaseModel):
     @classmethod
     def of(cls, tier: Tier) -> "TierBody":
         cells = as_cells(tier)
-        return cls(**cells | {"cap": None if math.isnan(cells["cap"]) else cells["cap"]})
+        return cls.model_validate(cells | {"cap": None if math.isnan(cells["cap"]) else cells["cap"]})
 
 
 class DatedMenu(BaseModel):

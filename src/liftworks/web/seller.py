@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request
@@ -65,7 +65,7 @@ def shop_page(request: Request, spend: Typed, off: Typed) -> Response:
     shop, today = _own_shop(request), date.today()
     values = {"shop": shop, "spells": shop.calendar.spells_from(today), "key": access.form_key(request)}
     if shop.live is None:
-        return page("shop.html", **values, publication=None, chosen=None, undone=False)
+        return page("shop.html", 200, **values, publication=None, chosen=None, undone=False)
     (publication, listing), lines = shop.live, list(zip_longest(spend, off, fillvalue=""))
     start = adoptions.first_day(publication, today)
     coming, obstacle = shop.calendar.on(start), adoptions.obstacle(shop.calendar, start)
@@ -78,7 +78,7 @@ def shop_page(request: Request, spend: Typed, off: Typed) -> Response:
         **shop.live._asdict(),
         chosen=coming.adoption if coming.adoption and coming.adoption.publication == publication.id else None,
         showing=coming.menu,
-        undone=any(latest.undone_from == start for latest in shop.calendar.adoptions[-1:]),
+        undone=_just_undone(shop.calendar, start),
         hold=f"Your shop {obstacle}, so you cannot change its menu just now." if obstacle else hold,
         lines=lines
         + [("", "")] * ((1 if publication.rules.kind == "delivery" else publication.rules.tiers) - len(lines)),
@@ -142,6 +142,11 @@ def _running(calendar: Calendar) -> list[Menu | None]:
     """Today's menu and tomorrow's, which the seller may keep whatever the limits are. A trial's is not theirs."""
     days = (calendar.on(date.today() + ahead * DAY) for ahead in (0, 1))
     return [running.menu for running in days if running.source != "trial"]
+
+
+def _just_undone(calendar: Calendar, start: date) -> bool:
+    """Whether the last thing done today was an undo. An address could not tell, since Back returns to it."""
+    return start in takewhile(bool, (each.undone_from for each in reversed(calendar.adoptions)))
 
 
 def _read(shop: LiveShop, lines: list[tuple[str, str]]) -> Menu:
