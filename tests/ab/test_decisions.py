@@ -44,6 +44,7 @@ def test_a_fresh_log_with_no_planned_end_is_under_way(tmp_path):
     assert (progress(1), progress(10)) == ((1, None), None)
 
 
+@pytest.mark.slow
 def test_a_large_uneven_split_of_rare_spenders_keeps_its_error_rate():
     rng, ours, welch = np.random.default_rng(0), [], []
     for _ in range(150):

@@ -206,8 +206,9 @@ def test_runs_at_once_get_no_more_than_the_limit(pair):
 
 KILLED = """
 import os, sys, pathlib
-from liftworks.jobs import authorise, match, party, plans
-job = plans.Job(**{fields!r} | dict(plan=match.Match(**{fields!r}["plan"])))
+from liftworks.jobs import authorise, party, plans
+from liftworks.jobs.match.plan import Match
+job = plans.Job(**{fields!r} | dict(plan=Match(**{fields!r}["plan"])))
 with authorise.authorise(party.Party.open(pathlib.Path(sys.argv[1])), job):
     os.kill(os.getpid(), 9)
 """

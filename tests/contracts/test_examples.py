@@ -103,6 +103,7 @@ def test_the_match(parties):
     assert {file: file.read_bytes() for file in Path("out/audience").iterdir()} == before
 
 
+@pytest.mark.slow
 def test_the_training(parties):
     assert "Trained clicks version 1 under seal, with 150 shared users" in agree_and_run("clicks.job")
     with home_of("news"):
@@ -123,6 +124,7 @@ def names_in(features):
     return {feature["name"] for feature in (*stored["numbers"], *stored["categories"])}
 
 
+@pytest.mark.slow
 def test_the_flows_defaults_run_a_simulated_match(parties):
     with home_of("news"):  # whose registry is there already
         outcome = run()

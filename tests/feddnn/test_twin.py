@@ -75,7 +75,10 @@ def assert_close(found, expected):
     assert np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize(("encryption", "width"), [("none", 64), ("seal", 64), ("seal", 1), ("paillier", 4)])
+@pytest.mark.parametrize(
+    ("encryption", "width"),
+    [("none", 64), ("seal", 64), ("seal", 1), pytest.param("paillier", 4, marks=pytest.mark.slow)],
+)
 def test_outputs_and_all_gradients_equal_an_unsplit_twins(tiny_files, tmp_path, encryption, width):
     noiseless = {"embedding_noise": 0, "gradient_noise": 0, "dropout": 0, "max_leakage": 1, "label_epsilon": 20}
     config = small(encryption=encryption, cut=width, epochs=1, batch_size=128, **noiseless)

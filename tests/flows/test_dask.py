@@ -77,6 +77,7 @@ def test_trials_run_on_the_workers(platform, on_dask, data):
     assert versions.champion("spread").tags["trials"] == "2"
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_no_menu(local_menus, on_dask, data, tmp_path):
     """The last test on this cluster, which it leaves with one worker."""
     workers = on_dask.client.scheduler_info()["workers"]

@@ -170,6 +170,7 @@ def test_a_challenger_that_learnt_from_a_broken_export_is_not_promoted(platform,
     assert "(simulated)" in platform.latest_artifact("champion-review")
 
 
+@pytest.mark.slow
 def test_a_kill_midway_leaves_the_champion_and_no_run_under_way(platform, endless, later_log, tmp_path):
     arguments = *LIFTWORKS, "campaigns", "retrain", later_log, "--model", endless
     with process(*arguments, cwd=tmp_path, stderr=subprocess.PIPE) as retraining:

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -81,8 +82,10 @@ def test_a_databases_password_is_stored_and_shown_nowhere(platform, postgres, tm
         command("campaigns", "prepare", url.replace("/trial", "/none"), "--out", tmp_path / "none"),
     ]
     assert [run.code for run in runs] == [0, 0, 2]
-    files = [file for folder in (platform.home, tmp_path) for file in folder.rglob("*") if file.is_file()]
-    texts = [*((run.out + run.err).encode() for run in runs), *(file.read_bytes() for file in files)]
+    texts = [(run.out + run.err).encode() for run in runs]
+    for file in [*platform.home.rglob("*"), *tmp_path.rglob("*")]:
+        with suppress(IsADirectoryError, FileNotFoundError):  # the worker deletes the leases of runs that have ended
+            texts.append(file.read_bytes())
     assert any(b":***@127.0.0.1" in text for text in texts)
     assert not any(secret.encode() in text for text in texts)
 

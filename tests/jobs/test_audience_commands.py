@@ -84,7 +84,7 @@ def test_registered_filters_are_useless_without_the_key(demo, tmp_path, monkeypa
     [
         ("", "Give --targeting, --non-targeting or both"),
         ("--targeting nothing.csv", "nothing.csv does not exist"),
-        ("--targeting users.csv --min-size -1", "--min-size is -1"),
+        ("--targeting users.csv --min-size -1", "--min-size cannot be -1"),
         ("--targeting users.csv --region Narnia", "'NARNIA' is not a region"),
         ("--targeting users.csv --matcher notary", "--matcher needs --peer"),
         ("--targeting wanted --peer acme", "There is no party in"),

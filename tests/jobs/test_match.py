@@ -123,6 +123,7 @@ def served_by_the_command(organisation):
         yield server, organisation.party.moved_to(address).card
 
 
+@pytest.mark.slow
 def test_a_silent_killed_or_absent_peer_leaves_earlier_filters_whole_and_a_second_run_succeeds(
     everyone, tmp_path, monkeypatch
 ):
@@ -184,6 +185,7 @@ def saved(tmp_path, monkeypatch):
     return save
 
 
+@pytest.mark.slow
 def test_two_local_runs_at_once_each_get_their_own_answer(saved, tmp_path):
     # The first column is not the one to match by, and the advertiser's lists are untidy or hashed.
     rows = [f"{user},+1415555{number:04d}" for number, user in enumerate(USERS)]

@@ -92,6 +92,7 @@ def test_early_stopping_returns_the_best_epoch(offers_log):
     assert scores["Boosted trees"].metrics()["auc"] > 0.55
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_training(small, train_briefly):
     first, again, other = (train_briefly(small, seed=seed).score(OFFERS).tolist() for seed in (1, 1, 2))
     assert first == again != other

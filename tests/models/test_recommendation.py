@@ -61,6 +61,7 @@ def test_shops_that_the_model_never_saw_still_gain(learned):
     assert np.mean([lifts[shop] for shop in names]) > 0.03
 
 
+@pytest.mark.slow
 def test_the_currency_changes_nothing_but_the_amounts(simulate, train_briefly):
     def forecast(currency):
         dataset = simulate(shops=5, weeks=8, seed=3, currency=currency)[1]

@@ -94,6 +94,7 @@ def test_one_shop_learns_from_its_offers_and_its_pause(simulate, train_briefly):
     assert max(0, plan.total_lift().low) < true_lift(market, plan) < plan.total_lift().high
 
 
+@pytest.mark.slow
 def test_what_a_top_up_takes_from_the_next_order_is_counted(simulate, train_briefly):
     market, dataset = simulate(**SETTLED | {"sellers": "restless", "carryover": 0.7})
     model = train_briefly(dataset)

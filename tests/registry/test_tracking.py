@@ -86,6 +86,7 @@ def test_a_missing_server_is_named_without_its_password(monkeypatch, closed_port
     assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_new_store_survives_a_kill_and_two_creators(tmp_path):
     home = tmp_path / "a new home"
     code = "from liftworks.registry.tracking import start_run\nwith start_run('race', 'run'): pass"

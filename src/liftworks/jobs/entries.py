@@ -70,4 +70,4 @@ def read(kind: type[Stored], file: Path) -> Stored:
     remedy = (
         "Get it again from `liftworks party card`." if kind is PartyCard else "Delete it, and register the table again."
     )
-    return documents.read(kind, file, f"a party's {kind.__name__.lower()}", remedy)
+    return documents.read(kind, file, f"a party's {'card' if kind is PartyCard else 'table'}", remedy)
