@@ -72,6 +72,8 @@ class Shops:
         options = DesignOptions(weeks=self.weeks, by=self.by, seed=int(rng.integers(10**9)))
         design = design_menus(self.dataset(orders[orders["date"] < pd.Timestamp(START)]), menus, START, options)
         treated, lift = self.treated(design, orders), design.sensitivity.detectable_lift
+        if lift is None:  # the design says that it can detect nothing, so nobody would run it
+            return self.trials(rng, daily)
         stock = pd.Series(self.stocking_up * treated * orders["regular"] * orders["basket"])
         baskets = orders["basket"] + stock - stock.groupby(orders["customer_id"]).shift(fill_value=0)
         found = [

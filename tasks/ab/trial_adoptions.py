@@ -3,7 +3,7 @@
 import pandas as pd
 
 from liftworks.online.database import OnlineStore
-from liftworks.online.history import with_adoptions
+from liftworks.online.history import has_choices, with_adoptions
 from liftworks.tables import Dataset
 from liftworks.tables.market.spells import spells
 from liftworks.tables.trials.shop_log import ShopLog
@@ -22,7 +22,7 @@ def current_menus(dataset: Dataset) -> dict[str, Menu]:
 
 def campaigns(log: ShopLog) -> pd.DataFrame | None:
     """The campaigns table with the adoptions entered. None if they change nothing."""
-    if not OnlineStore.exists() or not (store := OnlineStore()).row("SELECT 1 FROM adoptions"):
+    if not OnlineStore.exists() or not has_choices(store := OnlineStore()):
         return None
     daily_revenue = log.daily_revenue()  # enough to tell which market this is
     amended = with_adoptions(store, daily_revenue).dataset
