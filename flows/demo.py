@@ -26,7 +26,7 @@ Parts = dict[str, Outcome]  # by title
 
 @settings_flow("demo", DemoSettings)
 def demo(settings: DemoSettings) -> Outcome:
-    """On simulated data: recommend, forecast, export and try menus; then match an audience, train a click model and try that."""
+    """On simulated data: recommend, forecast, export and try menus; then match an audience and try a click model."""
     folder, seed = paths.output_path(settings.out), settings.seed
     if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKET).is_dir():  # what is there is no demo's
         folder /= paths.SAMPLE_FOLDER

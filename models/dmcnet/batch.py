@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from liftworks.tiers import KINDS, Menu, Reward, Tier, tiers_reached
+from liftworks.tiers import KINDS, AmountOff, Menu, Reward, Tier, tiers_reached
 
 NO_ORDER, PLAIN_ORDER, FIRST_TIER = 0, 1, 2  # a visit's outcomes; tier j is FIRST_TIER + j
 
@@ -26,7 +26,7 @@ class TierTensors(NamedTuple):
     @classmethod
     def of(cls, menus: Sequence[Menu]) -> "TierTensors":
         width = max(1, max(map(len, menus), default=0))
-        padding = ((-1, 0),) * width
+        padding = (AmountOff(-1, 0),) * width
         rows = [_numbers(tier) for menu in menus for tier in (*menu, *padding)[:width]]
         numbers = torch.from_numpy(np.array(rows, dtype=np.float32).reshape(-1, width, 5))
         thresholds, discounts, kinds, rates, caps = numbers.unbind(-1)

@@ -69,6 +69,15 @@ def test_orders_alone_get_a_model_of_their_own_and_a_command_that_starts_their_t
     assert set() < set(pd.read_csv(trial)["shop_id"]) <= set(firsts.index)
 
 
+def test_a_chain_gets_one_menu_of_a_kind_that_its_log_never_showed_to_test(data, champion, tmp_path):
+    options = "--kind", "percent", "--cap", 20, "--one-menu", "--objective", "gmv", "--tiers", 1
+    campaigns("recommend", data, "--model", "tiny", *options, "--out", tmp_path)
+    firsts = pd.read_csv(tmp_path / "menus.csv").query("rank == 1")
+    (shared,) = firsts[["status", "kind", "cap", "threshold", "discount"]].drop_duplicates().itertuples(index=False)
+    assert (shared[:3], len(firsts)) == (("test", "percent", 20), 6)
+    assert f"{shared.discount:g}% off (at most 20) from {shared.threshold:g}" in (tmp_path / "report.html").read_text()
+
+
 def test_scores_keep_the_rows_and_their_order(champion, tmp_path):
     offers = pd.DataFrame(
         {

@@ -85,7 +85,7 @@ def _own(menu: Menu, shop: Shop) -> Menu:
 
 def _summed(members: Sequence[Member], which: Callable[[Forecasts], Forecast]) -> Forecast:
     def forecast(menus: Sequence[Menu]) -> Week:
-        return Week(*sum(np.array(which(own)([_own(menu, shop) for menu in menus])) for shop, own in members))
+        return Week(*np.sum([which(own)([_own(menu, shop) for menu in menus]) for shop, own in members], axis=0))
 
     return forecast
 
