@@ -34,7 +34,7 @@ def shop_units(
             f"No shop of {assignment.path}, such as {shops.index[0]!r}, has a row in the log during the trial. "
             f"The log's shops are like {log.shop_ids.min()!r}. Check the ids and the dates."
         )
-    _require_waivers(own_campaigns, shops)
+    _require_waivers([own_campaigns, log.campaigns], shops)
     _require_discounts(log, after, shops, control)
 
     days_before, days = (shops["start"] - shops["first"]).dt.days, (shops["end"] - shops["start"]).dt.days + 1
@@ -46,7 +46,7 @@ def shop_units(
         before={name: sums * scale for name, sums in units.before.items()},
         segments={name: trial.segment(name, shops) for name in segments},
         findings=[*units.findings, *_findings(log, shops, after)],
-        warnings=[*lookalikes, *doubts, *_adopters(own_campaigns, log.campaigns, shops)],
+        warnings=[*lookalikes, *doubts, *_adopters(own_campaigns, trial, shops)],
         ids=dict(enumerate(shops.index)),
         noun="shop",
     )
@@ -81,11 +81,11 @@ def _require_discounts(log: ShopLog, after: pd.DataFrame, shops: pd.DataFrame, c
         )
 
 
-def _require_waivers(campaigns: pd.DataFrame, shops: pd.DataFrame) -> None:
+def _require_waivers(tables: list[pd.DataFrame], shops: pd.DataFrame) -> None:
     words = reward_in_words(FreeDelivery(0, 0))
     if MENU not in shops or (planned := shops[shops[MENU].astype("str").str.contains(words)]).empty:
         return
-    calendar = _trial_spells(campaigns, planned)
+    calendar = pd.concat([_trial_spells(campaigns, planned) for campaigns in tables])
     shown = calendar.loc[calendar["menu"].map(describe).str.contains(words), "shop_id"]
     if len(lacking := planned.index.difference(shown)):
         raise missing_waivers(lacking, f" If a shop did not run it, empty its {MENU} in the assignment.")
@@ -116,11 +116,16 @@ def _other_menus(log: ShopLog, shops: pd.DataFrame) -> list[str]:
     ]
 
 
-def _adopters(own: pd.DataFrame, amended: pd.DataFrame, shops: pd.DataFrame) -> list[str]:
-    if own is amended:
+def _adopters(own: pd.DataFrame, trial: TrialLog, shops: pd.DataFrame) -> list[str]:
+    if own is (amended := trial.log.campaigns):
         return []
-    both = pd.concat([_trial_spells(campaigns, shops) for campaigns in (own, amended)])
-    if not len(adopters := np.unique(both.drop_duplicates(keep=False)["shop_id"])):
+    listed, run = (_trial_spells(campaigns, shops) for campaigns in (own, amended))
+    adopters = np.unique(pd.concat([listed, run]).drop_duplicates(keep=False)["shop_id"]).tolist()
+    if plan := trial.plan:  # a trial that the web app ran differs from the table too
+        run = run.groupby("shop_id")["menu"].agg(set)
+        planned = {shop: {plan.menu(shop, shops["arm"][shop], turn) for turn in range(plan.turns)} for shop in adopters}
+        adopters = [shop for shop in adopters if not run[shop] <= planned[shop]]
+    if not adopters:
         return []
     return [
         f"During the trial, {some_of(adopters)} ran menus adopted on the seller's page, in place of those in the "

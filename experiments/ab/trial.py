@@ -66,7 +66,7 @@ def evaluate_trial(
     encoding: str = "",
     answers: list[str] | None = None,
     delivery_fee: float | None = None,
-    adoptions: Callable[[ShopLog], pd.DataFrame | None] | None = None,
+    adoptions: Callable[[ShopLog], ShopLog] | None = None,
 ) -> Evaluation:
     """Evaluate a table of outcomes, a log of ad events, or (with `assignment`) a folder or file of visits.
 
@@ -81,7 +81,7 @@ def evaluate_trial(
         non_targeting: For ad events: a list of ids, or the folder of a match.
         headers: Our column names, `arm` and `unit` among them, to the user's.
         dates, decimal, time_zone, encoding, answers, delivery_fee: What the files leave open, as for `read_dataset`.
-        adoptions: For visits: gives the campaigns table with the menus that sellers adopted, or None if none did.
+        adoptions: For visits: adds to the log's campaigns the menus that were run through the web app.
     """
     own = [parse_metric(text) for text in metrics]
     conventions = Conventions(
@@ -111,10 +111,7 @@ def evaluate_trial(
             of_menus = plan if isinstance(plan, MenuPlan) else None
             by = _design_of(assigned, of_menus)
             log = read_shop_log(data, mapping, conventions, customers=by == "customer")
-            amended = adoptions(log) if adoptions else None
-            trial = TrialLog(
-                log if amended is None else replace(log, campaigns=amended), _as_run(of_menus, assigned), margin
-            )
+            trial = TrialLog(adoptions(log) if adoptions else log, _as_run(of_menus, assigned), margin)
             if by == "shop":
                 units = shop_units(trial, assigned, control, list(segments), log.campaigns)
             else:

@@ -9,7 +9,7 @@ from liftworks.experiments.ab.plan import MenuPlan
 from liftworks.tables import Dataset
 from liftworks.tables.market.campaign_arms import ARM, HASH_RANGE
 from liftworks.tables.market.tier_columns import columns_of, tiers_in
-from liftworks.tiers import Menu, as_cells
+from liftworks.tiers import Menu, as_written
 
 _COLUMNS = ["shop_id", "start", "end", "threshold", "discount"]
 
@@ -62,9 +62,7 @@ def _around(campaigns: pd.DataFrame, plan: MenuPlan, adopted: Mapping[str, Menu]
 def _in_money(rows: pd.DataFrame) -> pd.DataFrame:
     days = {name: pd.to_datetime(rows[name]).dt.strftime("%Y-%m-%d") for name in ("start", "end")}
     tiers = tiers_in(rows.astype({"threshold": "int64", "discount": "int64"}))
-    cells = pd.DataFrame(map(as_cells, tiers), columns=["threshold", "discount", "kind", "cap"])
-    if (small := (cells["kind"] == "percent") & (cells["discount"] < 1)).any():  # a bare 0.5 could be read as a half
-        cells["discount"] = cells["discount"].astype(object).mask(small, cells["discount"].map("{:g}%".format))
+    cells = pd.DataFrame(map(as_written, tiers), columns=["threshold", "discount", "kind", "cap"])
     names = _COLUMNS + [ARM, HASH_RANGE] * bool(rows[HASH_RANGE].notna().any())
     names += ["kind", "cap"] * any(tier.kind != "amount" for tier in tiers)
     rows = rows.assign(**days).reset_index(drop=True).assign(**cells)

@@ -105,6 +105,13 @@ def as_cells(tier: Tier | None) -> dict[str, Any]:
     }
 
 
+def as_written(tier: Tier | None) -> dict[str, Any]:
+    """`as_cells` for a file, where a bare percentage of 0.5 could be read as a half."""
+    cells = as_cells(tier)
+    is_small = cells["kind"] == "percent" and cells["discount"] < 1
+    return cells | {"discount": f"{cells['discount']:g}%"} if is_small else cells
+
+
 def money(cents: float) -> str:
     return f"{cents / 100:,.0f}" if cents % 100 == 0 else f"{cents / 100:,.2f}"
 

@@ -1,6 +1,6 @@
 """The menus that sellers adopted on their page, as a trial needs them."""
 
-import pandas as pd
+from dataclasses import replace
 
 from liftworks.online.database import OnlineStore
 from liftworks.online.history import has_choices, with_adoptions
@@ -20,10 +20,10 @@ def current_menus(dataset: Dataset) -> dict[str, Menu]:
     return {shop: now[shop] for shop, menu in zip(own["shop_id"], own["menu"], strict=True) if now[shop] != menu}
 
 
-def campaigns(log: ShopLog) -> pd.DataFrame | None:
-    """The campaigns table with the adoptions entered. None if they change nothing."""
+def amended(log: ShopLog) -> ShopLog:
+    """With the adoptions, and the trials that were started on the web app, entered in its campaigns."""
     if not OnlineStore.exists() or not has_choices(store := OnlineStore()):
-        return None
-    daily_revenue = log.daily_revenue()  # enough to tell which market this is
-    amended = with_adoptions(store, daily_revenue).dataset
-    return None if amended is daily_revenue else amended.campaigns
+        return log
+    daily_revenue = replace(log.daily_revenue(), campaign_arms=log.campaign_arms)  # enough to tell the market by
+    found = with_adoptions(store, daily_revenue).dataset
+    return log if found is daily_revenue else replace(log, campaigns=found.campaigns, campaign_arms=found.campaign_arms)

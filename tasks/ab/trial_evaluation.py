@@ -32,7 +32,7 @@ class TrialOutcome(reporting.Outcome):
 def compare_arms(data: Path | str, options: dict[str, Any]) -> Evaluation:
     """`options` are those of `evaluate_trial`."""
     reporting.say(f"Reading {data}, and summing its rows to one for each unit.")
-    evaluation = evaluate_trial(data, adoptions=trial_adoptions.campaigns, **options)
+    evaluation = evaluate_trial(data, adoptions=trial_adoptions.amended, **options)
     for finding in evaluation.findings:
         reporting.say(words.finding_text(finding))
     return evaluation

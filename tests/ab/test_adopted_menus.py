@@ -1,5 +1,6 @@
 """Menus that sellers adopted on their page count in a trial as those of the campaigns table do."""
 
+import shutil
 from datetime import timedelta
 
 import pandas as pd
@@ -7,8 +8,9 @@ import pytest
 from ab.made_up import design_shops, said, saved
 from web.driving import SHOP, at_home, plan_for, publish, write_market
 
+from liftworks.experiments.ab.menu_design import DesignOptions, design_menus
 from liftworks.experiments.ab.trial import evaluate_trial
-from liftworks.online import adoptions, publications
+from liftworks.online import adoptions, menu_trials, publications
 from liftworks.online.database import OnlineStore
 from liftworks.tables import read_dataset
 from liftworks.tables.market.ranked_menus import read_ranked_menus
@@ -37,7 +39,7 @@ def test_an_evaluation_counts_the_discounts_of_an_adopted_menu(market, tmp_path)
     arms["arm"] = ["new" if shop in (SHOP, other) else "old" for shop in dataset.shop_ids]
     assignment = saved(arms, tmp_path / "assignment.csv")
     found = evaluate_trial(
-        folder, "old", assignment=assignment, metrics=["discounts"], adoptions=trial_adoptions.campaigns
+        folder, "old", assignment=assignment, metrics=["discounts"], adoptions=trial_adoptions.amended
     )
     triggered = dataset.visits.query("shop_id == @SHOP and date >= @start and basket >= 4300")
     assert found.table()["observed"][0] == 4 * len(triggered) / 2 > 0
@@ -59,3 +61,21 @@ def test_a_shop_that_changes_nothing_keeps_its_adopted_menu_through_the_trial_an
         [SHOP, str(start), str(start + 13 * DAY), 43, 4],
         [SHOP, str(start + 14 * DAY), "", 43, 4],
     ]
+
+
+@pytest.mark.parametrize("by", ["shop", "customer"])
+def test_a_trial_that_the_web_app_ran_is_evaluated_as_with_its_campaigns_table(market, by, tmp_path):
+    folder, dataset, start = market
+    menus = pd.DataFrame({"shop_id": dataset.shop_ids, "threshold": 30, "discount": 4.5, "kind": "delivery"})
+    menus = read_ranked_menus(saved(menus, tmp_path / "menus.csv"))
+    design = design_menus(dataset.until(start - DAY), menus, start, DesignOptions(weeks=2, by=by))
+    design.write(trial := tmp_path / "trial")
+    options = {"assignment": trial / "assignment.csv", "metrics": ["discounts"]}
+    with at_home(tmp_path / "home"):
+        publish(earlier := dataset.until(start - DAY), plan_for(earlier))
+        menu_trials.start(OnlineStore(), trial, design.plan, today=start - DAY)
+        served = evaluate_trial(folder, adoptions=trial_adoptions.amended, **options)
+    shutil.copy(trial / "all_campaigns.csv", shutil.copytree(folder, tmp_path / "listed") / "campaigns.csv")
+    listed = evaluate_trial(tmp_path / "listed", **options)
+    assert served.table()["observed"][0] == listed.table()["observed"][0] > 0
+    assert said(served) == said(listed)

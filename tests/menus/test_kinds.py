@@ -127,3 +127,18 @@ def test_a_chain_keeps_its_shops_own_menus_where_no_single_one_beats_them():
     advice = recommend_one_menu(running, rules, request).advice
     assert [(each.verdict, each.ranked[0].menu) for each in advice] == [("keep", menu) for menu in own]
     assert advice[0].ranked[1].menu == advice[1].ranked[1].menu
+
+
+def test_a_shop_with_an_unknown_menu_or_fee_is_left_out_and_changes_nothing_for_the_others():
+    shops, rules = [week_of(3000, 400), week_of(4000, 500)], Rules(1, threshold_step=500, kind="delivery")
+    request, (odd, its) = Request(objective="gmv", budget=10**6), week_of(3500)
+    alone = recommend_one_menu(shops, rules, request).advice
+    for stranger, cause in [(odd, "fee is unknown"), (replace(odd, delivery_fee=900, current=None), "menu is unknown")]:
+        *chain, left = recommend_one_menu([*shops, (stranger, its)], rules, request).advice
+        assert [each.ranked for each in chain] == [each.ranked for each in alone]
+        assert (left.verdict, cause in left.note) == ("keep", True)
+    assert all(other.discount_cost <= each.ranked[0].discount_cost for each in alone for other in each.ranked)
+
+
+def test_a_sale_on_everything_breaks_only_the_rule_on_thresholds():
+    assert Rules().broken_by((percent_off(0, 1000),)) == ["a campaign needs a threshold above zero"]

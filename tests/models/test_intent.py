@@ -126,3 +126,7 @@ def test_a_percentage_costs_what_the_orders_at_each_place_are_paid(cap):
     moved = Transitions.of(terms, grid, 0.0)
     paid = moved.observed(terms, grid).numpy() * payout(menu, 4000 * grid.amounts.numpy())
     assert 4000 * float(moved.totals(terms, grid).paid.sum()) == pytest.approx(paid.sum(), rel=0.01)
+
+
+def test_a_percentage_off_everything_advertises_its_rate():
+    assert grid_of((percent_off(0, 2000),)).rates.item() == pytest.approx(0.2)

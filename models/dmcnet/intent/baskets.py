@@ -37,6 +37,7 @@ class BasketGrid(NamedTuple):
     shown: Tensor  # (S, T)
     kinds: Tensor  # (S, T)
     rewards: Reward  # of (S, T)
+    rates: Tensor  # (S, T): the share off that each advertises. A token threshold counts as a typical basket
     edges: Tensor  # (S, bins + 1), as logs
     amounts: Tensor  # (S, G)
     widths: Tensor  # (S, G), as logs; zero for a fixed price
@@ -79,6 +80,7 @@ class BasketGrid(NamedTuple):
             tiers.shown,
             tiers.kinds,
             rewards,
+            rewards.on(thresholds.clamp(min=1)) / thresholds.clamp(min=1),
             edges,
             amounts,
             nn.functional.pad(edges.diff(), (0, prices.shape[1])),

@@ -55,7 +55,8 @@ def as_perceived(terms: TermValues, grid: BasketGrid) -> BasketGrid:
     logs = sum(terms[name] * (grid.kinds == KINDS.index(kind)) for kind, name in APPEAL_OF.items())
     appeal = nn.functional.pad(torch.as_tensor(logs), (1, 0)).exp()
     held = appeal.gather(-1, grid.reached.expand(*appeal.shape[:-1], -1))
-    return grid._replace(discounts=grid.discounts * appeal[..., 1:], in_hand=grid.in_hand * held)
+    by_tier = appeal[..., 1:]
+    return grid._replace(discounts=grid.discounts * by_tier, rates=grid.rates * by_tier, in_hand=grid.in_hand * held)
 
 
 def respond(terms: TermValues, grid: BasketGrid) -> Response:

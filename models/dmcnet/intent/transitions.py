@@ -127,8 +127,7 @@ def ordering_link(terms: TermValues, growth: Tensor, order_rate: Tensor | float)
 def _shop_window(terms: TermValues, grid: BasketGrid) -> Tensor:
     """(..., S, 1): what the look of the menu does to the log of orders, whatever the basket."""
     tiers = grid.shown.sum(1, keepdim=True)
-    rates = nn.functional.pad(grid.discounts / grid.thresholds.clamp(min=1), (1, 0))  # a token threshold does not count
-    best = rates.amax(-1, keepdim=True)
+    best = grid.rates.amax(-1, keepdim=True)
     far = ((grid.thresholds / FAR).log().clamp(0, 1) * grid.shown).sum(1, keepdim=True)
     look = (
         terms["campaign"] * tiers.clamp(max=1)

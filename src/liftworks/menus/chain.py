@@ -20,16 +20,20 @@ Member = tuple[Shop, Forecasts]
 
 
 def recommend_one_menu(shops: Sequence[Member], rules: Rules, request: Request) -> Recommendation:
-    """Locked and inactive shops stay as they are. The objective and its guard on profit hold for the others' total."""
-    members = [each for each in shops if each[0].active and each[0].id not in request.locked]
-    joined = {shop.id for shop, _ in members}
-    others = [shortlist(shop, forecasts, rules, request) for shop, forecasts in shops if shop.id not in joined]
+    """The objective and its guard on profit hold for the total of the shops that may change."""
+    staying = {
+        shop.id: advice for shop, own in shops if (advice := _if_it_must_stay(shop, own, rules, request)) is not None
+    }
+    members, others = (
+        [each for each in shops if each[0].id not in staying],
+        [each.shortlist for each in staying.values()],
+    )
     if not members:
-        return make_recommendation(others, rules, request)
+        return Recommendation(list(staying.values()), rules, request.model_copy(update={"kind": rules.kind}), [])
     spent = sum(each.as_it_is.discount_cost for each in others)
     if request.budget is not None and spent > 100 * request.budget:
         raise InputError(
-            f"--budget cannot be met: locked and inactive shops are expected to cost {money(spent)} a week."
+            f"--budget cannot be met: the shops that keep their menus are expected to cost {money(spent)} a week."
         )
     left = request.model_copy(update={"budget": None if request.budget is None else request.budget - spent / 100})
 
@@ -41,12 +45,24 @@ def recommend_one_menu(shops: Sequence[Member], rules: Rules, request: Request) 
     whole = make_recommendation([shortlist(chain, forecasts, rules, left)], rules, left)
 
     advice = {shop.id: _at_shop(whole.advice[0], shop, own, rules, request) for shop, own in members}
-    staying = make_recommendation(others, rules, request.model_copy(update={"budget": None})).advice if others else []
-    advice |= {each.shortlist.shop.id: each for each in staying}
+    advice |= staying
     value = sum(each.as_it_is.value for each in others)
     curve = [(cost + spent, gain + value) for cost, gain in whole.curve]
     asked = whole.request.model_copy(update={"budget": request.budget})
     return replace(whole, advice=[advice[shop.id] for shop, _ in shops], request=asked, curve=curve)
+
+
+def _if_it_must_stay(shop: Shop, forecasts: Forecasts, rules: Rules, request: Request) -> ShopAdvice | None:
+    if not shop.active or shop.id in request.locked:
+        note = "Locked." if shop.active else "Too few recent orders to judge."
+    elif shop.current is None:
+        note = "It was left out of the one menu, because its current menu is unknown. Give that with --current."
+    elif rules.kind == "delivery" and not shop.delivery_fee:
+        note = "It was left out of the one menu, because its delivery fee is unknown. Give --delivery-fee."
+    else:
+        return None
+    listed = shortlist_of([], shop, forecasts, rules, request, trial=False)
+    return ShopAdvice(listed, [listed.as_it_is], note)
 
 
 def _as_one_shop(shops: Sequence[Shop], request: Request) -> Shop:
@@ -60,7 +76,7 @@ def _as_one_shop(shops: Sequence[Shop], request: Request) -> Shop:
     return replace(
         shops[0],
         id="all shops",
-        current=None if None in menus else AS_THEY_ARE if len(menus) > 1 else shops[0].current,
+        current=AS_THEY_ARE if len(menus) > 1 else shops[0].current,
         orders_seen=len(orders),
         margin=mean([Valuation(shop, request).margin for shop in shops]),
         baskets=np.quantile(orders, np.linspace(0.005, 0.995, 100)).tolist(),
@@ -110,4 +126,6 @@ def _at_shop(chain: ShopAdvice, shop: Shop, forecasts: Forecasts, rules: Rules, 
     note = "One menu was chosen for all shops, by their total."
     if chain.ranked[0].menu == AS_THEY_ARE:
         note = "No single menu for all shops is expected to beat the menus that they have."
-    return ShopAdvice(listed, [valued[menu] for menu in menus], note, saving=chain.saving)
+    first, *others = (valued[menu] for menu in menus)
+    others = [each for each in others if request.budget is None or each.discount_cost <= first.discount_cost]
+    return ShopAdvice(listed, [first, *others], note, saving=chain.saving)

@@ -16,7 +16,7 @@ from liftworks.menus.request import Request
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist, ValuedMenu
 from liftworks.menus.valuation import BreakEven
-from liftworks.tiers import as_cells
+from liftworks.tiers import as_written
 
 RANKS = 3
 
@@ -115,7 +115,7 @@ class Recommendation:
                     "profit_change": np.round(advice.profit_change(option)) / 100,
                     "break_even_margin": np.round((advice.break_even(option) or BreakEven()).margin, 4),
                 }
-                for cells in map(as_cells, option.menu or [None]):
+                for cells in map(as_written, option.menu or [None]):
                     tier = {name: cells.pop(name) for name in ("threshold", "discount")}
                     rows.append({"shop_id": shop.id, "rank": rank, **tier, **figures, **cells})
         return pd.DataFrame(rows)

@@ -82,8 +82,9 @@ class Rules:
             f"discounts must be multiples of {money(self.step)}": all(
                 d % self.step == 0 for _, d, *kind in menu if not kind
             ),
+            "a campaign needs a threshold above zero": all(t > 0 for t, *_ in menu),
             f"no discount may exceed {100 * self.max_rate:g}%": all(
-                0 < d <= self.max_rate * t + SLACK for t, d, *_ in menu
+                0 < d <= self.max_rate * t + SLACK for t, d, *_ in menu if t
             ),
         }
         return [rule for rule, met in checks.items() if not met]

@@ -79,7 +79,9 @@ def broken_rules(rules: Rules, menu: Menu) -> Iterator[str]:
             yield f"{name} go in steps of {money(step)}, so {money(amount)} is not allowed."
     for tier in menu:
         spend, off, *_ = tier
-        if off <= 0:
+        if not spend:
+            yield "An offer needs an amount to spend, above zero."
+        elif off <= 0:
             yield f"The offer at {money(spend)} takes nothing off. Give it a discount, or empty its line."
         elif off > rules.max_rate * spend + SLACK:
             remedy = {
