@@ -136,6 +136,6 @@ def test_a_stored_design_still_opens_and_a_newer_one_is_refused(tmp_path):
     stored = Path(__file__).parent / "format_1"
     plan = TrialPlan.load(stored)
     assert (plan.split, plan.control, plan.salt) == (SPLIT, "old", "2026-03-02-0")
-    (tmp_path / "design.json").write_text(json.dumps(json.loads((stored / "design.json").read_text()) | {"format": 3}))
+    (tmp_path / "design.json").write_text(json.dumps(json.loads((stored / "design.json").read_text()) | {"format": 4}))
     with pytest.raises(InputError, match="Upgrade liftworks"):
         TrialPlan.load(tmp_path)
