@@ -27,7 +27,9 @@ def kill_the_side_of(role):
     """Its process is a descendant of this one."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if "jobs.side" in " ".join(child.cmdline()) and child.environ()["LIFTWORKS_HOME"] == str(home_of(role)):
+            if "jobs.runtime.side" in " ".join(child.cmdline()) and child.environ()["LIFTWORKS_HOME"] == str(
+                home_of(role)
+            ):
                 child.kill()
 
 
