@@ -143,7 +143,7 @@ CASES = {
     "switchback": partial(Shops("period", 24, **STOCKING).trials, daily=False),
     "switchback-no-ids": partial(Shops("period", 8, ids=False, **STOCKING).trials, daily=False),
     "switchback-6-shops": partial(Shops("period", 8, shops=6, **STOCKING).trials, daily=False),
-    "switchback-daily": partial(Shops("period", 4, ids=False, **STOCKING).trials, daily=True),
+    "switchback-daily": partial(Shops("period", 8, ids=False, **STOCKING).trials, daily=True),
 }
 
 

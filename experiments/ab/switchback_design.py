@@ -105,14 +105,12 @@ class ByPeriod:
         return max(int(gaps[early].quantile(1 - LATE_RETURNS, interpolation="higher")), 1)
 
     def _schedule(self, weeks: int) -> SwitchbackSchedule | None:
-        """Whole weeks, so that weekdays cancel. A short trial has shorter periods, unless they would mislead."""
+        """Whole weeks, so that weekdays cancel. A short trial has shorter periods, but never a shorter washout."""
         washout = USUAL_WASHOUT if self._washout is None else self._washout
         usual, shops = 7 * max(math.ceil(2 * washout / 7), 1), len(self.shop_ids)
         if (period := usual) > 7 * weeks // (2 * math.ceil(MIN_PAIRS / shops)):
             period = min(usual, 7 * weeks // (2 * math.ceil(MIN_SHORT_PAIRS / shops)))
-            if self._washout is None:
-                washout = (period := min(period, USUAL_WASHOUT)) - 1
-        fits = period >= max(2 * washout * (self._washout is not None), 2)
+        fits = period >= max(2 * washout, 2)
         return SwitchbackSchedule(period, washout, 7 * weeks // (2 * period)) if fits else None
 
     @cached_property

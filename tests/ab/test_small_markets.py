@@ -54,7 +54,7 @@ def by_customer(history, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def by_period(history, tmp_path_factory):
-    design = design_menus(without_ids(history), MENUS, START, DesignOptions(weeks=4))
+    design = design_menus(without_ids(history), MENUS, START, DesignOptions(weeks=4, washout=1))
     return carried_out(design, tmp_path_factory.mktemp("periods"))
 
 
@@ -137,6 +137,13 @@ def test_a_washout_is_as_long_as_regulars_take_to_come_back(history):
         design_menus(regulars, MENUS, START, DesignOptions(weeks=8, by="period"))
     first = design_menus(regulars, MENUS, START, DesignOptions(by="period")).tables["assignment"].iloc[0]
     assert first["counted_from"] == "2025-03-13"
+
+
+def test_a_short_trial_never_gets_a_shorter_washout(history):
+    with pytest.raises(InputError, match="washout of 3 days it would take 8 weeks"):
+        design_menus(without_ids(history), MENUS, START, DesignOptions(weeks=4))
+    periods = design_menus(without_ids(history), MENUS, START, DesignOptions()).tables["assignment"]
+    assert set((pd.to_datetime(periods["counted_from"]) - pd.to_datetime(periods["start"])).dt.days) == {3}
 
 
 def test_the_next_model_sees_each_arms_menu_with_its_share_of_the_week(by_customer, tmp_path):

@@ -22,7 +22,7 @@ Member = tuple[Shop, Forecasts]
 def recommend_one_menu(shops: Sequence[Member], rules: Rules, request: Request) -> Recommendation:
     """The objective and its guard on profit hold for the total of the shops that may change."""
     staying = {
-        shop.id: advice for shop, own in shops if (advice := _if_it_must_stay(shop, own, rules, request)) is not None
+        shop.id: kept for shop, own in shops if (kept := _if_it_must_stay(shop, own, rules, request)) is not None
     }
     members, others = (
         [each for each in shops if each[0].id not in staying],
