@@ -1,6 +1,5 @@
 """Tasks that value the analyst's ideas and past campaigns, and write the forecast."""
 
-from datetime import date
 from pathlib import Path
 
 from prefect import task
@@ -12,17 +11,17 @@ from liftworks.menus.forecast import Comparison, compare
 from liftworks.menus.forecast_ideas import Asked, read_ideas
 from liftworks.menus.recommendation import Recommendation
 from liftworks.models.dmcnet.demand import ShopForecaster
-from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
-from liftworks.models.dmcnet.model import DMCNet, ModelCard
+from liftworks.models.dmcnet.logs import without_stray_dates
+from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.past_campaigns import earned
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.registry.versions import ModelVersion
 from liftworks.reports.forecast import forecast_page, is_forecast, summary
-from liftworks.reports.menus import Provenance
-from liftworks.tables import Finding, write_csv
+from liftworks.tables import write_csv
 from liftworks.tables.market.ranked_menus import check_not_simulated
 from liftworks.tasks import reporting, results
 from liftworks.tasks.campaigns.data import Prepared
+from liftworks.tasks.campaigns.provenance import provenance_of
 
 SAMPLE_IDEAS = "idea,threshold,discount\none tier,60,5\nladder,50,4\nladder,80,9\n"
 
@@ -62,27 +61,14 @@ def value_menus(prepared: Prepared, folder: Path, recommendation: Recommendation
 def write_forecast(
     comparison: Comparison, asked: Asked, prepared: Prepared, version: ModelVersion, model: Path, out: Path
 ) -> reporting.Outcome:
-    dataset, card = without_stray_dates(prepared.open()), ModelCard.load(model)
-    holes = missing_days_note(prepared.open())
-    provenance = Provenance(
-        source=prepared.source,
-        first_day=dataset.first_day.date(),
-        last_day=dataset.last_day.date(),
-        model=f"{version.name} version {version.number}",
-        model_last_day=date.fromisoformat(card.last_day),
-        simulated=dataset.simulated or card.simulated,
-        orders_only=dataset.orders_only,
-        why_assumed=card.evidence.why_assumed,
-        trial_command="",
-        findings=[*asked.findings, *dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
-    )
+    provenance, notes = provenance_of(prepared, version, model, findings=asked.findings)
     files, title = [out / "forecast.csv", out / "report.html"], f"Forecast for {prepared.source}"
     with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
         with staged(out) as scratch:
             write_csv(comparison.table().assign(simulated=provenance.simulated), scratch / "forecast.csv")
             (scratch / "report.html").write_text(forecast_page(comparison, provenance), encoding="utf-8")
         links = keep(files)
-    lines = [*summary(comparison, provenance), *filter(None, [holes]), *prepared.adoptions]
+    lines = [*summary(comparison, provenance), *notes]
     outcome = reporting.Outcome(lines, files, version.name, version.number, links=links)
     paragraphs = reporting.paragraphs(line.strip() for line in str(outcome).splitlines())
     reporting.publish("forecast", reporting.labelled(title, provenance.simulated), links, paragraphs)

@@ -16,8 +16,8 @@ from liftworks.menus.recommendation import Recommendation, make_recommendation
 from liftworks.menus.request import Request, usual_kind
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
-from liftworks.models.dmcnet.logs import missing_days_note, without_stray_dates
-from liftworks.models.dmcnet.model import DMCNet, ModelCard
+from liftworks.models.dmcnet.logs import without_stray_dates
+from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend, stored_shortlists
 from liftworks.registry import versions
 from liftworks.registry.tracking import run_url
@@ -25,11 +25,12 @@ from liftworks.registry.versions import ModelVersion
 from liftworks.reports.figures import amount
 from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_page
 from liftworks.reports.totals import Totals
-from liftworks.tables import Dataset, Finding, read_menus, read_shop_ids, write_csv
+from liftworks.tables import Dataset, read_menus, read_shop_ids, write_csv
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.ranked_menus import check_not_simulated
 from liftworks.tasks import reporting, results
 from liftworks.tasks.campaigns.data import Prepared
+from liftworks.tasks.campaigns.provenance import provenance_of
 from liftworks.tasks.parallel import on_all_cores, run_all
 from liftworks.tiers import describe, money
 
@@ -109,30 +110,15 @@ def write_recommendation(
     reading: list[str],
 ) -> reporting.Outcome:
     """`reading` is the data as a command would name it: its path, and the options by which it was read."""
-    dataset, card, holes = (
-        without_stray_dates(prepared.open()),
-        ModelCard.load(model),
-        missing_days_note(prepared.open()),
-    )
-    provenance = Provenance(
-        source=prepared.source,
-        first_day=dataset.first_day.date(),
-        last_day=dataset.last_day.date(),
-        model=f"{version.name} version {version.number}",
-        model_last_day=date.fromisoformat(card.last_day),
-        simulated=dataset.simulated or card.simulated,
-        orders_only=dataset.orders_only,
-        why_assumed=card.evidence.why_assumed,
-        trial_command=_trial_command(recommendation, reading, dataset, out),
-        findings=[*dataset.findings, *[Finding("visits", holes, 1)] * bool(holes)],
-    )
+    command = _trial_command(recommendation, reading, without_stray_dates(prepared.open()), out)
+    provenance, notes = provenance_of(prepared, version, model, command)
     files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
     with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
         with staged(out) as scratch:
             write_csv(recommendation.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
             (scratch / "report.html").write_text(menus_page(recommendation, provenance), encoding="utf-8")
         links = keep(files)
-    lines = [*_summary(recommendation, provenance), *filter(None, [holes]), *prepared.adoptions]
+    lines = [*_summary(recommendation, provenance), *notes]
     return reporting.Outcome(lines, files, version.name, version.number, links=links)
 
 
