@@ -51,6 +51,7 @@ def in_threads(monkeypatch, tmp_path):
     monkeypatch.setattr(Parties, "run", run)
 
 
+@pytest.mark.slow
 def test_the_gate_and_rollback_keep_the_halves_in_step(tmp_path):
     market = AdMarket(users=500, daily_impressions=300, base_rate=0.1)
     files, log = market.write(tmp_path), market.publisher_table()

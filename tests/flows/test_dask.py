@@ -65,6 +65,7 @@ def test_two_workers_give_the_menus_of_a_local_run(local_menus, on_dask, data, t
     assert all(searched.values())
 
 
+@pytest.mark.slow
 def test_trials_run_on_the_workers(platform, on_dask, data):
     def executed():
         return sum(on_dask.client.run(lambda dask_worker: dask_worker.state.executed_count).values())

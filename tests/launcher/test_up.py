@@ -143,6 +143,7 @@ def test_submissions_and_saves_never_fail_while_two_flows_run(platform):
     assert (answers, states) == ({201: 150, 204: 150}, ["RUNNING"] * 2)
 
 
+@pytest.mark.slow
 def test_a_lost_run_is_closed_with_more_than_a_page_of_tasks(platform, home):
     flow = platform.deployment("count/nightly")["flow_id"]
     run = platform.prefect.post("/api/flow_runs/", json={"flow_id": flow, "state": {"type": "RUNNING"}}).json()["id"]
