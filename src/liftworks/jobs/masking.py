@@ -1,26 +1,23 @@
 """A party's file as a contract lets a job see it: the selected columns, masked, on their way from the reader."""
 
 import hmac
-import secrets
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from liftworks.errors import InputError
-from liftworks.files import staged
 from liftworks.jobs.columns import key_type, published_names
 from liftworks.jobs.language.program import Mask, Selection
+from liftworks.privacy import home_secrets
 from liftworks.tables.cells.features import categories_in, numbers_in
 from liftworks.tables.sheets.masked import Masked
 from liftworks.tables.sheets.sheet import Column, Sheet
 from liftworks.tables.user_ids.consent import check_for_refusals
 
 KEY_FILE = "mask.key"
-KEY_BYTES = 32  # in format 1, which is the bare key. A later one must have another length
 
 
 def masked_view(path: Path, selection: Selection, home: Path) -> Masked:
@@ -80,11 +77,4 @@ def _masked(column: Column, mask: Mask, key: bytes) -> pd.Series:
 
 def secret_key(home: Path) -> bytes:
     """It lasts, so that a model meets the codes that it learnt, and labels keep their flips."""
-    with FileLock(home / f"{KEY_FILE}.lock"):
-        if not (home / KEY_FILE).exists():
-            with staged(home) as scratch:
-                (scratch / KEY_FILE).touch(0o600)
-                (scratch / KEY_FILE).write_bytes(secrets.token_bytes(KEY_BYTES))
-    if len(key := (home / KEY_FILE).read_bytes()) != KEY_BYTES:
-        raise InputError(f"{home / KEY_FILE} is damaged, or from a newer release. Restore it, or upgrade liftworks.")
-    return key
+    return home_secrets.read_or_make(home / KEY_FILE)
