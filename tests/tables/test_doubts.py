@@ -55,10 +55,10 @@ DOUBTS = {
     "a code": (with_column("Type", "S", "V"), "ignore=Type", ["ignore=Type"], [1, 2]),
     "any header": (with_column("Note", "gift", "cancelled"), r"'Note'.*'cancelled' \(1\)", ["void=cancelled"], [1]),
     "a refund": (
-        with_column("Refunded", "0", "0.50", "3"),
+        with_column("Refunded", "0", "1", "3"),
         "refunded=Refunded",
         ["column refunded=Refunded"],
-        [1, 1.5],
+        [1, 1],
     ),
     "a rate": (with_column("FX rate", "1", "0.8"), "'FX rate'.*'0.8'", ["ignore=FX rate"], [1, 2]),
     "no payment": (with_column("Paid at", "2026-03-01", ""), "Paid at:.empty", ["void=Paid at:(empty)"], [1]),

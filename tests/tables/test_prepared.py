@@ -15,7 +15,7 @@ def dataset(save):
     save("shop_id,start,threshold,discount\n007,2026-03-01,50,5\n", "in/campaigns.csv")
     save("customer_id,age\nc1,25-34\n", "in/customers.csv")
     save("", "in/SIMULATED.txt")
-    log = "date,shop_id,customer_id,basket\n2026-03-02,007,c1,19.99\n2026-03-03,007,,\n2026-03-04,007,c1,-5\n"
+    log = "date,shop_id,customer_id,basket\n2026-03-02,007,c1,19.99\n2026-03-03,007,,\n2026-03-04,007,c2,-5\n"
     return read_dataset(save(log, "in/visits.csv").parent)
 
 

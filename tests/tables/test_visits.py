@@ -63,8 +63,8 @@ def test_refunds_net_or_are_dropped(save, rows, found):
     assert found(dataset, "worth zero") == (4,)
 
 
-def test_refunds_without_order_ids_are_dropped(save, rows):
-    assert rows(read_dataset(save("date,basket\n2026-03-02,5\n2026-03-03,-5\n")).visits, "basket") == [(500,)]
+def test_a_guests_partial_refund_without_an_order_id_is_dropped(save, rows):
+    assert rows(read_dataset(save("date,basket\n2026-03-02,5\n2026-03-03,-2\n")).visits, "basket") == [(500,)]
     with pytest.raises(InputError, match="only refunds"):
         read_dataset(save("date,basket\n2026-03-03,-5\n"))
 

@@ -37,12 +37,6 @@ def check_discounts(lines: Lines) -> None:
 
 def to_baskets(lines: Lines, columns: tuple[str, ...]) -> None:
     """`columns` are those that the lines have beside the usual ones."""
-    if "refunded" in columns:
-        rows = "FROM lines WHERE refunded > 0 AND NOT is_refund"
-        whole = "refunded >= basket OR refunded + discount_paid = basket"
-        lines.drop(f"refunded > 0 AND ({whole}) AND NOT is_refund", "Fully refunded orders were dropped.")
-        netted = "SELECT * REPLACE (basket - if(is_refund, 0, coalesce(refunded, 0)) AS basket) FROM lines"
-        lines.rewrite(netted, f"{lines.header('refunded')!r} was taken off.", rows)
     if lines.given.answer("basket") == "net":
         _add_discounts(lines, "goods" if "goods" in columns and not lines.header("discount_rate") else "NULL")
     if {"total", "tax"} <= set(columns) and lines.header("total") != lines.header("basket") and lines.any("tax > 0"):
@@ -82,3 +76,5 @@ def _add_tax(lines: Lines, has_fees: bool) -> None:
         lines.rewrite(
             f"SELECT * REPLACE ({changed}) FROM lines", "Tax was added, as the shop's prices include it.", taxed
         )
+    elif lines.header("refunded"):  # which has its share of the tax
+        lines.rewrite(f"SELECT * REPLACE (round(refunded / greatest({factor}, 1))::BIGINT AS refunded) FROM lines")

@@ -13,6 +13,8 @@ class Export:
     columns: Its headers for our names, in place of the usual synonyms. An empty one switches a name off.
     answers: What its user would otherwise be asked, as for `--answer`.
     harmless: Columns that look as if they changed what a row means, and do not.
+    about_refunds: Columns that are harmless where another has the amounts that were paid back.
+    nets_partial_refunds: Otherwise a partly refunded order keeps the basket that it had at checkout.
     """
 
     name: str
@@ -20,6 +22,8 @@ class Export:
     columns: Mapping[str, str] = field(default_factory=dict)
     answers: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
+    about_refunds: tuple[str, ...] = ()
+    nets_partial_refunds: bool = True
     guest: str = ""
     ids_are_emails: bool = False
 
@@ -42,10 +46,13 @@ EXPORTS = (
             "price": "Lineitem price",
             "quantity": "Lineitem quantity",
             "status": "Financial Status",
+            "total": "Total",
         },
         # An order that is paid on delivery or by transfer stays pending until then.
         (*_ORDERS, "basket=net", "sale=pending", "sale=due", "sale=(empty)"),
-        ("Paid at", "Refunded Amount", "Fulfillment Status", "Lineitem fulfillment status"),
+        ("Paid at", "Fulfillment Status", "Lineitem fulfillment status"),
+        ("Refunded Amount",),
+        nets_partial_refunds=False,
         ids_are_emails=True,
     ),
     Export(
@@ -72,7 +79,8 @@ EXPORTS = (
             "shipping": "Order Shipping Amount|Shipping Total",
         },
         (*_ORDERS, "void=On hold", "void=pending"),  # both await payment
-        ("Order Refund Amount", "Quantity (- Refund)", "Paid Date", "Completed Date", "Order Total Amount (- Refund)"),
+        ("Quantity (- Refund)", "Paid Date", "Completed Date", "Order Total Amount (- Refund)"),
+        ("refunds", "Order Refund Amount"),
         guest="0",
     ),
     Export("", ("Order Subtotal|Order Total", "billing"), guest="0"),  # perhaps WooCommerce, by another plugin
@@ -94,7 +102,8 @@ EXPORTS = (
         ("Payment Id", "Order Id", "Order #", "Amount", "Tip"),
         {"order_id": "Order Id", "date": "Order Date", "basket": "Amount", "refunded": "Refund Amount"},
         (*_LINES, "sale=(empty)", "sale=closed"),
-        ("Type", "Card Type", "Refunded", "Refund Date", "Refund Tip Amount", "Paid Date"),
+        ("Type", "Card Type", "Refund Tip Amount", "Paid Date"),
+        ("Refunded", "Refund Date"),
     ),
     Export(
         "Toast items",
@@ -114,7 +123,7 @@ EXPORTS = (
         ("Created date (UTC)|Created (UTC)", "Amount", "Currency", "Converted Amount|Amount Refunded"),
         {"order_id": "id", "date": "Created date (UTC)|Created (UTC)", "refunded": "Amount Refunded"},
         (*_LINES, "void=Mode:Test"),
-        ("Converted Amount Refunded", "Refunded date (UTC)"),
+        about_refunds=("Amount Refunded", "Converted Amount Refunded", "Refunded date (UTC)"),
     ),
 )
 

@@ -34,7 +34,6 @@ class Lines:
         self.by_item = "basket" not in columns or ("price" in mapping and "basket" not in mapping)
         self.by_item &= "price" in columns and ("quantity" in columns or "price" in mapping)
         columns.require("date", "price" if self.by_item else "basket")
-        self.harmless = [*self.export.harmless, *[self.export.columns.get("refunded", "")] * ("refunded" in columns)]
         self._join_parts()
         date = table.names[columns.headers["date"]]
         undated = f"{date} IS NULL" + f" OR ascii({date}) NOT BETWEEN 48 AND 57" * (
@@ -118,7 +117,7 @@ class Lines:
             exact |= {"total": "", "refunded": own if "refunded" in firsts and own in self.table.names else ""}
         taken = set(map(header_key, self.mapping.values())) - {""}
         exact = {name: header for name, header in exact.items() if header_key(header) not in taken}
-        only_by_name = dict.fromkeys(["refunded", "discount_rate"], "")  # `Refunded` may as well be a yes or no
+        only_by_name = dict.fromkeys(["refunded", "discount_rate"], "")  # their headers alone do not show it
         return only_by_name | exact | dict(self.mapping)
 
     def _join_parts(self) -> None:

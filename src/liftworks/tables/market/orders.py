@@ -84,8 +84,8 @@ def goods_of(lines: Lines) -> str:
 
 
 def _group(lines: Lines, once: tuple[str, ...], source: str, keys: str) -> None:
-    # One refund on every line is the order's, unless it is each line's whole amount.
-    is_repeated = "min(coalesce(refunded, 0)) = max(refunded) AND sum(refunded) <> sum(basket)"
+    # If no order's lines differ in their refunds, each is the order's, unless it is each line's whole amount.
+    is_repeated = "bool_and(min(coalesce(refunded, 0)) = max(refunded)) OVER () AND sum(refunded) <> sum(basket)"
     ways = {"goods": "sum(goods)", "refunded": f"if({is_repeated}, max(refunded), sum(refunded))::BIGINT"}
     sums = [f"{ways.get(name, f'max({name})')} AS {name}" for name in once]
     for name in ("basket", "discount_paid"):

@@ -42,8 +42,16 @@ SUSPICIOUS = (  # under any header
 _NO_DATE = r"\b(?:000[01]|1753|1899|1900|1969|1970|9999)[-/.]\d\d?[-/.]|[-/.]\d\d?[-/.](?:1899|1900|1970)\b"
 
 _FILLER = r"\b(?:is|was|has|order|item|line|transaction|flag|at|on|date|time|utc|yes|no|y|n)\b"
-_AGAINST = r"\b(?:void|cancel|refund(?!able)|return(?:s|ed)?\b|delet|fraud|charge ?back|disput|revers|storn|retour"
-_AGAINST += r"|annul|erstatt|reembols|devol|rembours|credit note)|^(?:is )?test(?: order| mode)?$|退款|退货|取消|返金"
+RETURNS = (  # of goods, so that whole numbers may be counts
+    r"return(?!ing|able)(?:s|ed)?|retour(?:en?|s)?|devol(?:ucion|ucao)?|devuelto|\bres[oi]\b|退货|返品|возврат[аы]?"
+)
+REFUNDS = (
+    rf"{RETURNS}|refund(?!able)(?:s|ed)?|\bcredit(?:ed| ?note| ?memo)|(?:money|paid) ?back|gutschrift|ruckzahlung"
+    r"|(?:ruck)?erstatt(?:et|ungs?)?|reembols(?:o|ado)?|estorno|rembours(?:e|ement)?|\bavoir|rimbors[oi]?|terugbetaling"
+    r"|退款|返金"
+)
+_AGAINST = rf"{REFUNDS}|\b(?:void|cancel|delet|fraud|charge ?back|disput|revers|storn|annul)|取消"
+_AGAINST += r"|^(?:is )?test(?: order| mode)?$"
 _FLAG_AGAINST = r"void(?:ed)?|cancell?(?:ed|ation)?|deleted|refunded|returned|storniert"
 PAID = (
     r"(?:amount )?(?:paid|captured|completed|success|successful|valid|bezahlt)(?: amount)?|.*(?:付款|支付)(?:时间|金额)"

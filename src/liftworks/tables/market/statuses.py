@@ -23,7 +23,8 @@ class Statuses:
 
     def __init__(self, lines: Lines) -> None:
         self._lines, table = lines, lines.table
-        harmless = set(map(header_key, lines.harmless))
+        is_settled = "refunded" in lines.columns or "refunded" in lines.mapping
+        harmless = set(map(header_key, lines.export.harmless + lines.export.about_refunds * is_settled))
         spare = [header for header in lines.columns.spare if header_key(header) not in harmless]
         self._roles: dict[str, words.Role] = {header: words.role_of(header) for header in spare}
         if status := lines.header("status"):
@@ -53,7 +54,14 @@ class Statuses:
         worst = f"if({worst} = {REFUND_OF} AND is_refund, {REFUND}, {worst})"
         lines.rewrite(f"SELECT *, {worst} AS verdict FROM ({filled})")
         for header, name in zip(self._roles, verdicts, strict=True):
-            self._ask(header, f"FROM lines WHERE verdict = {UNKNOWN} AND {name} = {UNKNOWN} AND basket > 0")
+            counts = "NOT is_refund" if re.search(words.REFUNDS, words.plain_words(header)) else "basket > 0"
+            self._ask(header, f"FROM lines WHERE verdict = {UNKNOWN} AND {name} = {UNKNOWN} AND {counts}")
+            if lines.header("refunded") and not (lines.export.name or lines.given.answer("cancels")):
+                undoes = f"{name} BETWEEN {REFUND_OF} AND {UNDONE}"
+                part = "refunded > 0 AND refunded + coalesce(discount_paid, 0) < basket"
+                problem = f"undoes a row of which {lines.header('refunded')!r} pays back only a part. Give "
+                problem += f"{option('sale', f'{header}:VALUE')} to keep the rest, or else {option('cancels', 'line')}."
+                lines.table.refuse(header, f"FROM lines WHERE {undoes} AND {part}", problem)
         paid_back = f"verdict IN ({REFUND_OF}, {REFUND}) AND NOT is_refund"
         negated = (
             f"SELECT * REPLACE (if({paid_back}, -basket, basket) AS basket, is_refund OR {paid_back} AS is_refund)"
@@ -149,7 +157,7 @@ class Statuses:
         remedies += f", where {ANY} stands for all the rest" * (len(values) > 3)
         if re.fullmatch(r"[^\w.,]*[\d,]*\d(?:[.,]\d+)?\W*", values[0]):
             if role == "against" and not re.search(r"(?i)qty|quantity|count\b|units|date|id\b", header):
-                remedies += f". If it is money paid back, give {option('refunded', header, 'column')}"
+                remedies += f". If it is money to take off the basket, give {option('refunded', header, 'column')}"
             elif role == "rate" and re.search("(?i)disc|rabatt|descuento|remise|off", header):
                 remedies = f"If it is a discount, give {option('discount_rate', header, 'column')}"
         self._lines.ask(

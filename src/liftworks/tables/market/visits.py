@@ -14,7 +14,7 @@ from liftworks.tables.market.delivery_fees import delivery_paid
 from liftworks.tables.market.duplicate_exports import drop_overlaps
 from liftworks.tables.market.lines import Lines
 from liftworks.tables.market.orders import goods_of, sum_orders
-from liftworks.tables.market.refunds import keep_sold_lines, net_refunds
+from liftworks.tables.market.refunds import find_refunded, keep_sold_lines, net_refunds, sign_refunds
 from liftworks.tables.market.status_words import PAID, bare
 from liftworks.tables.market.statuses import Statuses
 from liftworks.tables.sheets.headers import header_key
@@ -28,13 +28,16 @@ def check_visits(table: Table, mapping: Mapping[str, str]) -> list[str]:
     if "discount_rate" in mapping:
         mapping = {"discount_paid": ""} | dict(mapping)
     lines = Lines(table, mapping)
-    statuses, more = Statuses(lines), _further_columns(lines)
+    more = _further_columns(lines)
+    statuses = Statuses(lines)
     rates = (
         {"discount_rate": sql.numbers(table, rate, partial(parse_numbers, small=True))}
         if (rate := lines.header("discount_rate"))
         else {}
     )
     lines.begin(**more, **statuses.verdicts, **rates)
+    if "refunded" in more:
+        sign_refunds(lines)
     check_amount(lines)
     check_order_id(lines)
     undated = _fill_down(lines)
@@ -44,7 +47,7 @@ def check_visits(table: Table, mapping: Mapping[str, str]) -> list[str]:
         lines.refuse("date", "date IS NULL", "stands where a date is needed. Fill it in, or delete the row.")
         lines.refuse("shop_id", "shop_id IS NULL", "stands where a shop id is needed. Fill it in, or delete the row.")
     check_discounts(lines)
-    if has_refunds := lines.any("is_refund"):
+    if has_refunds := lines.any("is_refund" + " OR refunded > 0" * ("refunded" in more)):
         keep_sold_lines(lines)
     sum_orders(lines, tuple(more))
     if lines.export.name:
@@ -57,8 +60,9 @@ def check_visits(table: Table, mapping: Mapping[str, str]) -> list[str]:
 
 
 def _further_columns(lines: Lines) -> dict[str, str]:
-    names = ["refunded"] * bool(lines.header("refunded")) + ["total", "tax", "shipping"] * bool(lines.header("tax"))
+    names = ["total", "tax", "shipping"] if lines.header("tax") else ["total"] * ("total" in lines.export.columns)
     more = {name: f"abs({sql.cents(lines.table, lines.header(name))})" for name in names}
+    more |= {"refunded": f"abs({refunded})"} if (refunded := find_refunded(lines)) else {}
     more |= {"sale_id": lines.ids("sale_id")} if lines.header("sale_id") else {}
     more |= {"delivery_paid": fee} if (fee := delivery_paid(lines)) else {}
     return more | ({"goods": goods} if (goods := goods_of(lines)) else {})
