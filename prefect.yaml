@@ -93,6 +93,10 @@ deployments:
         timezone: UTC
         slug: tuesdays
 
+  - name: measure-conversions
+    entrypoint: liftworks.flows.conversions.measure.measure
+    work_pool: *pool
+
   - name: run-job
     entrypoint: liftworks.flows.job.run
     work_pool: *pool

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from liftworks.experiments.ads import AdMarket
+from liftworks.experiments.ads.conversions import ConversionTrial
 from liftworks.experiments.market import Market
 
 MARKET = Market(shops=6, weeks=10, visits_per_week=200)
@@ -38,6 +39,9 @@ def write_ad_samples() -> None:
     market.non_targeting.to_frame().to_csv("customers.csv", index=False)
     market.publisher_table().to_csv("impressions.csv", index=False)
     market.advertiser_table().to_csv("members.csv", index=False)
+    events, conversions, _ = ConversionTrial(clickers=1000, rates=(0.1, 0.3)).tables.values()
+    events.to_csv("ad-events.csv", index=False)
+    conversions.to_csv("purchases.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from liftworks.registry.markets import Origin
 from liftworks.tasks import parties, reporting
 from liftworks.tasks.audience import matching
 from liftworks.tasks.audience import screening as audiences
+from liftworks.tasks.conversions import measuring
 from liftworks.tasks.ctr import training
 from liftworks.tasks.ctr.prediction import predict_rows
 from liftworks.tasks.reporting import Outcome
@@ -42,6 +43,9 @@ def run_steps(party: Party, reference: str, folder: Path, audience: str = "") ->
             outcomes.append(_audience(party, contract, step, folder / f"audience{suffix}", audience, suffix))
         elif step.kind == "train":
             outcomes.append(_train(contract.id, step))
+        elif step.kind == "measure":
+            choices, out = step.settings | step.options, folder / f"conversions{suffix}"
+            outcomes.append(measuring.with_peer(party, step.parties[1], choices, out, contract.id))
         elif step.kind == "predict":
             outcomes.append(_predict(contract.id, step, (folder / PREDICTIONS_FILE).with_stem(f"ctr{suffix}")))
         else:

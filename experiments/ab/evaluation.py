@@ -15,6 +15,7 @@ from tea_tasting.experiment import ExperimentResult
 from liftworks.errors import InputError
 from liftworks.experiments.ab.comparison import ALPHA, UNADJUSTED, EffectEstimate, compare
 from liftworks.experiments.ab.influence import influential_units
+from liftworks.experiments.ab.measurement import Measurement
 from liftworks.experiments.ab.metrics import BASKET_SHIFT, GUARDRAIL, Metric, total
 from liftworks.experiments.ab.paired_t_test import compare_pairs
 from liftworks.experiments.ab.sample import Sample
@@ -86,6 +87,7 @@ class Evaluation:
     by: str = ""  # the design, for a trial of menus
     learning: bool = False  # its menus were chosen to teach the model
     expected_lift: float | None = None  # in the primary metric, as the design predicted it
+    measurement: Measurement | None = None  # where conversions were measured privately
 
     @property
     def running(self) -> bool:
@@ -114,11 +116,12 @@ def evaluate_units(
     split: ArmShares | None = None,
     randomised: bool = True,
     primary: str = "",
+    measured: Sequence[Result] = (),
 ) -> Evaluation:
-    """Without a `primary` metric, it is the first."""
+    """Without a `primary` metric, it is the first. `measured` are further results, still to be corrected."""
     sizes = {str(arm): int(count) for arm, count in units.arms.value_counts().items() if count}
     counts, primary = units.counts or sizes, primary or metrics[0].name
-    _check_arms(counts, control, split)
+    check_arms(counts, control, split)
     arms = [arm for arm in split or counts if arm != control]
     groups = 1 + len(units.parts) + sum(len(labels.categories) + 1 for labels in units.segments.values())
     if (comparisons := groups * len(arms) * len(metrics)) > MAX_COMPARISONS:
@@ -128,7 +131,7 @@ def evaluate_units(
     ratio = SampleRatio.of(counts, split) if (randomised or split) and not (units.paired or units.counts) else None
     faults = ([ratio.warning] if ratio and not ratio.passed else []) + units.faults
     judge = _Evaluator(randomised, ConfidenceSequence.at(units.progress), len(metrics))
-    results = []
+    results = list(measured)
     for segment, some, inside in _segments(units):
         members = {arm: np.flatnonzero(inside & (some.arms == arm)) for arm in (control, *arms)}
         for metric in metrics:
@@ -152,7 +155,7 @@ def evaluate_units(
     return Evaluation(control, randomised, primary, results, counts, ratio, warnings + units.warnings, *about)
 
 
-def _check_arms(counts: dict[str, int], control: str, split: ArmShares | None) -> None:
+def check_arms(counts: dict[str, int], control: str, split: ArmShares | None) -> None:
     found = ", ".join(map(repr, counts))
     if not control:
         raise InputError(f"Name the arm to compare the others with by --control. The arms found are {found}.")

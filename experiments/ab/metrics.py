@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.tables.trials.conversions import MATURED
+from liftworks.tables.trials.attribution import MATURED
 from liftworks.tables.trials.units import Units
 
 
@@ -113,6 +113,7 @@ PRESETS = {
         ),
     ),
 }
+ROAS = _ratio("roas", "value", "income", "Return on ad spend: the conversions' value for each unit of money spent.")
 PRIMARY = {"shops": "gmv", "ads": "ctr"}
 _LOWER_IS_BETTER = re.compile(
     r"(?<![a-z])(cpa|cpc|cac|nthr|(discount|coupon|voucher|rebate|cost|refund|complaint|error|bounce)s?|rabatt|returns|non.?target"

@@ -1,6 +1,7 @@
-"""The planned shares of the arms. It imports nothing heavy, so that a flow can check them at once."""
+"""The planned shares of the arms, and days. It imports nothing heavy, so that a flow can check them at once."""
 
 import math
+import re
 
 from liftworks.errors import InputError
 
@@ -35,3 +36,12 @@ def parse_split(text: str) -> ArmShares:
 
 def describe_split(split: ArmShares) -> str:
     return ", ".join(f"{arm} {100 * share:.3g}%" for arm, share in split.items())
+
+
+def parse_day(text: str) -> tuple[int, int] | None:
+    """How far a trial has come, and its planned days, from `3/14`."""
+    if not text.strip():
+        return None
+    if not (found := re.fullmatch(r"\s*([1-9]\d{0,3})\s*(?:/|of)\s*([1-9]\d{0,3})\s*", text)):
+        raise InputError(f"--day is {text!r}. Write the day and the trial's planned days, like 3/14.")
+    return int(found[1]), int(found[2])

@@ -33,7 +33,7 @@ from liftworks.tables.sheets.headers import header_key
 from liftworks.tables.sources import opened_data
 from liftworks.tables.trials.ad_events import EventOptions, find_events, read_events
 from liftworks.tables.trials.assignments import COUNTED_FROM, Assignment, read_assignment
-from liftworks.tables.trials.conversions import WINDOW_DAYS
+from liftworks.tables.trials.attribution import WINDOW_DAYS
 from liftworks.tables.trials.shop_log import ShopLog, read_shop_log
 from liftworks.tables.trials.trial_table import WantedColumns, read_units
 from liftworks.tables.trials.units import Progress, Units

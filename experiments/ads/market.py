@@ -102,10 +102,6 @@ class AdMarket:
         suits = user["taste"].to_numpy() == ad["topic"].to_numpy()
         return expit(-2.2 + 0.7 * user["interest"].to_numpy() + 0.5 * suits - 3 * user["is_customer"].to_numpy())
 
-    def is_customer(self, ids: pd.Series) -> NDArray[np.bool_]:
-        """The truth, which includes customers whose addresses the advertiser lacks."""
-        return self._users["is_customer"].loc[ids].to_numpy()
-
     def write(self, folder: Path | str) -> AdFiles:
         """Write both parties' files as CSV, with a note that they are simulated."""
         tables = {

@@ -1,6 +1,7 @@
 """A simulated trial of serving: a publisher that works with the advertiser, against one that works alone."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,13 @@ def visits_of(market: AdMarket, count: int, candidates: int = 4) -> pd.DataFrame
     return rows.assign(visit=np.arange(count).repeat(len(rows) // count), arm=arms[rows["id"]].to_numpy())
 
 
-def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Collection[str]) -> pd.DataFrame:
-    """Spend each arm's displays on the visits and ads of highest `ctr`, and return the log of ad events.
+class Served(NamedTuple):
+    events: pd.DataFrame  # the publisher's log
+    conversions: pd.DataFrame  # the advertiser's
+
+
+def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Collection[str]) -> Served:
+    """Spend each arm's displays on the visits and ads of highest `ctr`, and return what each party sees.
 
     An ad whose `ctr` is NaN may not be shown. `blocked` is the users in the publisher's non-targeting filter.
     """
@@ -36,13 +42,8 @@ def serve(market: AdMarket, visits: pd.DataFrame, ctr: ArrayLike, blocked: Colle
     events = [
         unserved.assign(event="request", ad_id=None),
         shown.assign(event="display"),
-        clicks.assign(
-            event="click",
-            cost=PRICE,
-            non_target=clicks["id"].isin(blocked).astype("Int8"),
-            advertiser_non_target=pd.array(market.is_customer(clicks["id"]), "Int8"),
-        ),
-        conversions.assign(event="conversion"),
+        clicks.assign(event="click", cost=PRICE, non_target=clicks["id"].isin(blocked).astype("Int8")),
     ]
-    columns = ["date", "id", "arm", "event", "ad_id", "cost", "non_target", "advertiser_non_target"]
-    return pd.concat(events).sort_values("visit", kind="stable", ignore_index=True)[columns]
+    columns = ["date", "id", "arm", "event", "ad_id", "cost", "non_target"]
+    log = pd.concat(events).sort_values("visit", kind="stable", ignore_index=True)[columns]
+    return Served(log, conversions[["id", "date"]].assign(value=rng.lognormal(3, 0.5, len(conversions)).round(2)))

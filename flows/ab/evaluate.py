@@ -3,7 +3,7 @@
 from typing import Any
 
 from liftworks.conventions import Conventions
-from liftworks.experiments.ab.split import parse_split
+from liftworks.experiments.ab.split import parse_day, parse_split
 from liftworks.flows import paths
 from liftworks.flows.ab.settings import EvaluateSettings
 from liftworks.flows.definition import settings_flow
@@ -20,7 +20,7 @@ def evaluate(settings: EvaluateSettings) -> Outcome:
     from liftworks.tables.trials.units import Progress
     from liftworks.tasks.ab import trial_evaluation
 
-    folder, day = paths.output_folder(settings.out, sample=not settings.data), settings.day_and_days()
+    folder, day = paths.output_folder(settings.out, sample=not settings.data), parse_day(settings.day)
     headers = parse_mapping(settings.columns) | ({"arm": settings.arm} if settings.arm != "arm" else {})
     options: dict[str, Any] = {
         "control": settings.control.strip(),

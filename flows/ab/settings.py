@@ -1,6 +1,5 @@
 """The settings of each flow of `liftworks ab`."""
 
-import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -142,13 +141,6 @@ class EvaluateSettings(ReaderSettings):
 
     conversion_window: Annotated[int, whole_number(0, 365)] = 30
     """The most days from a click to a conversion that counts for it."""
-
-    def day_and_days(self) -> tuple[int, int] | None:
-        if not self.day.strip():
-            return None
-        if not (found := re.fullmatch(r"\s*([1-9]\d{0,3})\s*(?:/|of)\s*([1-9]\d{0,3})\s*", self.day)):
-            raise InputError(f"--day is {self.day!r}. Write the day and the trial's planned days, like 3/14.")
-        return int(found[1]), int(found[2])
 
 
 class MonitorSettings(Settings):

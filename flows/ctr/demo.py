@@ -1,9 +1,9 @@
-"""The part of `liftworks demo` that trains a click model, serves simulated ads with it, and evaluates them."""
+"""The part of `liftworks demo` that trains a click model, serves simulated ads with it, and measures them."""
 
 from pathlib import Path
 from typing import Any
 
-from liftworks.flows.ab.evaluate import evaluate
+from liftworks.flows.conversions.measure import measure
 from liftworks.flows.ctr.predict import predict
 from liftworks.flows.ctr.train import train
 from liftworks.tasks.reporting import Outcome
@@ -24,7 +24,13 @@ def demo_clicks(settings: dict[str, Any], folder: Path) -> Outcome:
     trained = train(publisher=str(files.publisher), advertiser=advertiser, model=MODEL, epochs=EPOCHS, seed=market.seed)
     requests = screen_visits(market, audience, out)
     predicted = predict(publisher=str(requests), advertiser=advertiser, model=MODEL, out=str(out / "ctr.csv"))
-    events = serve_ads(market, audience, MODEL, requests, out / "ctr.csv")
-    results = evaluate(data=str(events), control=CONTROL, out=str(out))
+    events, conversions = serve_ads(market, audience, MODEL, requests, out / "ctr.csv")
+    results = measure(
+        publisher=str(events),
+        advertiser=str(conversions),
+        non_targeting=str(files.non_targeting),
+        control=CONTROL,
+        out=str(out),
+    )
     lines = [*dict.fromkeys([*trained.lines, *predicted.lines, *results.lines])]
     return Outcome(lines, [*predicted.files, events, *results.files], trained.model, trained.version)

@@ -51,6 +51,16 @@ def staged(folder: Path) -> Iterator[Path]:
             (scratch.path / names[0]).replace(folder / names[0])
 
 
+def check_writable(folder: Path) -> None:
+    """Refuse a place for output before the work, and leave no empty folder behind."""
+    is_new = not folder.exists()
+    with staged(folder):
+        pass
+    if is_new:
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def _move_together(scratch: ScratchFolder, names: list[str], folder: Path) -> None:
     """No call renames several files. So a process in a session of its own does, and a kill of ours cannot stop it."""
     names = sorted(names, key=lambda name: (folder / name).exists())  # only new names need room, so they go first

@@ -32,8 +32,8 @@ def screen_visits(market: AdMarket, audience: Path, folder: Path) -> Path:
 
 
 @task(name="Serve simulated ads", cache_policy=NO_CACHE)
-def serve_ads(market: AdMarket, audience: Path, model: str, requests: Path, predictions: Path) -> Path:
-    """The control arm screens nobody, and bids by the publisher's own model. Returns the ad events."""
+def serve_ads(market: AdMarket, audience: Path, model: str, requests: Path, predictions: Path) -> tuple[Path, Path]:
+    """The control arm screens nobody, and bids by the publisher's own model. Returns events and conversions."""
     from liftworks.models.feddnn.halves import PublisherHalf
 
     visits, half = serving.visits_of(market, VISITS), PublisherHalf.load(versions.fetch(feddnn.champion(model)))
@@ -43,5 +43,6 @@ def serve_ads(market: AdMarket, audience: Path, model: str, requests: Path, pred
     screen = Audience.load(audience).screen
     blocked = [user for user in market.publisher_ids if not screen(user, "unblocked").passed]
     with staged(requests.parent) as scratch:
-        write_csv(serving.serve(market, visits, ctr, blocked), scratch / "events.csv")
-    return requests.parent / "events.csv"
+        for name, table in serving.serve(market, visits, ctr, blocked)._asdict().items():
+            write_csv(table, scratch / f"{name}.csv")
+    return requests.parent / "events.csv", requests.parent / "conversions.csv"

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from liftworks import disk_full, environment
-from liftworks.cli import ab, audience, campaigns, ctr, job, party, web
+from liftworks.cli import ab, audience, campaigns, conversions, ctr, job, party, web
 from liftworks.cli.flags import Flags, flags_of
 from liftworks.cli.running import flow_runner
 from liftworks.errors import InputError, PeerError
@@ -20,6 +20,7 @@ app.add_typer(campaigns.app, name="campaigns")
 app.add_typer(ab.app, name="ab")
 app.add_typer(audience.app, name="audience")
 app.add_typer(ctr.app, name="ctr")
+app.add_typer(conversions.app, name="conversions")
 app.add_typer(party.app, name="party")
 app.add_typer(job.app, name="job")
 app.add_typer(web.app, name="web")

@@ -46,6 +46,13 @@ class Authorisation:
         yield
         self.called_off, self.since = False, time.monotonic()
 
+    def spend(self) -> None:
+        """Charge the run to the contract's privacy budget. Under one lock, against two runs at once."""
+        if cost := self.job.plan.privacy_cost():
+            with record.opened(self.party) as entries:
+                storage.check_budget(self.party, self.contract, self.job.step, entries)
+                entries.spend(self.job.contract, cost.epsilon, step=self.job.step, job=self.job.id)
+
     def check(self, memory: int = 0) -> None:
         """Raise if the job must stop now."""
         storage.check_not_revoked(self.party, self.contract, self.job.contract)

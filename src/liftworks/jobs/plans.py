@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 from liftworks.errors import InputError
 
 # Each has a list, PLANS, and must not import torch.
-MODULES = ["liftworks.jobs.match.plan", "liftworks.jobs.ctr.plans", "liftworks.jobs.online.plan"]
+MODULES = [f"liftworks.jobs.{name}" for name in ("match.plan", "ctr.plans", "online.plan", "measure.plan")]
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 
@@ -40,6 +40,13 @@ class Disclosure(NamedTuple):
     purpose: str
     learns: Mapping[str, Sequence[str]]  # by role
     cautions: Sequence[str] = ()
+
+
+class PrivacyCost(NamedTuple):
+    """The epsilon of one run, and the most that a contract's runs may spend together."""
+
+    epsilon: float
+    budget: float
 
 
 class Plan(Frozen):
@@ -72,6 +79,10 @@ class Plan(Frozen):
     def tables(self, role: str) -> list[str]:
         """The tables that a role reads, by their names in its own catalogue."""
         return [table for name, owner in self.inputs.items() if owner == role and (table := getattr(self, name))]
+
+    def privacy_cost(self) -> PrivacyCost | None:
+        """If there is one, each side calls `Side.spend` before it sends anything that depends on its data."""
+        return None
 
     def disclosure(self, names: Mapping[str, str]) -> Disclosure:
         """`names` are the parties', by role."""

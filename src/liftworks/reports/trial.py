@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from liftworks.experiments.ab.comparison import UNADJUSTED
 from liftworks.experiments.ab.decision import Decision, decide
@@ -116,7 +117,26 @@ def amounts_of(evaluation: Evaluation) -> str:
     return _AMOUNTS.get(evaluation.by if grouped else "", f"Amounts are means for one {evaluation.noun}.")
 
 
+def privacy_of(evaluation: Evaluation) -> str:
+    """How conversions were measured, if privately."""
+    if (measured := evaluation.measurement) is None:
+        return ""
+    caps = [
+        f"{measured.max_conversions and figures.count(measured.max_conversions, 'conversion')}",
+        f"{measured.max_value or 0:,.2f} in value",
+        f"{measured.max_clicks and figures.count(measured.max_clicks, 'click')} in nthr_a",
+    ]
+    caps = list(compress(caps, [measured.max_conversions, measured.max_value, measured.max_clicks]))
+    counted = f"A conversion counts once, if its user clicked that day or up to {measured.window_days} days before."
+    counted += f" A user counts for at most {', and '.join(caps)}." * bool(caps)
+    if measured.epsilon is None:
+        return f"{counted} No noise was added, so two such reports can show who converted."
+    return f"{counted} Noise hides who converted (epsilon {measured.epsilon:g}), and the intervals include it."
+
+
 def values_are(evaluation: Evaluation) -> str:
+    if evaluation.measurement:
+        return "measured"
     return "adjusted" if evaluation.adjustment != UNADJUSTED or evaluation.by == "period" else "observed"
 
 
@@ -148,6 +168,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
         looks=looks_of(evaluation),
         units=units_of(evaluation),
         amounts=amounts_of(evaluation),
+        privacy=privacy_of(evaluation),
         values_are=values_are(evaluation),
         lines=lines,
         mechanical=[line for line in overall if line.result.metric.mechanical],

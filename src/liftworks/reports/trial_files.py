@@ -1,8 +1,9 @@
-"""An evaluation's files: results.csv, report.html and summary.json."""
+"""An evaluation's files: results.csv, report.html and summary.json, and the totals of a private measurement."""
 
 import json
 from pathlib import Path
 
+from liftworks.experiments.ab import measurement
 from liftworks.experiments.ab.evaluation import Evaluation
 from liftworks.files import staged
 from liftworks.reports.trial import decision_of, trial_page
@@ -17,7 +18,10 @@ def write_evaluation(evaluation: Evaluation, folder: Path, source: str = "the tr
         write_csv(evaluation.table(), scratch / "results.csv")
         (scratch / "report.html").write_text(trial_page(evaluation, source), encoding="utf-8")
         (scratch / "summary.json").write_text(json.dumps(_summary(evaluation), indent=2) + "\n", encoding="utf-8")
-    return [folder / name for name in ("results.csv", "report.html", "summary.json")]
+        if evaluation.measurement:
+            evaluation.measurement.save(scratch)
+    names = ["results.csv", "report.html", "summary.json", *[measurement.FILE] * bool(evaluation.measurement)]
+    return [folder / name for name in names]
 
 
 def _summary(evaluation: Evaluation) -> dict[str, object]:

@@ -35,8 +35,15 @@ def status(party: Party, contract: Contract, record: Record) -> str:
         state = f"awaits {listed(contract.unsigned)}"
     else:
         state = "used up" if min(used.values()) >= terms.runs else "in force"
+    costs, spent = (
+        [cost for step in terms.program.steps if (cost := step.plan().privacy_cost())],
+        record.spent(contract_id),
+    )
+    if state == "in force" and costs and all(round(spent + cost.epsilon, 9) > cost.budget for cost in costs):
+        state = "its privacy budget is spent"
     peers = listed([member.name for member in terms.members if member.name != party.card.name])
     runs = ", ".join(f"{terms.program.steps[step - 1].kind} {count:,}/{terms.runs:,}" for step, count in used.items())
+    runs += f"; epsilon {spent:g}/{max(cost.budget for cost in costs):g}" if costs else ""
     return f"{contract_id[:SHORT]}  {terms.name}, with {peers}: {state}; expires {terms.expires:%Y-%m-%d}; runs: {runs}"
 
 

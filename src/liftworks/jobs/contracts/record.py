@@ -19,16 +19,17 @@ from liftworks.jobs.contracts.signatures import digest, is_signed, signed
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Frozen, RefusalError
 
-FORMAT = 1
+FORMAT = 2  # which adds the event `spent`. Other entries are still written as 1
 FILE = "record.jsonl"
+_EPSILON = "epsilon "
 
-Event = Literal["signed", "revoked", "started", "called off", "finished", "stopped", "failed"]
+Event = Literal["signed", "revoked", "started", "called off", "spent", "finished", "stopped", "failed"]
 
 
 class Entry(Frozen):
     """It holds no id of a user, and no path."""
 
-    format: int = FORMAT
+    format: int = 1
     number: int
     time: str
     event: Event
@@ -85,6 +86,14 @@ class Record:
         """A run counts from its start, however it ends, unless it was called off before any data was read."""
         events = Counter(each.event for each in self.entries if (each.contract, each.step) == (contract, step))
         return events["started"] - events["called off"]
+
+    def spend(self, contract: str, epsilon: float, **fields: Any) -> None:
+        self.add("spent", contract, format=2, detail=f"{_EPSILON}{epsilon!r}", **fields)
+
+    def spent(self, contract: str) -> float:
+        """Of the privacy budget, by all the contract's steps."""
+        entries = (each for each in self.entries if (each.contract, each.event) == (contract, "spent"))
+        return sum(float(each.detail.removeprefix(_EPSILON)) for each in entries)
 
     def _take(self, line: bytes) -> None:
         number = len(self.entries) + 1

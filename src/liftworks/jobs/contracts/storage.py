@@ -61,6 +61,17 @@ def check_usable(party: Party, contract: Contract, step: int, record: Record) ->
             f"The {contract} is used up: it allows {runs:,} run{'s' * (runs > 1)} of step {step}, and "
             f"{party.card.name} has counted as many. {PROPOSE_AGAIN}"
         )
+    check_budget(party, contract, step, record)
+
+
+def check_budget(party: Party, contract: Contract, step: int, record: Record) -> None:
+    cost, spent = contract.terms.program.steps[step - 1].plan().privacy_cost(), record.spent(contract.id)
+    if cost and round(spent + cost.epsilon, 9) > cost.budget:
+        raise RefusalError(
+            f"The privacy budget of {contract} is spent: {party.card.name} has counted epsilon {spent:g} of "
+            f"{cost.budget:g}, and a run takes {cost.epsilon:g}. More runs on the same users would wear the noise "
+            "away, so agree on a new contract only for a new trial."
+        )
 
 
 def all_named(party: Party, reference: str) -> list[Contract]:

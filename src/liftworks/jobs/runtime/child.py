@@ -58,6 +58,9 @@ class ReportingChild(ChildProcess):
             raise
         return None if message is None else (message.kind, json.loads(message.text("json")))
 
+    def tell(self, kind: str) -> None:
+        send_report(self._channel, kind)
+
     def __exit__(self, *_: object) -> None:
         self._channel.close()
         super().__exit__()

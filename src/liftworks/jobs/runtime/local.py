@@ -90,8 +90,11 @@ def run_locally(
 
 
 @contextmanager
-def local_parties(plan: Plan, files: Files) -> Iterator[LocalParties]:
-    """Parties in the plan's roles, who trust each other and have signed a contract for it, on their whole files."""
+def local_parties(plan: Plan, files: Files, options: Mapping[str, Any] | None = None) -> Iterator[LocalParties]:
+    """Parties in the plan's roles, who trust each other and have signed a contract for it, on their whole files.
+
+    The `options` are for the sides that serve.
+    """
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(environment.home()))
         sockets = {role: stack.enter_context(listen("127.0.0.1", 0)) for role in plan.roles()}
@@ -108,7 +111,7 @@ def local_parties(plan: Plan, files: Files) -> Iterator[LocalParties]:
             stack.callback(_keep_record, party, contract)
         publisher = parties.pop(PUBLISHER)
         sockets.pop(PUBLISHER).close()  # it only calls
-        servers = {role: stack.enter_context(_server(party, sockets[role])) for role, party in parties.items()}
+        servers = {role: stack.enter_context(_server(party, sockets[role], options)) for role, party in parties.items()}
         for server in servers.values():
             if server.poll(START_SECONDS) is None:
                 raise ChildProcessError(f"The process of {server.name} was not ready after {START_SECONDS} s.")
@@ -134,7 +137,7 @@ def serve(parent: Channel, orders: dict[str, Any]) -> None:
                 send_report(parent, "error", **error_to_report(ending))
 
     party = Party.open(folder=Path(orders["folder"]))
-    server = Server(party, socket.socket(fileno=orders["listening"]), say=print, ended=ended)
+    server = Server(party, socket.socket(fileno=orders["listening"]), say=print, ended=ended, options=orders["options"])
     send_report(parent, "ready")
     server.serve()
 
@@ -159,13 +162,13 @@ def _party(role: str, port: int, folder: Path) -> Party:
     return Party.create(name_of(role), cast(RoleName, role), address, home=home_of(role), folder=folder / role)
 
 
-def _server(party: Party, listening: socket.socket) -> ReportingChild:
+def _server(party: Party, listening: socket.socket, options: Mapping[str, Any] | None) -> ReportingChild:
     # Without these, it keeps its runs and models in its own home, and not in the user's stores.
     users_own = ("MLFLOW_TRACKING_", "MLFLOW_REGISTRY_", "MLFLOW_DEFAULT_", "PREFECT_", "LIFTWORKS_STORAGE")
     return ReportingChild(
         str(party.card.member),
         "liftworks.jobs.runtime.local:serve",
-        {"folder": party.folder, "listening": listening.fileno()},
+        {"folder": party.folder, "listening": listening.fileno(), "options": dict(options or {})},
         home=party.home,
         handed=[listening],
         environment={name: value for name, value in os.environ.items() if not name.startswith(users_own)},

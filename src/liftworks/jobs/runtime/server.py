@@ -4,15 +4,17 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from liftworks.errors import InputError, PeerError
 from liftworks.jobs.authorise import authorise
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job, Member, RefusalError
+from liftworks.jobs.runtime import kept
 from liftworks.jobs.runtime.error_reports import cause_of
 from liftworks.jobs.runtime.handshake import (
     ACCEPTANCE,
@@ -30,6 +32,7 @@ from liftworks.transport.channel import Channel
 
 MAX_JOBS = 8
 MAX_UNAUTHENTICATED = 64  # connections that have yet to prove who they are; the oldest makes way for the next
+SWEEP_SECONDS = 60  # between searches for kept files that have expired
 STOP_SECONDS = 10
 
 log = logging.getLogger("liftworks")
@@ -55,18 +58,23 @@ class Server:
         *,
         say: Callable[[str], object] = log.info,
         ended: Callable[[SideResult | BaseException], object] = lambda ending: None,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         timeouts.idle_timeout()  # a bad setting is refused now, and not at each connection
         self._party, self._listening, self._say, self._ended = party, listening, say, ended
-        self._stopping, self._lock = threading.Event(), threading.Lock()
+        self._options, self._stopping, self._lock = options, threading.Event(), threading.Lock()
         self._strangers: list[socket.socket] = []
         self._jobs: dict[str, PendingPeers] = {}  # by the whole job, so that only those who agree on it meet
 
     def serve(self) -> None:
         """Block until `stop` or an interrupt, and then stop the running jobs."""
         self._listening.settimeout(0.2)
+        next_sweep = time.monotonic()
         try:
             while not self._stopping.is_set():
+                if time.monotonic() >= next_sweep:
+                    kept.sweep(self._party.home)
+                    next_sweep = time.monotonic() + SWEEP_SECONDS
                 try:
                     connection, (host, *_) = self._listening.accept()
                 except TimeoutError:
@@ -160,7 +168,9 @@ class Server:
                 connect_remaining_peers(party, job, peers)
                 channel.send(Message(ACCEPTANCE))
                 _await(callers, peers, arrivals)
-            finished = supervise(party, job, grant, peers, listener=Listener(say), cancelled=self._stopping.is_set)
+            finished = supervise(
+                party, job, grant, peers, listener=Listener(say), options=self._options, cancelled=self._stopping.is_set
+            )
         say("finished.")
         self._ended(finished)
 

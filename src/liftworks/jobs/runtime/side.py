@@ -39,8 +39,9 @@ class Side:
     most_ids: int  # that the contract allows on any list
     scratch: Path  # private, and deleted when the job ends
     out: Path  # for files that outlast the job; it may not exist yet
-    options: Mapping[str, Any]  # from this party's own operator, and never sent; empty when serving
+    options: Mapping[str, Any]  # from this party's own operator, and never sent
     _parent: Channel = field(repr=False)
+    signed: Mapping[str, Any] = field(default_factory=dict)  # the step's settings, as the contract holds them
 
     @property
     def masks(self) -> str:
@@ -63,6 +64,11 @@ class Side:
     def expect(self, role: str, kind: str) -> Message:
         """The next message from a role, which must be of this kind."""
         return receive(self.links[role], role, kind)
+
+    def spend(self) -> None:
+        """Returns once the plan's privacy cost is on this party's record. If the budget is spent, the job ends."""
+        send_report(self._parent, "spend")
+        receive(self._parent, "parent process", "spent")
 
     def say(self, line: str) -> None:
         """A line for this party's log. It must hold no id."""
@@ -106,9 +112,8 @@ def _side(parent: Channel, orders: dict[str, Any]) -> Side:
         for name, (path, _) in orders["tables"].items()
     }
     scratch, out = Path(orders["scratch"]), Path(orders["out"])
-    return Side(
-        job, orders["role"], links, tables, selections, orders["most_ids"], scratch, out, orders["options"], parent
-    )
+    most_ids, options, signed = orders["most_ids"], orders["options"], orders["signed"]
+    return Side(job, orders["role"], links, tables, selections, most_ids, scratch, out, options, parent, signed)
 
 
 def _peak_memory() -> int:

@@ -19,6 +19,7 @@ from liftworks.errors import PeerError
 from liftworks.jobs.authorise import Authorisation
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import Job
+from liftworks.jobs.runtime import kept
 from liftworks.jobs.runtime.child import ReportingChild, private_channel
 from liftworks.jobs.runtime.error_reports import error_from_report
 from liftworks.jobs.runtime.handshake import Peers, abort_peers
@@ -59,6 +60,7 @@ def supervise(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> SideResult:
     """Return once every party's side has finished, or raise the first failure."""
+    kept.sweep(party.home)
     with ExitStack() as stack:
         pairs = {role: socket.socketpair() for role in peers}
         links = {role: stack.enter_context(private_channel(ours, "the child")) for role, (ours, _) in pairs.items()}
@@ -69,6 +71,7 @@ def supervise(
             "links": {role: theirs.fileno() for role, (_, theirs) in pairs.items()},
             "tables": {name: (path, seen.model_dump()) for name, (path, seen) in grant.files.items()},
             "most_ids": grant.contract.terms.program.limits.most_ids,
+            "signed": grant.contract.terms.program.steps[job.step - 1].settings,
             "scratch": stack.enter_context(scratch_folder(party.home)),
             "out": out or party.home / "results" / job.id,
             "options": dict(options or {}),
@@ -106,6 +109,9 @@ def _watch(
                 listener.say(news["line"])
             case "progress", news:
                 listener.progress(news["share"], news["detail"])
+            case "spend", _:
+                grant.spend()
+                child.tell("spent")
             case "error", news:
                 raise error_from_report(news)
             case "result", news:

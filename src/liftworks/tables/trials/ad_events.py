@@ -20,7 +20,7 @@ from liftworks.tables.sheets.headers import MatchedColumns, Schema, find_column,
 from liftworks.tables.sheets.sheet import Column, Finding
 from liftworks.tables.sheets.table import ROWS_NAMED, Table, read_table
 from liftworks.tables.trials.assignments import Assignment
-from liftworks.tables.trials.conversions import MATURED, WINDOW_DAYS, Attribution, attribute
+from liftworks.tables.trials.attribution import MATURED, WINDOW_DAYS, Attribution, attribute
 from liftworks.tables.trials.periods import find_date
 from liftworks.tables.trials.repeats import settle_repeats
 from liftworks.tables.trials.trial_table import ARM_HEADERS
@@ -54,7 +54,8 @@ class EventOptions:
         assignment: Units and their arms. Events outside its dates are the before period, or are left out.
         arm_of: Gives the arms of units that neither the log nor the assignment places.
         non_targeting: Tells which ids are on the non-targeting list, in place of the `non_target` column.
-        window: The most days from a click to its conversion.
+        window: The most days from a click to its conversion. None passes over the log's conversions.
+        others: Gives a condition for the rows of ads that do not count. Their users stay in their arms.
     """
 
     assignment: Assignment | None = None
@@ -62,7 +63,8 @@ class EventOptions:
     non_targeting: IsListed | None = None
     segments: Sequence[str] = ()
     conventions: Conventions | None = None
-    window: int = WINDOW_DAYS
+    window: int | None = WINDOW_DAYS
+    others: Callable[[Table], str] | None = None
 
 
 def find_events(
@@ -75,7 +77,7 @@ def find_events(
     tables = survey(path, conventions.all_of("ignore"))[0] if path.is_dir() else {"": [path]}
     if "events" in tables or not (files := tables.get("")) or not files[0].is_file():
         return tables.get("events", [])
-    sheet = next(read_pieces(files[0], _known(headers), conventions))
+    sheet = next(read_pieces(files[0], known_keys(headers), conventions))
     if any(find_column(sheet, name) for name in ("clicks", *outcomes) if name != "income"):
         return []
     words = [headers["event"]] if "event" in headers else ["event", *EVENTS.synonyms["event"]]
@@ -85,25 +87,13 @@ def find_events(
 
 def read_events(files: Sequence[Path], headers: Mapping[str, str], options: EventOptions) -> Units:
     """`headers` maps our column names to the user's."""
-    with read_table(files, _known(headers), options.conventions, ROWS_NAMED) as table:
-        log = _Log(table, headers, options, needs_arms=not (options.assignment or options.arm_of))
-        tally, path = log.tally, table.sheet.path
-        arms, in_trial = tally.label(ARM), tally.present(before=False) & ~tally.crossovers
-        findings = table.sheet.findings(TABLE) + (options.assignment.findings if options.assignment else [])
-        if options.arm_of and (newcomers := arms.isna() & in_trial).any():
-            placed = options.arm_of(tally.ids(newcomers))
-            arms = arms.set_categories(sorted({*arms.categories, *placed})).copy()
-            arms[newcomers] = placed
-        if (unplaced := arms.isna() & in_trial).any():
-            message = f"Units in no arm, such as {tally.ids(unplaced).min()!r}, were left out."
-            findings.append(Finding(TABLE, message, int(unplaced.sum())))
-        segments, (after, before) = {name: tally.label(name) for name in options.segments}, tally.sums()
-        ids = tally.notable_ids(after, before)
-    before = {name: sums.astype("float64") * log.scale for name, sums in before.items()}
-    units = Units(arms, after, before, segments, findings, simulated=is_simulated(path), ids=ids)
-    units = replace(units, progress=log.progress, pending=log.pending).only(~arms.isna())
+    with read_table(files, known_keys(headers), options.conventions, ROWS_NAMED) as table:
+        units = EventLog(table, headers, options, needs_arms=not (options.assignment or options.arm_of)).units()
+    units = units.only(~units.arms.isna())
     if not any(sums.any() for sums in units.after.values()):
-        raise InputError(f"{path} has no display, click or conversion by a unit in an arm. Check that the ids agree.")
+        raise InputError(
+            f"{table.sheet.path} has no display, click or conversion by a unit in an arm. Check that the ids agree."
+        )
     return units
 
 
@@ -111,14 +101,14 @@ def read_history(
     files: Sequence[Path], headers: Mapping[str, str], conventions: Conventions
 ) -> tuple[pd.DataFrame, int]:
     """The counts by unit of a log from before any trial, and how many days it spans (0 if it has no dates)."""
-    with read_table(files, _known(headers), conventions, ROWS_NAMED) as table:
-        log = _Log(table, {**headers, ARM: ""}, EventOptions(), needs_arms=False)
+    with read_table(files, known_keys(headers), conventions, ROWS_NAMED) as table:
+        log = EventLog(table, {**headers, ARM: ""}, EventOptions(), needs_arms=False)
         ids = log.tally.ids(np.ones(log.tally.size, dtype=bool))
     return pd.DataFrame(log.tally.sums()[0], index=pd.Index(ids, name=None)).astype("float64"), log.days
 
 
-class _Log:
-    """`scale` brings the before period's sums to the trial's length."""
+class EventLog:
+    """`user`, `clicked` and `day` are expressions. `scale` brings the before period's sums to the trial's length."""
 
     def __init__(self, table: Table, headers: Mapping[str, str], options: EventOptions, needs_arms: bool) -> None:
         require_rows(table.sheet)
@@ -127,7 +117,8 @@ class _Log:
             table.sheet.note(f"The column {dating!r} was read as 'date'.")
             columns = replace(columns, headers={**columns.headers, "date": dating})
         columns.require("id", "event", *[ARM] * needs_arms)
-        self._table, self._headers, self.days, self.scale = table, columns.headers, 0, 0.0
+        self._table, self._options, self.headers = table, options, columns.headers
+        self.day, self.days, self.scale = "", 0, 0.0
         self.progress: Progress | None = None
         self.pending: dict[str, str] = {}
         table.drop_totals(
@@ -136,11 +127,14 @@ class _Log:
         user = self._ids("id", "a user's id")
         unit = self._ids("unit", "a unit's id") if "unit" in columns else user
         assigned = options.assignment.rows if options.assignment else pd.DataFrame(columns=["start", "end"])
-        kind = sql.parsed(table, self._headers["event"], _kinds, "TINYINT")
+        kind = sql.parsed(table, self.headers["event"], _kinds, "TINYINT")
         unknown = f"FROM {table.select(kind=kind)} WHERE kind IS NULL"
-        table.refuse(self._headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
+        table.refuse(self.headers["event"], unknown, "is not an event. Write request, display, click or conversion.")
+        others = options.others(table) if options.others else ""
+        kind = f"if({others}, {_KINDS['request']}, {kind})" if others else kind
         before, attribution = "false", None
         clicked, converted = (f"{kind} = {_KINDS[name]}" for name in ("click", "conversion"))
+        self.user, self.clicked, converted = user, clicked, "false" if options.window is None else converted
         self._settle_repeats(columns.spare, f"{clicked} OR {converted}", f"{kind} = {_KINDS['display']}")
         if (
             "date" not in columns
@@ -150,7 +144,8 @@ class _Log:
             self.progress = Progress(max((min(pd.Timestamp.today(), end) - start).days + 1, 1), (end - start).days + 1)
         if "date" in columns and (day := self._days(assigned, f"{clicked} OR {converted}")):
             (log_end,) = table.one(f"SELECT max(day) FROM {table.select(day=day)}")
-            if attribution := attribute(table, user, day, clicked, converted, options.window):
+            self.day = day
+            if attribution := attribute(table, user, day, clicked, converted, options.window or 0):
                 day = f"coalesce({attribution.click_day}, {day})"
             before, last = self._by_date(day, assigned, log_end)
 
@@ -167,6 +162,8 @@ class _Log:
             )
             places[f"l{at}"] = (f"if({before}, NULL, {place})" if name == ARM else place) + "::TINYINT"
         counts = self._counts(user, kind, options.non_targeting)
+        if others and "income" in counts:
+            counts["income"] = f"if({others}, 0, {counts['income']})"
         if attribution:
             counts |= self._attributed(counts, attribution, day, last)
         rows = table.select(
@@ -185,13 +182,31 @@ class _Log:
             rows = f"(FROM {rows} UNION ALL BY NAME SELECT unit, false AS before, {listed} FROM assigned)"
         self.tally = UnitSums(table, rows, names, list(counts))
 
+    def units(self) -> Units:
+        """Those in no arm too. Call it once."""
+        tally, options, sheet = self.tally, self._options, self._table.sheet
+        arms, in_trial = tally.label(ARM), tally.present(before=False) & ~tally.crossovers
+        findings = sheet.findings(TABLE) + (options.assignment.findings if options.assignment else [])
+        if options.arm_of and (newcomers := arms.isna() & in_trial).any():
+            placed = options.arm_of(tally.ids(newcomers))
+            arms = arms.set_categories(sorted({*arms.categories, *placed})).copy()
+            arms[newcomers] = placed
+        if (unplaced := arms.isna() & in_trial).any():
+            message = f"Units in no arm, such as {tally.ids(unplaced).min()!r}, were left out."
+            findings.append(Finding(TABLE, message, int(unplaced.sum())))
+        segments, (after, before) = {name: tally.label(name) for name in options.segments}, tally.sums()
+        ids = tally.notable_ids(after, before)
+        before = {name: sums.astype("float64") * self.scale for name, sums in before.items()}
+        units = Units(arms, after, before, segments, findings, simulated=is_simulated(sheet.path), ids=ids)
+        return replace(units, progress=self.progress, pending=self.pending)
+
     def _ids(self, name: str, what: str) -> str:
-        self._table.require(self._headers[name], ids := sql.ids(self._table, self._headers[name], parse_ids), what)
+        self._table.require(self.headers[name], ids := sql.ids(self._table, self.headers[name], parse_ids), what)
         return ids
 
     def _days(self, assigned: pd.DataFrame, acted: str) -> str:
         """Empty if the log has no dates, and the assignment needs none."""
-        table, header = self._table, self._headers["date"]
+        table, header = self._table, self.headers["date"]
         day, dated = sql.days(table, header), assigned[["start", "end"]].notna().any(axis=None)
         if not dated and table.sheet.cells[header].isna().all():
             return ""
@@ -201,12 +216,12 @@ class _Log:
 
     def _settle_repeats(self, spare: list[str], acted: str, seen: str) -> None:
         """A user may well click twice in a day, and see two ads in a minute, but not with one event's id."""
-        table, times = self._table, self._table.sheet.cells.get(self._headers.get("date"), pd.Series()).astype("str")
+        table, times = self._table, self._table.sheet.cells.get(self.headers.get("date"), pd.Series()).astype("str")
         to_the_second = times.str.contains(r"\d:\d\d:(?!00)\d\d|^\d{10}").any()
         exact = to_the_second or any(re.fullmatch("(event|message|insert)(uu)?id", header_key(each)) for each in spare)
         if exact or times.str.contains(r"\d:(?!00)\d\d").any():
             counted = f"{acted} OR {seen}" if exact else acted
-            settle_repeats(table, self._headers["id"], counted, table.sheet.conventions or Conventions(), detailed=True)
+            settle_repeats(table, self.headers["id"], counted, table.sheet.conventions or Conventions(), detailed=True)
 
     def _by_date(self, day: str, assigned: pd.DataFrame, log_end: date) -> tuple[str, date]:
         """Drop the events after the trial's end. Gives the condition for those before its start, and its last day."""
@@ -246,7 +261,7 @@ class _Log:
         return found
 
     def _counts(self, user: str, kind: str, listed: IsListed | None) -> dict[str, str]:
-        table, headers = self._table, self._headers
+        table, headers = self._table, self.headers
         counts = {f"{name}s": f"({kind} = {_KINDS[name]})::DOUBLE" for name in ("display", "click", "conversion")}
         clicked = f"{kind} = {_KINDS['click']}"
         if "cost" in headers:
@@ -268,7 +283,7 @@ class _Log:
         return counts
 
 
-def _known(headers: Mapping[str, str]) -> set[str]:
+def known_keys(headers: Mapping[str, str]) -> set[str]:
     return {*EVENTS.keys, *map(header_key, headers.values())} - {""}
 
 

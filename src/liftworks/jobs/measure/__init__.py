@@ -1,0 +1,1 @@
+"""The job that measures conversions: its plan, and what each party does."""

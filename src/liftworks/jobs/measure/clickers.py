@@ -1,0 +1,110 @@
+"""The publisher's clicks as the protocols take them, and its own totals for each arm."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from liftworks.errors import InputError
+from liftworks.experiments.ab.measurement import Exact, Exposure
+from liftworks.jobs.measure.plan import Measure
+from liftworks.jobs.measure.totals import MAX_CLICK_COUNTS, Opening
+from liftworks.jobs.plans import RefusalError
+from liftworks.privacy.match_keys import MatchKeys
+from liftworks.privacy.measurement.intersection_sum import MAX_DAY, Clicks
+from liftworks.privacy.measurement.windows import Integers
+from liftworks.tables.ids import Digests, Kind, digests
+from liftworks.tables.sheets.sheet import Finding
+from liftworks.tables.trials.ad_clicks import ClickLog
+from liftworks.tables.trials.ad_events import TABLE
+from liftworks.tables.trials.units import Units
+
+MAX_CLICKS = 8  # of one user in NTHR-A, whose noise grows with them
+SPARED = 0.99  # of the clickers, whom a lower cap leaves whole
+EPOCH = date(1970, 1, 1)
+
+
+class Clickers(NamedTuple):
+    """`users` are the distinct ones of `clicks`, and `cells` their cells for a non-targeting list."""
+
+    units: Units
+    opening: Opening
+    clicks: Clicks
+    users: Digests
+    cells: Integers
+
+
+def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clickers:
+    """A user whose clicks cannot be matched is left out with all their cost, so that no rate is diluted."""
+    units, rows = log.units, log.clicks.reset_index()
+    names = units.arms.remove_unused_categories()
+    values, valid, kind = _digests(log, plan, home)
+    users, rows["user"] = np.unique(values, return_inverse=True)
+    rows["arm"] = names.codes[rows["unit"]].astype(np.int64)
+    log.ids.refuse(pd.Series(~rows["day"].between(0, MAX_DAY).to_numpy(), log.ids.cells.index), "has an unlikely date.")
+    placed = rows["arm"] >= 0
+    twice = rows["arm"].where(placed & valid).groupby(rows["user"]).transform("nunique") > 1
+    causes = {"have no id that can be matched": placed & ~valid, "are of users who are in two arms": valid & twice}
+    findings = [
+        Finding(TABLE, f"Clicks that {why} were left out of the conversions' metrics.", int(mask.sum()))
+        for why, mask in causes.items()
+        if mask.any()
+    ]
+    counted = names.codes >= 0
+    counted[rows["unit"][~valid | twice]] = False
+    rows = rows[counted[rows["unit"]]]
+    if rows.empty:
+        raise InputError(f"{log.ids.sheet.path} has no click with an arm and an id that can be matched.")
+
+    each = rows.groupby("user")["arm"].agg(["first", "size"])
+    cap = None if plan.no_noise else min(int(each["size"].quantile(SPARED, interpolation="lower")), MAX_CLICKS)
+    capped = each["size"].clip(upper=cap)
+    counts, places = np.unique(capped, return_inverse=True)
+    if plan.non_targeting and len(counts) > MAX_CLICK_COUNTS:
+        raise InputError(f"Without noise, NTHR-A takes at most {MAX_CLICK_COUNTS:,} different numbers of clicks.")
+    first, last = (EPOCH + timedelta(days=int(day)) for day in rows["day"].agg(["min", "max"]))
+    # Clicks that are dated ahead are made up, and no waiting would close their windows.
+    is_open = (rows["day"] + plan.window_days >= (today - EPOCH).days) & (last <= today + timedelta(days=1))
+    arms, capped_clicks = {}, {}
+    for arm, name in enumerate(map(str, names.categories)):
+        inside, theirs = counted & (names.codes == arm), each["first"] == arm
+        arms[name] = Exposure(
+            users=int(inside.sum()),
+            clickers=int(theirs.sum()),
+            clicks=_exact(each["size"][theirs]),
+            open_clicks=int(is_open[rows["arm"] == arm].sum()),
+            spend=_exact(units.after["income"][inside]) if "income" in units.after else None,
+        )
+        capped_clicks[name] = _exact(capped[theirs])
+    listing = {"click_counts": counts.tolist(), "capped_clicks": capped_clicks}
+    opening = Opening.model_construct(
+        **(listing if plan.non_targeting else {"click_counts": [], "capped_clicks": {}}),  # type: ignore[arg-type]
+        ids=kind,
+        simulated=units.simulated,
+        advertiser=log.advertiser,
+        first_day=first,
+        last_day=last,
+        arms=arms,
+    )
+    clicks = Clicks(users[rows["user"]], *(rows[name].to_numpy(np.int64) for name in ("day", "arm")))
+    units = replace(units, findings=units.findings + findings).only(~units.arms.isna())
+    return Clickers(units, opening, clicks, users[each.index], each["first"].to_numpy() * len(counts) + places)
+
+
+def _digests(log: ClickLog, plan: Measure, home: Path) -> tuple[Digests, np.ndarray, Kind]:
+    if "match_key" not in log.clicks:
+        found = digests(log.ids, plan.ids, plan.region)
+        return found.values, found.valid, found.kind
+    opened = MatchKeys(home).open(log.clicks["match_key"].to_numpy(object, na_value=None).tolist())
+    if opened.valid.any() and (opened.profile, opened.region) != (plan.ids, plan.region):
+        flags = f"--ids {opened.profile}" + f" --region {opened.region}" * bool(opened.region)
+        raise RefusalError(f"These ads were served with {flags}. Measure with the same, or few ids would match.")
+    return opened.digests, opened.valid, opened.kind
+
+
+def _exact(values: pd.Series | np.ndarray) -> Exact:
+    floats = np.asarray(values, float)
+    return Exact(total=max(floats.sum(), 0), squares=floats @ floats)
