@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ import pytest
 import uvicorn
 from flows.driving import LIFTWORKS, command, process, read_until
 
+from liftworks.experiments.ab.measurement import Measurement
 from liftworks.experiments.market import Market
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend
@@ -69,9 +70,9 @@ def run_menus(menus):
 
 
 @contextmanager
-def app_in_process(token=None):
+def app_in_process(token=None, app=None):
     """A client of the app, which is served by a thread: it starts at once, and its clock is this process's."""
-    server = uvicorn.Server(uvicorn.Config(create_app(), lifespan="off", ws="none", log_config=None))
+    server = uvicorn.Server(uvicorn.Config(app or create_app(), lifespan="off", ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url, headers = f"http://127.0.0.1:{listening.getsockname()[1]}", bearer(token) if token else {}
@@ -83,6 +84,25 @@ def app_in_process(token=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def measure(folder, conversions=50, *, advertiser="acme", age=10, simulated=False):
+    """Writes a measurement of 1,000 clicks in two arms, the last `age` days ago, and returns its folder."""
+    arms = {
+        arm: {
+            "users": 5000,
+            "clickers": clicks,
+            "clicks": {"total": clicks, "squares": clicks},
+            "open_clicks": 0,
+            "spend": None,
+            "conversions": {"total": conversions / 2, "squares": conversions / 2, "variance": 4},
+        }
+        for arm, clicks in (("old", 400), ("new", 600))
+    }
+    days = {"first_day": date.today() - timedelta(age + 6), "last_day": date.today() - timedelta(age), "window_days": 7}
+    limits = {"epsilon": 1, "max_conversions": 1, "max_value": None}
+    Measurement(simulated=simulated, advertiser=advertiser, arms=arms, **days, **limits).save(folder)
+    return folder
 
 
 def as_real(dataset):

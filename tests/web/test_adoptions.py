@@ -12,7 +12,7 @@ from flows.driving import command
 from web.driving import MARKUP, SHOP, SHOPS, TESTS, ZEROS, as_real, dataset_in, publish, web, write_market
 
 from liftworks.errors import InputError
-from liftworks.online import adoptions, calendars, events, publications, serving_config, tokens
+from liftworks.online import adoptions, calendars, conversion_rates, events, publications, serving_config, tokens
 from liftworks.online.adoptions import OutdatedError
 from liftworks.online.database import OnlineStore
 from liftworks.online.history import with_adoptions
@@ -234,6 +234,13 @@ def test_a_store_of_format_3_opens(tmp_path, monkeypatch):
     assert publications.live_shop(old, SHOP).publication.rules.kind == "amount"
 
 
+def test_a_store_of_format_4_opens(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path))
+    rate, problem = conversion_rates.current(restored(tmp_path, "format_4"), "acme")
+    assert (rate.cvr, rate.last_day, rate.simulated) == (0.05, date(2026, 12, 20), True)
+    assert "The last good measurement stands" in problem
+
+
 def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, monkeypatch):
     monkeypatch.setenv("LIFTWORKS_HOME", str(tmp_path / "old"))
     (folder := tmp_path / "old" / "online").mkdir(parents=True)
@@ -251,9 +258,10 @@ def test_stores_of_format_1_open_and_newer_ones_are_refused(store, tmp_path, mon
     assert calendars.of_shop(old, 1, ZEROS).on(date(2026, 12, 25)).menu == ((4100, 400),)
     assert [each.state for each in tokens.every(old)] == ["revoked"]
     assert [each.name for each in serving_config.advertisers(old)] == ["acme"]
+    assert conversion_rates.current(old, "acme") == (None, "")
     assert events.export(tmp_path / "events", serving_config.trial(old).plan) == 2
 
-    old.execute("PRAGMA user_version=4")
+    old.execute("PRAGMA user_version=5")
     with pytest.raises(InputError, match="Upgrade liftworks"):
         OnlineStore()
     shutil.copy(__file__, folder / "events.db")

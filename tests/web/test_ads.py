@@ -16,20 +16,22 @@ import pytest
 from feddnn.pairs import predict_pair
 from flows.driving import command
 from jobs.organisations import Organisation
-from web.driving import TESTS, App, at_home, eventually, web
+from web.driving import TESTS, App, at_home, eventually, measure, web
 
 from liftworks.experiments.ab.plan import TrialPlan
 from liftworks.jobs.party import Party
 from liftworks.jobs.runtime.local import home_of, name_of
 from liftworks.models.feddnn.calibration import Calibration
 from liftworks.models.feddnn.halves import AdvertiserHalf, PublisherHalf
+from liftworks.online.database import OnlineStore
 from liftworks.online.loaded_advertisers import Filters, LoadedAdvertiser
 from liftworks.online.ranking import screen
-from liftworks.online.serving_config import Advertiser
+from liftworks.online.serving_config import Advertiser, advertisers
+from liftworks.privacy.match_keys import MatchKeys
 from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
 from liftworks.tables.digest import DIGEST
-from liftworks.tables.ids import digester
+from liftworks.tables.ids import digester, read_ids
 from liftworks.tables.trials.ad_events import EventOptions, read_events
 
 STORED = TESTS / "feddnn" / "stored"
@@ -110,6 +112,13 @@ def sources(answer):
     return {(ad["source"], ad["fallback"]) for ad in answer["ads"]}
 
 
+def last_click_on(client, answer, folder):
+    """Its row in the export."""
+    client.post("/v1/events", json={"impression": answer["ads"][0]["impression"], "event": "click"}).raise_for_status()
+    web("export-events", "--out", folder)
+    return pd.read_csv(folder / "events.csv", keep_default_na=False).query("event == 'click'").iloc[-1]
+
+
 def test_the_app_is_healthy_only_once_it_can_serve_ads(app):
     with app.client(web("token", "ads")) as client:
         eventually(lambda: client.get("/health").status_code == 200)
@@ -183,8 +192,39 @@ def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_pa
     assert totals | {"clicks": 12, "conversions": 1, "income": 3, "non_target_clicks": 1} == totals
     assert (sorted(units.arms), units.simulated) == (sorted(arms.values()), True)
 
+    # Its clicks match a list of the same users, read as the audience was.
+    (tmp_path / "clickers.csv").write_text("\n".join(["email", *users]))
+    opened = MatchKeys(app.log.parent).open(log["match_key"].fillna("").tolist())
+    assert opened.valid.tolist() == (log["event"] == "click").tolist()
+    assert (
+        opened.digests[opened.valid].tolist() == np.concatenate([*read_ids(tmp_path / "clickers.csv", "raw")]).tolist()
+    )
+    assert opened[2:] == ("raw", "", "email")
+
     logs = [app.log, *(app.log.parent / "online").glob("*.db*"), *app.log.parent.rglob("logs/*.log")]
     assert not any(b"@example.com" in file.read_bytes() for file in logs)
+
+
+def test_the_running_app_follows_a_measurement_that_is_added_to_an_advertiser(client, tmp_path):
+    before = advertisers(OnlineStore())
+    assert "CVR of 5.00%" in web("add-advertiser", "acme", "--conversions", measure(tmp_path, 50))
+    assert advertisers(OnlineStore()) == before
+    measure(tmp_path, 100)
+    eventually(lambda: state_of(client)["cvr"] == 0.1)
+
+    for_clicks = ask(client, SHARED)["ads"]
+    answer = ask(client, SHARED, ads=[ad | {"bid_for": "action"} for ad in request_for(SHARED)["ads"]])
+    assert sources(answer) == {("federated", None)}
+    assert [ad["score"] for ad in answer["ads"]] == pytest.approx([ad["score"] / 10 for ad in for_clicks], abs=1e-6)
+    assert float(last_click_on(client, answer, tmp_path)["cost"]) == pytest.approx(for_clicks[0]["bid"] / 10)
+    assert "CVR of 10.00%" in web(
+        "add-advertiser",
+        "plain",
+        "--audience=customers",
+        "--conversions",
+        measure(tmp_path / "plain", 100, advertiser="plain"),
+    )
+    assert "CVR of 10.00%" in web("add-advertiser", "plain", "--audience=customers")
 
 
 def test_a_remote_advertiser_answers_only_while_a_contract_allows_it(app, client, halves, tmp_path):
@@ -192,15 +232,16 @@ def test_a_remote_advertiser_answers_only_while_a_contract_allows_it(app, client
         with at_home(acme.party.home):
             assert command(*arguments).code == 0
 
-    def answer():
-        return ask(client, SHARED, ads=[ad | {"advertiser": "remote"} for ad in request_for(SHARED)["ads"]])
+    def answer(user=SHARED):
+        return ask(client, user, ads=[ad | {"advertiser": "remote"} for ad in request_for(SHARED)["ads"]])
 
     def problems():
         return " ".join(state_of(client, "remote").get("problems", ()))
 
     news, acme = Party.create("news", "publisher"), Organisation("sports", "advertiser", tmp_path)
     news.trust(acme.party.card)
-    news.register("visitors", STORED / "publisher.csv")
+    ROWS.assign(consent=ROWS["id"] != STRANGER).to_csv(tmp_path / "visitors.csv", index=False)
+    news.register("visitors", tmp_path / "visitors.csv")
     acme.party.trust(news.card)
     acme.holds("members", (STORED / "advertiser.csv").read_text(), to="news", uses=["serve"])
     with tracking.start_run("clicks", "tiny") as run:
@@ -213,6 +254,11 @@ def test_a_remote_advertiser_answers_only_while_a_contract_allows_it(app, client
         (program,) = re.findall(r"job propose (\S+) --days 30 --runs 300 ", web(*add))
         eventually(lambda: "No contract covers" in problems())
         assert sources(answer()) == {("publisher", "advertiser down")}
+        # Without an audience, the model says how ids are read and its table who has refused, linked or not.
+        keys = [last_click_on(client, answer(user), tmp_path)["match_key"] for user in (SHARED, STRANGER, "")]
+        opened = MatchKeys(news.home).open(keys)
+        assert (opened.valid.tolist(), opened.profile, opened.kind) == ([True, False, False], "raw", "email")
+        assert opened.digests.tolist()[0] == digester("raw", "email")(SHARED)
 
         contract = tmp_path / "contract.json"
         assert command("job", "propose", program, "--out", contract).code == 0
@@ -310,5 +356,8 @@ def test_a_trials_control_arm_is_not_screened_but_for_consent():
         "no consent",
         "not screened",
     ]
+    assert [served.identify(user) for user in (SHARED, "no address")] == [None, None]
+    assert served.identify(f" {BLOCKED.upper()}") == (blocked.tobytes(), "auto", "", "email")
+    assert replace(served, filters=None).identify(BLOCKED) is None  # consent is unknown until the filters load
     expired = replace(served, filters=Filters(None, replace(audience, expires=audience.expires - timedelta(days=99))))
     assert not screen(expired, SHARED, unscreened=True)

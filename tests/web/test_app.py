@@ -20,7 +20,7 @@ from liftworks.online.serving_config import Advertiser
 from liftworks.online.valuation_worker import ValuationWorker
 from liftworks.web.middleware import MAX_BYTES
 
-AD = {"ad_id": "a", "advertiser": "acme", "bid": 1.5, "features": {"topic": "x"}, "ctr": 0.1}
+AD = {"ad_id": "a", "advertiser": "acme", "bid": 1.5, "bid_for": "click", "features": {"topic": "x"}, "ctr": 0.1}
 AMOUNT = {"kind": "amount", "cap": None}
 BODIES = {
     "/v1/ads": {"user": "jo", "features": {"age": 3}, "ads": [AD], "slots": 1},

@@ -7,5 +7,6 @@ records what they choose, and `menu_trials` enters a trial.
 next run's data.
 
 Ads: `serving_config` says who advertises, `champions` keeps their filters and models loaded (`loaded_advertisers`),
-`federation` holds the link to each, `ranking` answers a request, and `events` logs what was served.
+`federation` holds the link to each, and `conversion_rates` follows their measured CVRs. `ranking` answers a request,
+and `events` logs what was served, with each user's `identities` sealed.
 """

@@ -1,4 +1,4 @@
-"""Each advertiser's champion filters and model. `refresh` does all the loading, so that no request waits for it."""
+"""Each advertiser's champion filters and model, and CVR. `refresh` does all the loading, so no request waits for it."""
 
 import gc
 import logging
@@ -9,7 +9,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 from liftworks.jobs.runtime.error_reports import cause_of
-from liftworks.online import serving_config
+from liftworks.online import conversion_rates, serving_config
 from liftworks.online.champion_cache import ChampionCache
 from liftworks.online.database import OnlineStore
 from liftworks.online.loaded_advertisers import ClickModel, Filters, LoadedAdvertiser, label
@@ -49,6 +49,8 @@ class Champions:
         self.trial, entries = serving_config.trial(self._store), serving_config.advertisers(self._store)
         before = self._federations()
         self.served = {entry.name: self.served.get(entry.name, LoadedAdvertiser(entry)) for entry in entries}
+        for entry in entries:
+            self._put(_with_rate(self.served[entry.name], self._store))
         if entries:
             self._champion_cache.look()
         # All filters first, since a model can take seconds to load.
@@ -96,6 +98,15 @@ def _after(
         if outcome[field] != getattr(served, field):
             log.warning("%s: %s", served.entry.name, outcome[field])
     return replace(served, **outcome)
+
+
+def _with_rate(served: LoadedAdvertiser, store: OnlineStore) -> LoadedAdvertiser:
+    rate, problem = conversion_rates.current(store, served.entry.name)
+    if rate and rate != served.rate:
+        log.info("%s: %s", served.entry.name, rate.describe())
+    if problem and problem != served.rate_problem:
+        log.warning("%s: %s", served.entry.name, problem)
+    return replace(served, rate=rate, rate_problem=problem)
 
 
 def _with_filters(served: LoadedAdvertiser, incumbent: ChampionCache) -> LoadedAdvertiser:

@@ -91,6 +91,8 @@ _WITH_CALENDARS = (
     FROM adoptions a JOIN markets m ON m.id = a.market ORDER BY a.id DESC LIMIT 1""",
 )
 
+_CONVERSION_RATES = "CREATE TABLE conversion_rates (advertiser TEXT PRIMARY KEY, record TEXT NOT NULL)"
+
 
 class StorageError(OSError):
     """A database could not be read or written, as on a full disk. It holds what it held before."""
@@ -186,7 +188,7 @@ class Database:
 class OnlineStore(Database):
     """Everything but the ad events. Its version covers the JSON in the `record` columns too."""
 
-    name, version = "online.db", 3
+    name, version = "online.db", 4
     schema = f"""
         CREATE TABLE markets (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE publication (id TEXT PRIMARY KEY, record TEXT NOT NULL);
@@ -204,9 +206,10 @@ class OnlineStore(Database):
         CREATE TABLE advertisers (name TEXT PRIMARY KEY, record TEXT NOT NULL);
         CREATE TABLE settings (name TEXT PRIMARY KEY, record TEXT NOT NULL);
         {";".join(_CALENDAR_TABLES)};
+        {_CONVERSION_RATES};
     """
 
-    migrations: ClassVar = {2: _WITH_STATUS_AND_PROFIT, 3: _WITH_CALENDARS}
+    migrations: ClassVar = {2: _WITH_STATUS_AND_PROFIT, 3: _WITH_CALENDARS, 4: [_CONVERSION_RATES]}
 
     def setting(self, name: str) -> str:
         return row["record"] if (row := self.row("SELECT record FROM settings WHERE name = ?", name)) else ""

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 
 from liftworks import environment
 from liftworks.errors import InputError
+from liftworks.jobs.ctr_jobs import Parties
 from liftworks.jobs.online.plan import Serve
 from liftworks.jobs.party import Party
 from liftworks.jobs.runtime.client import Connected, connected
@@ -21,6 +22,7 @@ from liftworks.jobs.runtime.scratch import scratch_folder
 from liftworks.models.feddnn.features import Floats
 from liftworks.models.feddnn.halves import PublisherHalf
 from liftworks.models.feddnn.online import USERS_PER_BATCH, OnlineClient
+from liftworks.online.identities import PublishersUsers
 from liftworks.online.reasons import Fallback
 from liftworks.online.serving_config import Advertiser
 from liftworks.privacy.messages import Message
@@ -59,6 +61,7 @@ class Federation:
         self._open: tuple[OnlineClient, SimpleQueue[tuple[int, Answer]]] | None = None
         self._asked_at: float | None = None  # of the question that is on its way
         self._closing = threading.Event()
+        self.users: PublishersUsers | None = None  # read before the first attempt, so an advertiser need not be up
         self.problem = ""  # why the last attempt ended
         self._thread = threading.Thread(target=self._keep_connected, name=f"advertiser {entry.name}", daemon=True)
         self._thread.start()
@@ -106,6 +109,9 @@ class Federation:
             pause *= 2
 
     def _serve(self) -> None:
+        if self.users is None:
+            table = Parties(self._entry.publisher, self._entry.advertiser, self._entry.peer).publishers_file()
+            self.users = PublishersUsers.read(table, self._half.config.ids, self._half.config.region)
         with self._connected() as (_, grant, links), scratch_folder(environment.home()) as scratch:
             most_ids = grant.contract.terms.program.limits.most_ids
             client = play(OnlineClient.open(self._half, grant.tables[self._plan.impressions], scratch, most_ids), links)

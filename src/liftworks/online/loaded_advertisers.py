@@ -1,11 +1,13 @@
-"""An advertiser as a request finds it: its terms, and the filters and the model that `champions` has loaded."""
+"""An advertiser as a request finds it: its terms, and the filters, model and CVR that `champions` has loaded."""
 
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
 from liftworks.errors import InputError
-from liftworks.online.reasons import NO_FILTER, NOT_SCREENED
+from liftworks.online.conversion_rates import ConversionRate
+from liftworks.online.identities import Identity, identify
+from liftworks.online.reasons import NO_CVR, NO_FILTER, NOT_SCREENED
 from liftworks.online.serving_config import Advertiser
 from liftworks.privacy import rules
 from liftworks.privacy.rules import Verdict
@@ -41,8 +43,10 @@ class LoadedAdvertiser:
     filters: Filters | None = None
     model: ClickModel | None = None
     successor: ClickModel | None = None  # takes over once it has connected, or has failed to
+    rate: ConversionRate | None = None
     filter_problem: str = ""
     model_problem: str = ""
+    rate_problem: str = ""
 
     def screen(self, user: str) -> Verdict:
         if not self.entry.audience:
@@ -60,9 +64,23 @@ class LoadedAdvertiser:
     def refuses(self, user: str) -> bool:
         return self.filters is not None and self.filters.audience.refuses(user)
 
+    def identify(self, user: str) -> Identity | None:
+        """None for a user without a usable id or without consent, and while that cannot be told."""
+        users = self.model.federation.users if self.model else None
+        audience = self.filters.audience if self.filters else None
+        ids = audience if self.entry.audience else users
+        if ids is None or self.refuses(user) or (users and users.refuses(user)):
+            return None
+        return identify(user, ids.profile, ids.region, ids.kind)
+
+    def cvr(self) -> float | Verdict:
+        """What prices a bid for an action, or why it is rejected."""
+        return self.rate.usable() if self.rate else NO_CVR
+
     @property
     def simulated(self) -> bool:
-        return any(part.version.tags.get("simulated") == "True" for part in (self.filters, self.model) if part)
+        made_up = (part.version.tags.get("simulated") == "True" for part in (self.filters, self.model) if part)
+        return any(made_up) or bool(self.rate and self.rate.simulated)
 
     @property
     def problems(self) -> list[str]:
@@ -78,6 +96,7 @@ class LoadedAdvertiser:
             found.append(f"The filters of {self.entry.audience} have yet to load, so nobody passes.")
         if self.entry.model and not self.model:
             found.append(f"The model {self.entry.model} has yet to load, so only ads with their own ctr are ranked.")
+        found += [self.rate_problem, self.rate.problem if self.rate else ""]
         return list(filter(None, found))
 
     def federations(self) -> set["Federation"]:

@@ -1,14 +1,15 @@
-"""Answers an ad request: screening for each advertiser, then CTR, then a ranking by bid times CTR."""
+"""Answers an ad request: screening for each advertiser, then CTR, then a ranking by what a display would earn."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from liftworks.online import reasons
 from liftworks.online.champions import Champions
+from liftworks.online.conversion_rates import MAX_AGE_DAYS, click_price
 from liftworks.online.events import Display, EventLog, new_impression
 from liftworks.online.loaded_advertisers import ClickModel, LoadedAdvertiser, label
 from liftworks.online.reasons import Fallback
@@ -22,6 +23,7 @@ Text = Annotated[str, Field(max_length=500)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Money = Annotated[float, Field(ge=0, le=MAX_VALUE)]
 Number = Annotated[int, Field(ge=-MAX_VALUE, le=MAX_VALUE)] | float
+BidFor = Literal["click", "action"]
 Features = Annotated[dict[Text, bool | Number | Text | None], Field(max_length=MAX_FEATURES)]
 # In JSON, 2.0 is an integer too.
 Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -34,7 +36,8 @@ class StrictModel(BaseModel):
 class CandidateAd(StrictModel):
     ad_id: Name
     advertiser: Name = Field(description="As named in `liftworks web add-advertiser`.")
-    bid: Money = Field(description="For a click.")
+    bid: Money = Field(description="For one click, or for one action.")
+    bid_for: BidFor = Field("click", description="An action is a conversion, and needs the advertiser's measured CVR.")
     features: Features = Field({}, description="The ad's columns in the publisher's table.")
     ctr: Annotated[float, Field(ge=0, le=1)] | None = Field(
         None, description="Your own estimate, used only while the advertiser has no model loaded."
@@ -54,8 +57,12 @@ class RankedAd(BaseModel):
     ad_id: str
     advertiser: str
     bid: float
+    bid_for: BidFor
     ctr: float
-    score: float = Field(description="The bid times the CTR.")
+    cvr: float | None = Field(
+        description="The advertiser's measured conversions per click, if the bid is for an action."
+    )
+    score: float = Field(description="The bid times the CTR and, for an action, times the CVR.")
     source: Literal["federated", "publisher", "request"] = Field(description="What gave the CTR.")
     fallback: Fallback | None = Field(None, description="Why the publisher's model answered alone.")
     model: str | None = Field(None, description="The model and its version.")
@@ -68,7 +75,9 @@ class RejectedAd(BaseModel):
     advertiser: str
     reason: str = Field(
         description="The audience's verdict, such as `blocked`, `not targeted` or `expired`. Or else `no filter` while "
-        "its filters have yet to load, `no ctr` if there is neither a model nor a `ctr`, or `unknown advertiser`."
+        "its filters have yet to load, `no ctr` if there is neither a model nor a `ctr`, or `unknown advertiser`. "
+        "For an action, `no cvr` if the advertiser has no measurement, `cvr inconclusive` if that gives no CVR, or "
+        f"`cvr too old` if its clicks are more than {MAX_AGE_DAYS} days old."
     )
 
 
@@ -76,7 +85,12 @@ class Ranking(BaseModel):
     ads: list[RankedAd] = Field(description="Best first.")
     rejected: list[RejectedAd]
     arm: str | None = Field(description="The user's arm, while a trial runs.")
-    simulated: bool = Field(description="Whether a model or an audience was made from simulated data.")
+    simulated: bool = Field(description="Whether a model, an audience or a CVR was made from simulated data.")
+
+
+class _Bid(NamedTuple):
+    ad: CandidateAd
+    cvr: float | None  # if it is for an action
 
 
 async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranking:
@@ -89,20 +103,23 @@ async def rank(request: AdRequest, champions: Champions, log: EventLog) -> Ranki
         candidates[ad.advertiser].append(ad)
     rejected, scorings = [], []
     for name, ads in candidates.items():
-        verdict = screen(served.get(name), user, unscreened)
-        if not verdict:
+        if not (verdict := screen(served.get(name), user, unscreened)):
             rejected += _rejected(ads, verdict)
-        elif model := served[name].model:
-            scorings.append(_predicted(served[name], model, user, request, ads, alone))
-        else:
-            rejected += _rejected([ad for ad in ads if ad.ctr is None], reasons.NO_CTR)
-            scorings.append(_as_given(ads))
+            continue
+        bids, unpriced = _priced(ads, served[name].cvr())
+        rejected += unpriced
+        if not (model := served[name].model):
+            rejected += _rejected([bid.ad for bid in bids if bid.ad.ctr is None], reasons.NO_CTR)
+            scorings.append(_as_given(bids))
+        elif bids:  # or the advertiser would hear of the visit for nothing
+            scorings.append(_predicted(served[name], model, user, request, bids, alone))
     ranked = sorted((ad for some in await asyncio.gather(*scorings) for ad in some), key=lambda ad: -ad.score)
 
     displays = []
     for best in ranked[: request.slots]:
-        best.impression, blocked = new_impression(), served[best.advertiser].blocks(user)
-        displays.append(Display(best.impression, best.ad_id, best.advertiser, best.bid, best.ctr, best.source, blocked))
+        best.impression, by = new_impression(), served[best.advertiser]
+        shown = best.impression, best.ad_id, best.advertiser, best.bid, best.ctr, best.source
+        displays.append(Display(*shown, by.blocks(user), best.cvr, by.identify(user)))
     simulated = any(served[name].simulated for name in candidates if name in served)
     log.served(user, trial.plan if trial and arm else None, arm, displays, simulated)
     return Ranking(ads=ranked, rejected=rejected, arm=arm, simulated=simulated)
@@ -115,11 +132,18 @@ def screen(served: LoadedAdvertiser | None, user: str, unscreened: bool = False)
     return reasons.NOT_SCREENED if unscreened and not served.refuses(user) else served.screen(user)
 
 
+def _priced(ads: Sequence[CandidateAd], cvr: float | Verdict) -> tuple[list[_Bid], list[RejectedAd]]:
+    if isinstance(cvr, Verdict):
+        actions = [ad for ad in ads if ad.bid_for == "action"]
+        return [_Bid(ad, None) for ad in ads if ad.bid_for == "click"], _rejected(actions, cvr)
+    return [_Bid(ad, cvr if ad.bid_for == "action" else None) for ad in ads], []
+
+
 async def _predicted(
-    served: LoadedAdvertiser, model: ClickModel, user: str, request: AdRequest, ads: Sequence[CandidateAd], alone: bool
+    served: LoadedAdvertiser, model: ClickModel, user: str, request: AdRequest, bids: Sequence[_Bid], alone: bool
 ) -> list[RankedAd]:
     rows, missing = await asyncio.to_thread(
-        model.encoder.encode, [{"ad_id": ad.ad_id, **request.features, **ad.features} for ad in ads]
+        model.encoder.encode, [{"ad_id": ad.ad_id, **request.features, **ad.features} for ad, _ in bids]
     )
     question = "control arm" if alone else model.federation.ask(user)
     try:
@@ -135,16 +159,17 @@ async def _predicted(
         "missing_features": missing,
     }
     ctrs = model.half.score(rows, z)  # in a thread, each of torch's small steps would queue for the interpreter
-    return [_ranked(ad, ctr, **about) for ad, ctr in zip(ads, ctrs.tolist(), strict=True)]
+    return [_ranked(bid, ctr, **about) for bid, ctr in zip(bids, ctrs.tolist(), strict=True)]
 
 
-async def _as_given(ads: Sequence[CandidateAd]) -> list[RankedAd]:
-    return [_ranked(ad, ad.ctr, source="request") for ad in ads if ad.ctr is not None]
+async def _as_given(bids: Sequence[_Bid]) -> list[RankedAd]:
+    return [_ranked(bid, bid.ad.ctr, source="request") for bid in bids if bid.ad.ctr is not None]
 
 
-def _ranked(ad: CandidateAd, ctr: float, **about: object) -> RankedAd:
-    named = {"ad_id": ad.ad_id, "advertiser": ad.advertiser, "bid": ad.bid}
-    return RankedAd.model_validate({**named, "ctr": ctr, "score": ad.bid * ctr, **about})
+def _ranked(bid: _Bid, ctr: float, **about: object) -> RankedAd:
+    ad, cvr = bid
+    named = {"ad_id": ad.ad_id, "advertiser": ad.advertiser, "bid": ad.bid, "bid_for": ad.bid_for}
+    return RankedAd.model_validate({**named, "ctr": ctr, "cvr": cvr, "score": click_price(ad.bid, cvr) * ctr, **about})
 
 
 def _rejected(ads: Sequence[CandidateAd], verdict: Verdict) -> list[RejectedAd]:

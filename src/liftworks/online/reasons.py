@@ -12,3 +12,8 @@ NOT_SCREENED = Verdict(True, "not screened")
 UNKNOWN_ADVERTISER = Verdict(False, "unknown advertiser")
 NO_FILTER = Verdict(False, "no filter")
 NO_CTR = Verdict(False, "no ctr")
+
+# For a bid for an action.
+NO_CVR = Verdict(False, "no cvr")
+INCONCLUSIVE_CVR = Verdict(False, "cvr inconclusive")
+OLD_CVR = Verdict(False, "cvr too old")

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from liftworks.errors import InputError
 from liftworks.experiments.ab.plan import FILE, MenuPlan, TrialPlan
 from liftworks.jobs.plans import RefusalError, check_name
+from liftworks.online import conversion_rates
+from liftworks.online.conversion_rates import ConversionRate
 from liftworks.online.database import OnlineStore, timestamp
 from liftworks.privacy.rules import Rule
 
@@ -55,8 +57,8 @@ class Trial(BaseModel):
         return arm == self.plan.control and self.control_without in (part, "both")
 
 
-def add(store: OnlineStore, entry: Advertiser) -> Advertiser:
-    """Check an advertiser and enter it, in place of any of that name."""
+def add(store: OnlineStore, entry: Advertiser, conversions: Path | None = None) -> Advertiser:
+    """Check an advertiser and enter it, in place of any of that name. Without `conversions`, it keeps its CVR."""
     check_name(entry.name, "an advertiser")
     if not (entry.audience or entry.model):
         raise InputError("An advertiser needs an --audience to screen by, a --model of clicks, or both.")
@@ -66,6 +68,7 @@ def add(store: OnlineStore, entry: Advertiser) -> Advertiser:
         raise InputError("--model, --publisher and --advertiser go together, as they do for `liftworks ctr predict`.")
     if not 1 <= entry.deadline_ms <= MAX_DEADLINE_MS:
         raise InputError(f"--deadline-ms must be from 1 to {MAX_DEADLINE_MS}, not {entry.deadline_ms}.")
+    rate = ConversionRate.read(conversions, entry.name) if conversions else None
     if entry.audience:
         from liftworks.registry import audiences, versions
 
@@ -74,13 +77,26 @@ def add(store: OnlineStore, entry: Advertiser) -> Advertiser:
         entry = _with_checked_model(entry)
     if entry.audience and entry.model:
         _check_same_ids(entry)
-    store.execute("REPLACE INTO advertisers VALUES (?, ?)", entry.name, entry.model_dump_json())
+    with store.transaction():
+        store.execute("REPLACE INTO advertisers VALUES (?, ?)", entry.name, entry.model_dump_json())
+        if rate:
+            conversion_rates.save(store, entry.name, rate)
     return entry
 
 
+def add_conversions(store: OnlineStore, name: str, conversions: Path) -> None:
+    """Leaves the advertiser's other terms, and so its link, as they are."""
+    with store.transaction():
+        if not store.row("SELECT 1 FROM advertisers WHERE name = ?", name):
+            raise InputError(f"There is no advertiser {name!r} yet. Give its --audience or --model too.")
+        conversion_rates.save(store, name, ConversionRate.read(conversions, name))
+
+
 def remove(store: OnlineStore, name: str) -> None:
-    if not store.execute("DELETE FROM advertisers WHERE name = ?", name).rowcount:
-        raise InputError(f"There is no advertiser {name!r}. `liftworks web show` lists them.")
+    with store.transaction():
+        if not store.execute("DELETE FROM advertisers WHERE name = ?", name).rowcount:
+            raise InputError(f"There is no advertiser {name!r}. `liftworks web show` lists them.")
+        store.execute("DELETE FROM conversion_rates WHERE advertiser = ?", name)
 
 
 def advertisers(store: OnlineStore) -> list[Advertiser]:

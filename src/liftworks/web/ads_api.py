@@ -1,7 +1,7 @@
 """Screening, ranking and reporting, for the publisher's ad server."""
 
 import asyncio
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from fastapi import Body, HTTPException, Request
@@ -36,13 +36,15 @@ class Screened(BaseModel):
 
 class Screening(BaseModel):
     verdicts: list[Screened]
-    simulated: bool = Field(description="Whether a model or an audience was made from simulated data.")
+    simulated: bool = Field(description="Whether a model, an audience or a CVR was made from simulated data.")
 
 
 class Event(StrictModel):
     impression: Name = Field(description="As given with the ad.")
     event: Literal["click", "conversion"]
-    cost: Money | None = Field(None, description="What the advertiser paid. A click costs its bid by default.")
+    cost: Money | None = Field(
+        None, description="What the advertiser paid. By default a click costs its bid, times the CVR for an action."
+    )
 
 
 class Receipt(BaseModel):
@@ -55,12 +57,15 @@ class AdvertiserStatus(BaseModel):
     expires: datetime | None = Field(description="When its filters stop passing anyone.")
     model: str | None = Field(description="The version that predicts.")
     shared_users: int | None = Field(description="Null while there is no link to the advertiser.")
+    cvr: float | None = Field(description="What prices its bids for actions. Null while they are rejected.")
+    cvr_last_day: date | None = Field(description="Of the clicks in its measurement.")
     problems: list[str]
 
 
 @router.post("/ads", summary="Rank ads for a user")
 async def ads(request: Request, asked: Annotated[AdRequest, Body(examples=[_EXAMPLE])]) -> Ranking:
     """Screens the user for each advertiser, predicts CTR for the ads that remain, and ranks them by bid times CTR.
+    A bid for an action is multiplied by its advertiser's measured CVR too.
 
     When an advertiser is slow or down, the publisher's own model answers, and `fallback` says why.
     """
@@ -94,12 +99,14 @@ async def advertisers(request: Request) -> list[AdvertiserStatus]:
 
 
 def _status(served: LoadedAdvertiser, log_problems: list[str]) -> AdvertiserStatus:
-    filters, model = served.filters, served.model
+    filters, model, cvr = served.filters, served.model, served.cvr()
     return AdvertiserStatus(
         name=served.entry.name,
         audience=label(filters.version) if filters else None,
         expires=filters.audience.expires if filters else None,
         model=label(model.version) if model else None,
         shared_users=model.federation.shared_users if model else None,
+        cvr=cvr if isinstance(cvr, float) else None,
+        cvr_last_day=served.rate.last_day if served.rate else None,
         problems=served.problems + log_problems,
     )

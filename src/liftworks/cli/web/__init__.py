@@ -29,7 +29,7 @@ def serve(
 @app.command()
 def show() -> None:
     """Say which menus are live, who advertises, and which trials are set."""
-    from liftworks.online import menu_trials, publications, serving_config
+    from liftworks.online import conversion_rates, menu_trials, publications, serving_config
 
     store = OnlineStore()
     shown, trial = publications.live(store), serving_config.trial(store)
@@ -39,6 +39,8 @@ def show() -> None:
     for entry in serving_config.advertisers(store):
         terms = entry.model_dump(exclude={"name", "added_at"})
         print(f"Advertiser {entry.name}:", ", ".join(f"{name} {value}" for name, value in terms.items() if value))
+        for line in conversion_rates.status(store, entry.name):
+            print(f"  {line}")
     if trial:
         plan = trial.plan
         print(

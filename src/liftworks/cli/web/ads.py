@@ -24,15 +24,30 @@ def add_advertiser(
     advertiser: Annotated[str, typer.Option(help="The advertiser's table of users.")] = "",
     peer: Annotated[str, typer.Option(help="A trusted party. Tables then go by their registered names.")] = "",
     deadline_ms: Annotated[int, typer.Option(help="How long a request waits for the advertiser.")] = 80,
+    conversions: Annotated[
+        Path | None,
+        typer.Option(
+            help="A folder from `conversions measure`, whose CVR prices bids for actions. Given alone, it leaves the "
+            "advertiser's other settings as they are."
+        ),
+    ] = None,
 ) -> None:
     """Serve an advertiser's ads, or change how they are served."""
     terms = dict(locals())
-    from liftworks.online import serving_config
+    del terms["conversions"]
+    from liftworks.online import conversion_rates, serving_config
 
-    entry = serving_config.add(OnlineStore(), serving_config.Advertiser(**terms))
-    print(f"Added {name}. A running app takes it up within seconds, and GET /v1/advertisers says how that went.")
-    if obstacle := serving_config.missing_contract(entry):
-        print(f"The publisher's model will answer alone for now. {obstacle}")
+    store, entry = OnlineStore(), serving_config.Advertiser(**terms)
+    if conversions and not entry.model_dump(exclude_defaults=True, exclude={"name", "added_at"}):
+        serving_config.add_conversions(store, name, conversions)
+        print(f"Changed only the measurement of {name}. A running app takes it up within seconds.")
+    else:
+        entry = serving_config.add(store, entry, conversions)
+        print(f"Added {name}. A running app takes it up within seconds, and GET /v1/advertisers says how that went.")
+        if obstacle := serving_config.missing_contract(entry):
+            print(f"The publisher's model will answer alone for now. {obstacle}")
+    for line in conversion_rates.status(store, name):
+        print(line)
 
 
 @app.command()
@@ -49,7 +64,7 @@ def export_events(
     out: Annotated[Path, typer.Option(help="The folder for events.csv.")],
     trial: Annotated[Path | None, typer.Option(help="A trial's folder: only its events, with their arms.")] = None,
 ) -> None:
-    """Write the log of served ads, as `liftworks ab evaluate` reads it."""
+    """Write the log of served ads, as `liftworks ab evaluate` and `conversions measure` read it."""
     from liftworks.online import events, serving_config
 
     plan = serving_config.traffic_plan(trial) if trial else None
