@@ -112,4 +112,7 @@ def _summary(report: Report) -> list[str]:
         lines.append(f"The targeting match is below --min-size {report['min_size']}, so it has no filter.")
     if not any(matches.values()):
         lines.append(f"Nobody matched. Check that both sides hold the same ids, in the form of --ids {report['ids']}.")
+    if report.get("reused"):
+        spared = " and the ".join(TITLES[part] for part in report["reused"])
+        lines.append(f"Work that was kept by --reuse-days served for the {spared}.")
     return [*lines, f"By {report['protocol']}, it took {report['seconds']:,.1f} s and {report['bytes'] / 1e6:,.1f} MB."]

@@ -13,6 +13,7 @@ from privacy.matches import address, users
 from liftworks.errors import InputError
 from liftworks.privacy import filters
 from liftworks.privacy.screening import KEY_FILE, PUBLIC_FILES, Audience, Verdict
+from liftworks.privacy.spool import Spool, in_batches
 from liftworks.tables.sheets import formats
 
 TARGETED, BOTH, BLOCKED, NEITHER = range(4)
@@ -35,7 +36,7 @@ def screened(audience, lines, folder, rule=None):
 @pytest.mark.parametrize(("ids", "rate"), [(0, 1e-6), (900, 0.01), (900, 1e-3), (2500, 1e-12), (34_000, 1e-6)])
 def test_a_filter_is_the_one_that_pybloom_would_fill(ids, rate):
     keys, strangers = users(range(ids)), users(range(-3000, 0))
-    ours, theirs = filters.filled_filter(keys, rate), filters.empty_filter(ids, rate)
+    ours, theirs = filters.filled_filter(in_batches(keys, 20_000), ids, rate), filters.empty_filter(ids, rate)
     for key in keys.tolist():
         theirs.add(key.hex(), skip_check=True)
     assert (ours.bitarray, len(ours)) == (theirs.bitarray, ids)
@@ -44,15 +45,15 @@ def test_a_filter_is_the_one_that_pybloom_would_fill(ids, rate):
 
 
 def test_the_stated_false_positive_rate_holds():
-    bloom = filters.filled_filter(users(range(18_000)), 0.01)  # where pybloom-live's hashes are least even
+    bloom = filters.filled_filter([users(range(18_000))], 18_000, 0.01)  # where pybloom-live's hashes are least even
     assert 0.005 < filters.holds(bloom, users(range(-60_000, 0))).mean() < 0.01
 
 
 def test_a_filter_filled_by_several_processes_has_the_same_bits(monkeypatch):
     keys = users(range(3001))
-    whole = filters.filled_filter(keys, 1e-6)
+    whole = filters.filled_filter([keys], 3001, 1e-6)
     monkeypatch.setattr(filters, "KEYS_PER_PROCESS", 1000)
-    shared = filters.filled_filter(keys, 1e-6)
+    shared = filters.filled_filter(in_batches(Spool(None, [keys[:7], keys[7:]]), 200), 3001, 1e-6)
     assert (shared.bitarray, len(shared)) == (whole.bitarray, 3001)
 
 

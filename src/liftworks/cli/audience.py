@@ -32,6 +32,7 @@ def offer(
     ids: Annotated[Profile, option_of(MatchOptions, "ids")] = DEFAULTS.ids,
     region: Annotated[str, option_of(MatchOptions, "region")] = DEFAULTS.region,
     min_size: Annotated[int, option_of(MatchOptions, "min_size")] = DEFAULTS.min_size,
+    reuse_days: Annotated[int, option_of(MatchOptions, "reuse_days")] = DEFAULTS.reuse_days,
     max_ids: Annotated[
         int, typer.Option(help="The most ids on any list, and so the most guesses in a run.")
     ] = 10_000_000,
@@ -58,7 +59,8 @@ def offer(
         raise InputError(f"--max-ids must be from 1 to {MAX_IDS:,}, not {max_ids:,}.")
     names = {part: invitation.table_name(part, peer) for part in files}
     users = invitation.table_name("users", party.card)
-    plan, _ = checked({"users": users, **names, "ids": ids, "region": region, "min_size": min_size})
+    settings = {"ids": ids, "region": region, "min_size": min_size, "reuse_days": reuse_days}
+    plan, _ = checked({"users": users, **names, **settings})
     with staged(out.parent), invitation.rollback_on_failure(party):  # an unwritable place is refused before signing
         contract = invitation.offer(party, peer, fingerprint, files, plan, Limits(ids=max_ids), days, runs)
     contracts.save(contract, out)

@@ -12,7 +12,7 @@ from typing import Any
 from liftworks import environment
 from liftworks.errors import InputError
 from liftworks.files import staged
-from liftworks.jobs.match.plan import NON_TARGETING, TARGETING, USERS, Match, PublisherOptions
+from liftworks.jobs.match.plan import NON_TARGETING, TARGETING, USERS, Match, MatchOptions, PublisherOptions
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import check_name
 from liftworks.jobs.runtime.client import start
@@ -78,7 +78,8 @@ def checked(choices: Mapping[str, Any]) -> tuple[Match, PublisherOptions]:
     check_region(region := choices.get("region", "").strip().upper())
     own = {name: value for name, value in choices.items() if name in PublisherOptions.model_fields}
     agreed = {name: value for name, value in choices.items() if name not in own}
-    return Match.checked(**agreed | {"region": region}), PublisherOptions.checked(**own)
+    asked = {"reuse_days": MatchOptions().reuse_days} | agreed | {"region": region}
+    return Match.checked(**asked), PublisherOptions.checked(**own)
 
 
 @contextmanager

@@ -23,8 +23,9 @@ from liftworks.files import staged
 from liftworks.privacy import audience_files, rules
 from liftworks.privacy.aes import KEY_BYTES, Aes
 from liftworks.privacy.audience_files import KEY_FILE, PUBLIC_FILES
-from liftworks.privacy.filters import filled_filter, holds
+from liftworks.privacy.filters import BATCH, filled_filter, holds
 from liftworks.privacy.rules import RULES, Rule, Verdict
+from liftworks.privacy.spool import Spool, in_batches
 from liftworks.tables.digest import DIGEST, Digests
 from liftworks.tables.ids import KINDS, Digested, Kind, Profile, Status, digester, id_batches, shared_kind
 from liftworks.tables.output import write_csv_pieces
@@ -64,8 +65,8 @@ class Audience:
     @classmethod
     def build(
         cls,
-        targeting: Digests | None,
-        non_targeting: Digests | None,
+        targeting: Digests | Spool | None,
+        non_targeting: Digests | Spool | None,
         *,
         kind: Kind,
         profile: Profile,
@@ -73,7 +74,7 @@ class Audience:
         min_size: int = 0,
         false_positive_rate: float = FALSE_POSITIVE_RATE,
         lifetime: timedelta = LIFETIME,
-        refused: Digests | None = None,
+        refused: Digests | Spool | None = None,
     ) -> Self:
         """From each list's matched digests, or None where there was no list, under a fresh key.
 
@@ -85,8 +86,8 @@ class Audience:
             )
         key = secrets.token_bytes(KEY_BYTES)
 
-        def bloom(digests: Digests) -> BloomFilter:
-            return filled_filter(Aes(key).encrypt(digests), false_positive_rate)
+        def bloom(digests: Digests | Spool) -> BloomFilter:
+            return filled_filter(map(Aes(key).encrypt, in_batches(digests, BATCH)), len(digests), false_positive_rate)
 
         too_few = targeting is not None and len(targeting) < min_size
         wanted = None if targeting is None or too_few else bloom(targeting)

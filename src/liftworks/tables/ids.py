@@ -6,6 +6,7 @@ No message or note from here shows an id.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from liftworks.errors import InputError
 from liftworks.tables.cells.labels import INVISIBLE
-from liftworks.tables.digest import DIGEST, Digests, distinct, fold, fold_one, locate, words
+from liftworks.tables.digest import DIGEST, Digests, fold, fold_one, locate, words
 from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.user_ids import phones
@@ -95,7 +96,8 @@ class IdList:
     """Iterating reads the list and yields its usable digests in batches. The other fields are complete after that.
 
     Rows are `blank`, `invalid`, `no_consent` or usable; `IdSet` counts the duplicates among the usable. A row
-    with several ids counts once for each. `withheld` holds the digests of those without consent.
+    with several ids counts once for each. `withheld` holds the digests of those without consent; a caller may empty
+    it between batches.
     """
 
     path: Source
@@ -112,9 +114,18 @@ class IdList:
     withheld: list[Digests] = field(default_factory=list, repr=False)
 
     def __iter__(self) -> Iterator[Digests]:
+        yield from self.opened()
+
+    def opened(self) -> Iterator[Digests]:
+        """As iterating, but the first rows are read now. So `kind` is known long before a large file's end."""
         self.rows = self.blank = self.invalid = self.no_consent = 0
         self.notes, self.withheld = [], []
-        batches = id_batches(self.path, self.profile, self.region, self.prefer, self.heed_consent)
+        rest = _digested_rows(self.path, self.profile, self.region, self.prefer, self.heed_consent)
+        if first := list(islice(rest, 1)):
+            self.kind = first[0][1].kind
+        return self._usable(_with_consent(chain(first, rest), self.path, self.profile, self.region, self.prefer))
+
+    def _usable(self, batches: Iterator[IdBatch]) -> Iterator[Digests]:
         for text, digested, rows, notes in batches:
             invalid = text.iloc[rows[digested.status == Status.INVALID]]
             if len(invalid) and not self.invalid:
@@ -178,36 +189,58 @@ def id_batches(
     path: Source, profile: Profile, region: str = "", prefer: Kind = "unknown", heed_consent: bool = True
 ) -> Iterator[IdBatch]:
     """Every row of a list in order, usable or not. A user who refuses consent in one row has none in any."""
+    return _with_consent(_digested_rows(path, profile, region, prefer, heed_consent), path, profile, region, prefer)
+
+
+def _digested_rows(
+    path: Source, profile: Profile, region: str, prefer: Kind, heed_consent: bool
+) -> Iterator[tuple[IdRows, Digested]]:
     check_profile(profile, region)
-    wanted = kinds_wanted(profile, prefer)
     kind: Kind = "unknown"
-    refused = None
-    for rows in id_rows(path, wanted, heed_consent):
+    for rows in id_rows(path, kinds_wanted(profile, prefer), heed_consent):
         if len(rows.text) and rows.text.index[-1] > MAX_IDS:
             raise InputError(f"{path} holds more than {MAX_IDS:,} rows, which is the limit. Split the list.")
         if kind == "unknown":
             kind = _kind(rows.text, rows.header, profile, region)
-        every = rows.every
-        digested = _digested(every, shared_kind(kind, prefer) or kind, profile, region)
-        places = rows.text.index.get_indexer(every.index)
+        yield rows, _digested(rows.every, shared_kind(kind, prefer) or kind, profile, region)
+
+
+def _with_consent(
+    batches: Iterator[tuple[IdRows, Digested]], path: Source, profile: Profile, region: str, prefer: Kind
+) -> Iterator[IdBatch]:
+    """A list that records consent is first read to its end, for the refusals."""
+    wanted, refused = kinds_wanted(profile, prefer), None
+    for rows, digested in batches:
+        places = rows.text.index.get_indexer(rows.every.index)
         if rows.consent is not None:
             if refused is None:
                 # A pipe cannot be read twice, but it comes as a single batch.
                 again = id_rows(path, wanted) if file_behind(path).is_file() else iter([rows])
                 refused = _refused(again, digested.kind, profile, region)
             withheld = (rows.consent.fillna(0) == 0).to_numpy(bool, copy=True)
-            withheld[places[digested.valid & (locate(digested.values, refused) >= 0)]] = True
+            withheld[places[digested.valid & _is_among(digested.values, refused)]] = True
             digested.status[digested.valid & withheld[places]] = Status.NO_CONSENT
         yield IdBatch(rows.text, digested, places, rows.notes)
 
 
-def _refused(batches: Iterator[IdRows], kind: Kind, profile: Profile, region: str) -> Digests:
-    refusals = (
-        rows.every[rows.consent.fillna(1)[rows.every.index].to_numpy() == 0]
-        for rows in batches
-        if rows.consent is not None
-    )
-    return distinct(np.concatenate([_digested(text, kind, profile, region).values for text in refusals]))
+def _refused(batches: Iterator[IdRows], kind: Kind, profile: Profile, region: str) -> NDArray[np.uint64]:
+    """The refusers' digests, sorted. Their first halves suffice, and take half the memory."""
+    halves = bytearray()  # which grows in place
+    for rows in batches:
+        if rows.consent is not None:
+            refusals = rows.every[rows.consent.fillna(1)[rows.every.index].to_numpy() == 0]
+            halves += words(_digested(refusals, kind, profile, region).values)[:, 0].tobytes()
+    refused = np.frombuffer(halves, "<u8")
+    refused.sort()
+    return refused
+
+
+def _is_among(values: Digests, refused: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    found, halves = np.zeros(len(values), bool), words(values)[:, 0]
+    if len(refused):
+        asking = np.argsort(halves)  # searches in order stay in the cache
+        found[asking] = refused.take(np.searchsorted(refused, halves[asking]), mode="clip") == halves[asking]
+    return found
 
 
 def _kind(text: pd.Series, header: str, profile: Profile, region: str) -> Kind:

@@ -14,6 +14,9 @@ REPORT_FILE, REPORT_FORMAT = "report.json", 1
 
 USERS, TARGETING, NON_TARGETING = "publisher", "targeting", "non_targeting"  # the lists, as reports name them
 
+MAX_REUSE_DAYS = 90
+MIN_KEPT_IDS = 100_000  # a shorter list of users is matched in about a second, so nothing of it is kept
+
 
 class PublisherOptions(Options):
     """The settings of a match that concern the publisher alone."""
@@ -37,6 +40,10 @@ class MatchOptions(IdOptions):
     min_size: Annotated[int, Field(ge=0)] = 100
     """A list with fewer distinct, usable ids is refused, and a smaller targeting match gets no filter."""
 
+    reuse_days: Annotated[int, Field(ge=0, le=MAX_REUSE_DAYS)] = 7
+    """For so many days, both parties keep their work on a large list of users, so that further matches against it are
+    quicker. 0 keeps and reuses nothing, and so does a contract that states no time."""
+
 
 class Match(MatchOptions, Plan):
     """The publisher learns which of its users are on each of the advertiser's lists, and keeps them as filters."""
@@ -50,6 +57,8 @@ class Match(MatchOptions, Plan):
     users: Name
     targeting: Name | None = None
     non_targeting: Name | None = None
+    # Off and left out unless a program states it, so that contracts signed without it keep their ids and their meaning.
+    reuse_days: int = Field(default=0, ge=0, le=MAX_REUSE_DAYS, exclude_if=lambda days: not days)
 
     @model_validator(mode="after")
     def _has_a_list(self) -> Self:
@@ -92,6 +101,18 @@ class Match(MatchOptions, Plan):
         if self.non_targeting:
             cautions.append(
                 f"People on {self.non_targeting!r} are matched even if they have refused ads, so that they get none."
+            )
+        if self.reuse_days:
+            lasting = f"{self.reuse_days} day{'s' * (self.reuse_days > 1)}"
+            learns[ADVERTISER].append(
+                f"Whether {self.users!r} is unchanged since a match in the last {lasting}, with it or with another "
+                "advertiser."
+            )
+            cautions.append(
+                f"If {self.users!r} has {MIN_KEPT_IDS:,} rows or more, both may keep files for {lasting}, to make "
+                f"further matches quicker. The files of {publisher} hold its own users, hashed. Those of {advertiser} "
+                f"take about 90 bytes for each of those users. They hold no id, but are secret: with them, {publisher} "
+                "could test any guess against the lists."
             )
         purpose = (
             f"{publisher} finds which of its users are on {advertiser}'s {lists}, and keeps them as filters for "

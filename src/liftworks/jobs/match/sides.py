@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from liftworks.jobs.match import reuse
 from liftworks.jobs.match.id_lists import TITLES, Counts, Lists, read_lists
 from liftworks.jobs.match.plan import (
     NON_TARGETING,
@@ -35,10 +36,14 @@ def publisher(plan: Match, side: Side) -> dict[str, Any]:
     protocol, expected = _choose(plan, side, len(lists.own[USERS]), sizes, preferences)
     side.links[ADVERTISER].send(Message("match.protocol", {"name": protocol}))
 
-    matched = {}
+    matched, users, reused = {}, lists.own[USERS], [USERS] * lists.reused
     for done, (part, size) in enumerate(sizes.items()):
         progress = partial(_report_progress, side, part, done, len(sizes))
-        matched[part] = side.play(psi.PROTOCOLS[protocol].publisher(lists.own[USERS], progress, size))
+        if reuse.applies(plan, side, protocol, len(users), size):
+            matched[part], again = reuse.publisher(plan, side, users, progress, size)
+            reused += [part] * again
+        else:
+            matched[part] = side.play(psi.PROTOCOLS[protocol].publisher(users, progress, size))
     to_matcher = side.expect(ADVERTISER, "match.done").integer("bytes_with_matcher", 0, 2**63)
     intersected = time.monotonic()
 
@@ -59,6 +64,7 @@ def publisher(plan: Match, side: Side) -> dict[str, Any]:
         "matched_targeting": len(matched.get(TARGETING, ())),
         "matched_non_targeting": len(matched.get(NON_TARGETING, ())),
         "protocol": protocol,
+        "reused": reused,
         "seconds": round(time.monotonic() - started, 3),
         "bytes": sum(link.traffic for link in side.links.values()) + to_matcher,
         **_counts(lists),
@@ -86,7 +92,10 @@ def advertiser(plan: Match, side: Side) -> dict[str, Any]:
     users = lists.counts[USERS].ids
     for part, ids in lists.own.items():
         side.say(f"The {TITLES[part]} has {lists.counts[part]}. Matching it with {users:,} ids by {protocol}.")
-        side.play(psi.PROTOCOLS[protocol].advertiser(ids, peer_size=users))
+        if reuse.applies(plan, side, protocol, users, len(ids)):
+            reuse.advertiser(plan, side, ids, users)
+        else:
+            side.play(psi.PROTOCOLS[protocol].advertiser(ids, peer_size=users))
     to_matcher = side.links[MATCHER].traffic if MATCHER in side.links else 0
     side.links[PUBLISHER].send(Message("match.done", {"bytes_with_matcher": to_matcher}))
     return {"notes": lists.notes}

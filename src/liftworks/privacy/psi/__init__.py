@@ -3,7 +3,8 @@
     with IdSet(read_ids(path, "google"), scratch) as ids:
         matched = play(PROTOCOLS["kkrt"].publisher(ids), {ADVERTISER: link})
 
-Each protocol's module says who learns what. `align` is the variant after which both parties know the shared ids.
+Each protocol's module says who learns what. `align` is the variant after which both parties know the shared ids, and
+`rematch` the one that reuses an earlier match's set-up.
 """
 
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from liftworks.privacy.psi.costs import ProtocolCost, choose, estimate
 from liftworks.privacy.psi.exchange import Progress
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.roles import Role
-from liftworks.tables.digest import Digests
+from liftworks.privacy.spool import Spool
 
 __all__ = ["PROTOCOLS", "IdSet", "Progress", "ProtocolCost", "Psi", "align", "choose", "estimate", "matcher"]
 
@@ -26,7 +27,7 @@ class Psi(Protocol):
     one before, to hold it to that. A role leaves its IdSet open for further matches.
     """
 
-    def publisher(self, ids: IdSet, progress: Progress = ..., peer_size: int | None = ...) -> Role[Digests]:
+    def publisher(self, ids: IdSet, progress: Progress = ..., peer_size: int | None = ...) -> Role[Spool]:
         """Returns the matched digests, in no particular order."""
 
     def advertiser(self, ids: IdSet, progress: Progress = ..., peer_size: int | None = ...) -> Role[None]: ...

@@ -30,7 +30,8 @@ MESSAGE_TOKENS = 1 << 20
 
 def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
     """Returns the shared ids. `locate(digests, shared)` gives each row of a table its user's place, or -1."""
-    matched, tokens = yield from kkrt.find(ids, progress, peer_size, labelled=True)
+    found, labels = yield from kkrt.find(ids, progress, peer_size, labelled=True)
+    matched, tokens = found[:], labels[:]
     positions = order(tokens)
     yield Send(ADVERTISER, Message("align.count", {"ids": len(matched)}))
     for start in range(0, len(matched), MESSAGE_TOKENS):

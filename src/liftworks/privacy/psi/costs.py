@@ -18,6 +18,7 @@ _HASH_TO_POINT, _MULTIPLY = 40e-6, 95e-6
 _BASE_TRANSFERS = 0.25
 _KKRT_BIN, _KKRT_ID = 1.5e-6, 1.2e-6
 _MATCHER_ID = 0.5e-6
+_FILTER_BYTES = 12  # for each matched id: its share of a filter, and of the copies that saving one makes
 _PROCESS_BYTES = 280e6  # Python, its libraries, and the piece of a list that is being read
 
 
@@ -42,7 +43,7 @@ def estimate(
     proofs = plan.buckets * consistency.PROOF_ROWS * DIGEST.itemsize
     tags = offered * plan.tag_bytes
     both = publisher_ids + advertiser_ids if plan.buckets else 0
-    result = 2 * DIGEST.itemsize * min(publisher_ids, advertiser_ids)
+    result = _FILTER_BYTES * min(publisher_ids, advertiser_ids)
 
     def cost(serial: float, parallel: float, most_cores: int, traffic: int, working: int) -> ProtocolCost:
         computing = serial + parallel / min(cores, most_cores)

@@ -34,6 +34,7 @@ from liftworks.privacy.psi.exchange import (
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.psi.parameters import PsiParameters, padded_bucket
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Role
+from liftworks.privacy.spool import Spool
 from liftworks.tables.digest import DIGEST, Digests, locate
 
 ROUND_IDS = 1024  # a bucket takes many seconds, so it goes in rounds, and a lost peer is noticed soon
@@ -47,13 +48,13 @@ class _Round(NamedTuple):
     bucket: Digests  # the whole bucket, without padding
 
 
-def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Spool]:
     plan = yield from agree_on_parameters("ecdh", PUBLISHER, len(ids), peer_size)
     rounds = _rounds(plan)
     # One blind serves the whole run: the points are those of distinct ids, so they still look independent.
     blind = ristretto.random_scalar()
     unblind = ristretto.invert(blind)
-    matched: list[Digests] = []
+    matched = Spool(ids.scratch)
     unblinding: list[Future[Digests]] = []
 
     def all_rounds() -> Iterator[_Round]:
@@ -85,7 +86,7 @@ def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | Non
             ADVERTISER, prefetched(pool.submit(question, this) for this in all_rounds()), "ecdh.evaluated", on_reply
         )
     progress(1.0)
-    return joined(matched)
+    return matched
 
 
 def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:

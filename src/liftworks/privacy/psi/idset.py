@@ -1,7 +1,6 @@
 """A party's ids: distinct, sorted and on disk, so that any bucket of them is one read."""
 
 import io
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import IO, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from liftworks.privacy.spool import scratch_file
 from liftworks.tables.digest import DIGEST, Digests, distinct, words
 
 PREFIX_BITS = 16
@@ -43,18 +43,25 @@ class IdSet:
         self.scratch = scratch
         self._lock = threading.Lock()
         runs, given = [], 0
-        with self._new_file() as spill:
+        with scratch_file(scratch) as spill:
             for digests in _regrouped(batches):
                 given += len(digests)
                 runs.append(_write([distinct(digests)], spill))
-            self._run = _write(_merged(runs, given), self._new_file())
-        self.close = weakref.finalize(self, self._run.file.close)
+            self._hold(_merged(runs, given))
         self.duplicates = given - len(self)
 
     @classmethod
     def of(cls, digests: Digests) -> Self:
         """A set in memory, from one array."""
         return cls([digests])
+
+    @classmethod
+    def restored(cls, batches: Iterable[Digests], scratch: Path | None = None) -> Self:
+        """From the batches that iterating over a set gave, which need no sorting."""
+        ids = cls([], scratch)
+        ids.close()
+        ids._hold(batches)
+        return ids
 
     def __len__(self) -> int:
         return int(self._run.starts[-1])
@@ -75,11 +82,10 @@ class IdSet:
         with self._lock:
             return self._run.bucket(index, buckets)
 
-    def _new_file(self) -> IO[bytes]:
-        if self.scratch is None:
-            return io.BytesIO()
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryFile(dir=self.scratch)
+    def _hold(self, ordered: Iterable[Digests]) -> None:
+        file = scratch_file(self.scratch)
+        self.close = weakref.finalize(self, file.close)
+        self._run = _write(ordered, file)
 
 
 def bucket_count(ids: int, most_each: int) -> int:

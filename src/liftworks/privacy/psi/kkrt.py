@@ -18,7 +18,7 @@ every bin, and no more.
 """
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +34,6 @@ from liftworks.privacy.psi.exchange import (
     agree_on_parameters,
     answer,
     ask,
-    joined,
     no_progress,
     prefetched,
     workers,
@@ -42,14 +41,18 @@ from liftworks.privacy.psi.exchange import (
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.psi.parameters import PsiParameters, padded_bucket
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
+from liftworks.privacy.spool import Spool
 from liftworks.tables.digest import DIGEST, Digests, from_words, locate, words
 
 _KEYS = 4  # one for the code's messages, two for the bins, and one for the hash
+
+Keep = Callable[[str, bytes], object]  # is given, by name, the parts that `rematch` needs; from any thread
 
 
 class _Table(NamedTuple):
     """What the publisher keeps of a bucket until the answer comes."""
 
+    bucket: int
     ids: Digests
     ways: NDArray[np.intp]
     tags: Digests
@@ -57,7 +60,7 @@ class _Table(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Hashes:
+class Hashes:
     """The public functions of one run, drawn afresh so that no list can be unlucky twice."""
 
     keys: bytes
@@ -94,32 +97,48 @@ class _Hashes:
             state = mixed(state)
         return from_words(mixed(state)), from_words(mixed(~state))
 
+    def evaluated(
+        self, bucket: int, digests: Digests, rows: ot.Matrix, choices: NDArray[np.uint64]
+    ) -> Iterator[tuple[Digests, Digests]]:
+        """The advertiser's `outputs` for each id, a way at a time, from its rows of a bucket."""
+        masked = bch.encode_rows(self.messages(digests), choices.reshape(-1))
+        codes = np.stack([words(block) for block in masked.view(DIGEST).T])
+        for bins in self.choices(digests):
+            own_rows = rows.take(bins, axis=1)
+            own_rows ^= codes
+            yield self.outputs(bucket, bins, own_rows)
+
     def _aes(self, key: int) -> Aes:
         return Aes(self.keys[key * KEY_BYTES : (key + 1) * KEY_BYTES])
 
 
-def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
-    matched, _ = yield from find(ids, progress, peer_size, labelled=False)
+def publisher(
+    ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None, keep: Keep | None = None
+) -> Role[Spool]:
+    matched, _ = yield from find(ids, progress, peer_size, labelled=False, keep=keep)
     return matched
 
 
-def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:
-    yield from offer(ids, progress, peer_size, label=None)
+def advertiser(
+    ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None, keep: Keep | None = None
+) -> Role[None]:
+    yield from offer(ids, progress, peer_size, label=None, keep=keep)
 
 
 def table_bins(plan: PsiParameters) -> int:
     return cuckoo.table_size(plan.publisher_bucket, plan.buckets, ot.ROW_STEP) if plan.buckets else 0
 
 
-def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) -> Role[tuple[Digests, Digests]]:
+def find(
+    ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool, keep: Keep | None = None
+) -> Role[tuple[Spool, Spool]]:
     """The publisher's role. Returns the matched ids and, if the advertiser attaches labels, theirs."""
     plan = yield from agree_on_parameters("kkrt", PUBLISHER, len(ids), peer_size)
-    matched: list[Digests] = []
-    labels: list[Digests] = []
+    matched, labels = Spool(ids.scratch), Spool(ids.scratch)
     if not plan.buckets:
         progress(1.0)
-        return joined(matched), joined(labels)
-    hashes = _Hashes(secrets.token_bytes(_KEYS * KEY_BYTES), table_bins(plan))
+        return matched, labels
+    hashes = Hashes(secrets.token_bytes(_KEYS * KEY_BYTES), table_bins(plan))
     yield Send(ADVERTISER, Message("kkrt.hashes", {"keys": hashes.keys}))
     zeros, ones = yield from ot.offer_seeds(ADVERTISER)
 
@@ -133,7 +152,10 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
         proof = consistency.prove(corrections, first, messages)
         rows = ot.to_rows(first)
         own_tags, pads = hashes.outputs(bucket, bins, rows.take(bins, axis=1))
-        kept = _Table(own[:real], bins[:real] // (hashes.bins // cuckoo.WAYS), tags.cut(own_tags, plan.tag_bytes), pads)
+        if keep:
+            keep(str(bucket), pads.tobytes())
+        ways = bins[:real] // (hashes.bins // cuckoo.WAYS)
+        kept = _Table(bucket, own[:real], ways, tags.cut(own_tags, plan.tag_bytes), pads)
         return Message("kkrt.corrections", {"columns": corrections, "proof": proof}), kept
 
     def on_reply(table: _Table, reply: Message) -> None:
@@ -147,25 +169,32 @@ def find(ids: IdSet, progress: Progress, peer_size: int | None, labelled: bool) 
             matched.append(table.ids[here])
             if sealed is not None:
                 labels.append(from_words(sealed[way, at] ^ words(table.pads[here])))
-        progress(len(matched) / (cuckoo.WAYS * plan.buckets))
+        progress((table.bucket + 1) / plan.buckets)
 
     with workers() as pool:
         draws = ((bucket, zeros.draw(hashes.height), ones.draw(hashes.height)) for bucket in range(plan.buckets))
         yield from ask(ADVERTISER, prefetched(pool.submit(question, *drawn) for drawn in draws), "kkrt.tags", on_reply)
-    return joined(matched), joined(labels)
+    return matched, labels
 
 
 def offer(
-    ids: IdSet, progress: Progress, peer_size: int | None, label: Callable[[Digests], Digests] | None
+    ids: IdSet,
+    progress: Progress,
+    peer_size: int | None,
+    label: Callable[[Digests], Digests] | None,
+    keep: Keep | None = None,
 ) -> Role[PsiParameters]:
     """The advertiser's role. Each id's `label`, if any, goes along under a pad that only a match can remove."""
     plan = yield from agree_on_parameters("kkrt", ADVERTISER, len(ids), peer_size)
     if not plan.buckets:
         progress(1.0)
         return plan
-    hashes = _Hashes((yield Receive(PUBLISHER, "kkrt.hashes")).blob("keys", _KEYS * KEY_BYTES), table_bins(plan))
+    hashes = Hashes((yield Receive(PUBLISHER, "kkrt.hashes")).blob("keys", _KEYS * KEY_BYTES), table_bins(plan))
     choices, chosen = yield from ot.choose_seeds(PUBLISHER)
     is_chosen = np.unpackbits(choices.reshape(-1).view(np.uint8), bitorder="little").astype(bool)
+    if keep:
+        keep("keys", hashes.keys)
+        keep("choices", choices.tobytes())
 
     def reply(bucket: int, columns: NDArray[np.uint64], question: Message) -> Message:
         corrections = question.array("columns", np.uint64, *columns.shape)
@@ -175,13 +204,10 @@ def offer(
         )
         own, _ = padded_bucket(ids, bucket, plan.buckets, plan.advertiser_bucket)
         rows = ot.to_rows(columns)
-        masked = bch.encode_rows(hashes.messages(own), choices.reshape(-1))
-        codes = np.stack([words(block) for block in masked.view(DIGEST).T])
+        if keep:
+            keep(str(bucket), rows.tobytes())
         offered, sealed = [], []
-        for bins in hashes.choices(own):
-            own_rows = rows.take(bins, axis=1)
-            own_rows ^= codes
-            own_tags, pads = hashes.outputs(bucket, bins, own_rows)
+        for own_tags, pads in hashes.evaluated(bucket, own, rows, choices):
             wire, positions = tags.to_wire(own_tags, plan.tag_bytes)
             offered.append(wire)
             if label:

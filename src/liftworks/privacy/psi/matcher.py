@@ -23,17 +23,18 @@ from liftworks.errors import PeerError
 from liftworks.privacy.aes import KEY_BYTES, Aes
 from liftworks.privacy.messages import Message
 from liftworks.privacy.psi import ristretto
-from liftworks.privacy.psi.exchange import Progress, agree_on_parameters, ask, joined, no_progress
+from liftworks.privacy.psi.exchange import Progress, agree_on_parameters, ask, no_progress
 from liftworks.privacy.psi.idset import IdSet
 from liftworks.privacy.psi.parameters import PsiParameters
 from liftworks.privacy.roles import ADVERTISER, MATCHER, PUBLISHER, Receive, Role, Send
+from liftworks.privacy.spool import Spool
 from liftworks.tables.digest import Digests, from_words, locate, words
 from liftworks.tables.ids import MAX_IDS
 
 
-def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Digests]:
+def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[Spool]:
     plan, aes = yield from _meet(PUBLISHER, ADVERTISER, len(ids), peer_size)
-    matched = []
+    matched = Spool(ids.scratch)
 
     def on_reply(tags: Digests, reply: Message) -> None:
         found = np.unpackbits(reply.array("found", np.uint8, (len(tags) + 7) // 8), count=len(tags))
@@ -41,7 +42,7 @@ def publisher(ids: IdSet, progress: Progress = no_progress, peer_size: int | Non
 
     yield from ask(MATCHER, _submissions(ids, plan, aes, progress), "matcher.found", on_reply)
     progress(1.0)
-    return joined(matched)
+    return matched
 
 
 def advertiser(ids: IdSet, progress: Progress = no_progress, peer_size: int | None = None) -> Role[None]:
