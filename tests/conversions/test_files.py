@@ -47,8 +47,9 @@ def test_conversions_read_alike(tmp_path, text):
     assert conversions(tmp_path, text) == CLEAN
 
 
-def test_installs_need_no_value(tmp_path):
-    assert conversions(tmp_path, f"id,install_time\n{ANN},2026-03-14\n") == [(1, DAY, None)]
+@pytest.mark.parametrize("text", [f"id,install_time\n{ANN},2026-03-14\n", f"id,date,value\n{ANN},2026-03-14,\n"])
+def test_installs_need_no_value(tmp_path, text):
+    assert conversions(tmp_path, text) == [(1, DAY, None)]
 
 
 @pytest.mark.parametrize(

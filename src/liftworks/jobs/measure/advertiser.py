@@ -51,7 +51,7 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     counts = side.play(non_targeting.advertiser(listed, opening.cells, terms)) if terms.has_list else None
     (measurement := totals.measurement_of(opening, ready, terms, sums, counts)).save(side.out)
     notes = [*map(finding_text, log.findings), *_coverage(conversions, measurement, sums.caps)]
-    rates = ", ".join(f"{arm} {rate:.2%}" for arm, rate in ratios_of(measurement, "cvr").items())
+    rates = ", ".join(f"{arm!r} {rate:.2%}" for arm, rate in ratios_of(measurement, "cvr").items())
     for line in [*notes, f"{'SIMULATED. ' * measurement.simulated}CVR: {rates}. The totals are in {side.out / FILE}."]:
         side.say(line)
     return {"notes": notes}

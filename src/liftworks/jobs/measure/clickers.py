@@ -68,7 +68,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
     first, last = (EPOCH + timedelta(days=int(day)) for day in rows["day"].agg(["min", "max"]))
     # Clicks that are dated ahead are made up, and no waiting would close their windows.
     is_open = (rows["day"] + plan.window_days >= (today - EPOCH).days) & (last <= today + timedelta(days=1))
-    arms, capped_clicks = {}, {}
+    arms, capped_clicks, has_costs = {}, {}, np.any(units.after.get("income", 0))
     for arm, name in enumerate(map(str, names.categories)):
         inside, theirs = counted & (names.codes == arm), each["first"] == arm
         arms[name] = Exposure(
@@ -76,12 +76,12 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
             clickers=int(theirs.sum()),
             clicks=_exact(each["size"][theirs]),
             open_clicks=int(is_open[rows["arm"] == arm].sum()),
-            spend=_exact(units.after["income"][inside]) if "income" in units.after else None,
+            spend=_exact(units.after["income"][inside]) if has_costs else None,
         )
         capped_clicks[name] = _exact(capped[theirs])
     listing = {"click_counts": counts.tolist(), "capped_clicks": capped_clicks}
     opening = Opening.model_construct(
-        **(listing if plan.non_targeting else {"click_counts": [], "capped_clicks": {}}),  # type: ignore[arg-type]
+        **(listing if plan.non_targeting else {"click_counts": [], "capped_clicks": {}}),
         ids=kind,
         simulated=units.simulated,
         advertiser=log.advertiser,

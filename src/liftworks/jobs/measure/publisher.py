@@ -40,7 +40,7 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     totals.check_sizes(opening, plan)
     if len(users) > side.most_ids:
         raise RefusalError(too_many("log of clicks", side.most_ids))
-    _check_primary(options.primary, plan, "income" in units.after)
+    _check_primary(options.primary, plan, opening.arms[control].spend is not None)
 
     side.links[ADVERTISER].send(opening.message())
     ready = Readiness.of(side.expect(ADVERTISER, Readiness.kind()))
@@ -65,6 +65,6 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
 
 def _check_primary(primary: str, plan: Measure, has_costs: bool) -> None:
     if primary in ("cpa", "roas") and not has_costs:
-        raise InputError(f"--primary is {primary}, and the log has no column 'cost'. Add it, or name another metric.")
+        raise InputError(f"--primary is {primary}, and the log has no costs. Add a column 'cost', or name another metric.")
     if primary == "nthr_a" and not plan.non_targeting:
         raise InputError("--primary is nthr_a, which needs the advertiser's list. Give --non-targeting.")

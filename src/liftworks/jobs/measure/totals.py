@@ -25,7 +25,7 @@ from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tables.trials.units import MAX_LABELS
 
 MAX_CLICK_COUNTS = 1000
-Label = Annotated[str, Field(max_length=200, pattern=r"^[^\p{Cc}]*$")]
+Label = Annotated[str, Field(max_length=1000)]
 
 
 class _Statement(Frozen):

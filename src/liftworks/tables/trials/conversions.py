@@ -68,8 +68,10 @@ def read_conversions(
         refusing = _refusing(whole, user, ids)
         check_visits(table, mapping)
         rows = table.frame(
-            "SELECT row, customer_id, date - DATE '1970-01-01' AS day, coalesce(basket, 0) AS cents FROM lines"
+            "SELECT row, customer_id, date - DATE '1970-01-01' AS day, basket AS cents FROM lines"
         ).set_index("row")
+    if has_values := has_values and bool(rows["cents"].any()):
+        whole.note("Conversions without a value count as worth nothing.", rows["cents"].isna())
     digested = digests(replace(whole, cells=rows["customer_id"].to_frame(user)).column(user), ids.ids, ids.region)
     withheld = digested.valid & (locate(digested.values, refusing) >= 0)
     whole.note("Conversions without a usable id were left out.", rows.index[~digested.valid])
@@ -77,7 +79,7 @@ def read_conversions(
     if not digested.valid.any():
         raise InputError(f"{source} has no usable id in {user!r}. Check the column, and --ids and --region.")
     kept = digested.valid & ~withheld
-    days, cents = (rows[name].to_numpy(np.int64)[kept] for name in ("day", "cents"))
+    days, cents = (rows[name].fillna(0).to_numpy(np.int64)[kept] for name in ("day", "cents"))
     findings = [each for each in shown.findings(TABLE) + whole.findings(TABLE) if "The log has no" not in each.message]
     return ConversionLog(digested.values[kept], days, cents if has_values else None, digested.kind, findings)
 
