@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 from collections.abc import Mapping
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,17 @@ PUBLIC_FILES = (DESCRIPTION_FILE, FILTERS_FILE)  # without the key, they cannot 
 
 
 def write(folder: Path, description: Mapping[str, Any], filters: Mapping[str, BloomFilter], key: bytes) -> None:
-    bits = safetensors.numpy.save({name: bits_of(bloom) for name, bloom in filters.items()})
-    record = {
-        "format": FORMAT,
-        **description,
-        "sizes": {name: len(bloom) for name, bloom in filters.items()},
-        # They tie the three files together: a filter under another match's key would block nobody, and say nothing.
-        "filters_sha256": sha256(bits).hexdigest(),
-        "key_sha256": sha256(key).hexdigest(),
-    }
     with staged(folder) as scratch:
+        record = {
+            "format": FORMAT,
+            **description,
+            "sizes": {name: len(bloom) for name, bloom in filters.items()},
+            # They tie the files together: a filter under another match's key would block nobody, and say nothing.
+            "filters_sha256": _write_bits(scratch / FILTERS_FILE, filters),
+            "key_sha256": sha256(key).hexdigest(),
+        }
         (scratch / DESCRIPTION_FILE).write_text(json.dumps(record, indent=2) + "\n")
-        (scratch / FILTERS_FILE).write_bytes(bits)
+        shutil.copymode(scratch / DESCRIPTION_FILE, scratch / FILTERS_FILE)  # safetensors ignores the umask
         with os.fdopen(os.open(scratch / KEY_FILE, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             file.write(key.hex() + "\n")
 
@@ -55,6 +55,13 @@ def read(folder: Path, key_file: Path) -> tuple[dict[str, Any], dict[str, BloomF
         bits_of(bloom)[:] = stored
         bloom.count = record["sizes"][name]
     return record, filters, key
+
+
+def _write_bits(path: Path, filters: Mapping[str, BloomFilter]) -> str:
+    """Returns the file's checksum. Going by way of bytes would copy the filters twice."""
+    safetensors.numpy.save_file({name: bits_of(bloom) for name, bloom in filters.items()}, path)
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
 
 
 def _content(path: Path, remedy: str) -> bytes:

@@ -18,7 +18,7 @@ _HASH_TO_POINT, _MULTIPLY = 40e-6, 95e-6
 _BASE_TRANSFERS = 0.25
 _KKRT_BIN, _KKRT_ID = 1.5e-6, 1.2e-6
 _MATCHER_ID = 0.5e-6
-_FILTER_BYTES = 12  # for each matched id: its share of a filter, and of the copies that saving one makes
+_FILTER_BYTES = 4  # for each matched id
 _PROCESS_BYTES = 280e6  # Python, its libraries, and the piece of a list that is being read
 
 
