@@ -58,6 +58,7 @@ def report(evaluation: Evaluation, source: str, params: dict[str, object], out: 
         *decision.reasons,
         " ".join(filter(None, [day and f"{day}.", words.units_of(evaluation), words.looks_of(evaluation)])),
         *filter(None, [words.privacy_of(evaluation)]),
+        *words.totals_of(evaluation),
     ]
     reporting.publish(
         "trial",

@@ -89,6 +89,14 @@ def test_an_arms_totals_are_of_the_users_who_can_be_matched(tmp_path):
     assert [each.count for each in found.units.findings if "left out of the conversions" in each.message] == [1, 2]
 
 
+def test_the_keenest_clickers_share_a_cell_and_a_bot_is_capped(tmp_path):
+    counts = {"a": [1, 1, 1, 2, 3, 50], "b": [1, 1, 3, 3]}
+    rows = [event(f"{arm}{at}", arm) for arm in counts for at, count in enumerate(counts[arm]) for _ in range(count)]
+    found = clickers(tmp_path, rows, non_targeting="known", min_size=2)
+    assert found.opening.click_counts == [1, 2, (3 + 8 + 3 + 3) / 4]
+    assert np.bincount(found.cells).tolist() == [3, 1, 2, 2, 0, 2]
+
+
 def test_only_one_advertisers_ads_count(tmp_path):
     rows = [event(ANN, "a", advertiser="Acme"), event(BOB, "b", advertiser="acme"), event(BOB, "b", advertiser="zed")]
     with pytest.raises(InputError, match=r"has the ads of .*'zed'.*--ads-of"):

@@ -25,7 +25,7 @@ def small_buckets(monkeypatch):
 def check_exact(protocol, own, other):
     results = play_together(roles(protocol, own, other))
     shared = set(own) & set(other)
-    assert sorted(results[PUBLISHER][:].tolist()) == sorted(users(shared).tolist())
+    assert sorted(results[PUBLISHER].tolist()) == sorted(users(shared).tolist())
     if protocol == "align":
         assert results[ADVERTISER].tolist() == results[PUBLISHER].tolist()
     else:
@@ -76,7 +76,7 @@ def test_one_set_on_disk_serves_two_matches_that_tell_their_progress(protocol, t
         for other in (range(15, 30), range(3)):
             shares = []
             cast = roles(protocol, [], other) | {PUBLISHER: PROTOCOLS[protocol].publisher(own, shares.append)}
-            assert sorted(play_together(cast)[PUBLISHER][:].tolist()) == sorted(users({*other} & {*range(20)}).tolist())
+            assert sorted(play_together(cast)[PUBLISHER].tolist()) == sorted(users({*other} & {*range(20)}).tolist())
             assert shares == sorted(shares)
             assert shares[-1] == 1
 

@@ -5,13 +5,13 @@ The folder holds `report.json` and the filters, which `privacy.screening.Audienc
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from liftworks import environment
 from liftworks.errors import InputError
-from liftworks.files import staged
+from liftworks.files import check_writable, staged
 from liftworks.jobs.match.plan import NON_TARGETING, TARGETING, USERS, Match, MatchOptions, PublisherOptions
 from liftworks.jobs.party import Party
 from liftworks.jobs.plans import check_name
@@ -85,12 +85,7 @@ def checked(choices: Mapping[str, Any]) -> tuple[Match, PublisherOptions]:
 @contextmanager
 def _delivered(out: Path, home: Path) -> Iterator[Path]:
     """A private folder whose files reach `out` only once every party has finished."""
-    is_new = not out.exists()
-    with staged(out):  # so that a place that cannot be written is refused before the work
-        pass
-    if is_new:
-        with suppress(OSError):
-            out.rmdir()
+    check_writable(out)
     with scratch_folder(home) as folder:
         yield folder
         with staged(out) as scratch:

@@ -8,6 +8,7 @@ from itertools import compress
 from liftworks.experiments.ab.comparison import UNADJUSTED
 from liftworks.experiments.ab.decision import Decision, decide
 from liftworks.experiments.ab.evaluation import Evaluation, Result
+from liftworks.experiments.ab.measurement import Noisy
 from liftworks.reports import figures
 from liftworks.reports.axis import Axis
 from liftworks.reports.rendering import render
@@ -128,10 +129,28 @@ def privacy_of(evaluation: Evaluation) -> str:
     ]
     caps = list(compress(caps, [measured.max_conversions, measured.max_value, measured.max_clicks]))
     counted = f"A conversion counts once, if its user clicked that day or up to {measured.window_days} days before."
-    counted += f" A user counts for at most {', and '.join(caps)}." * bool(caps)
+    counted += (
+        f" A user counts for at most {', '.join(caps[:-1])}{' and ' * (len(caps) > 1)}{''.join(caps[-1:])}."
+        * bool(caps)
+    )
     if measured.epsilon is None:
         return f"{counted} No noise was added, so two such reports can show who converted."
     return f"{counted} Noise hides who converted (epsilon {measured.epsilon:g}), and the intervals include it."
+
+
+def totals_of(evaluation: Evaluation) -> list[str]:
+    """A line on each arm of a private measurement. The margins are two standard deviations of the noise."""
+
+    def noisy(sums: Noisy) -> str:
+        return f"{max(sums.total, 0):,.0f}" + f" ± {2 * math.sqrt(sums.variance):,.0f}" * bool(sums.variance)
+
+    return [
+        f"{name}: {arm.clicks.total:,.0f} clicks"
+        + (f" that cost {arm.spend.total:,.2f}" if arm.spend else "")
+        + f" brought {noisy(arm.conversions)} conversions"
+        + (f", worth {noisy(arm.value)}." if arm.value else ".")
+        for name, arm in (evaluation.measurement.arms.items() if evaluation.measurement else ())
+    ]
 
 
 def values_are(evaluation: Evaluation) -> str:
@@ -169,6 +188,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
         units=units_of(evaluation),
         amounts=amounts_of(evaluation),
         privacy=privacy_of(evaluation),
+        totals=totals_of(evaluation),
         values_are=values_are(evaluation),
         lines=lines,
         mechanical=[line for line in overall if line.result.metric.mechanical],

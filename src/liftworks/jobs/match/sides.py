@@ -43,7 +43,7 @@ def publisher(plan: Match, side: Side) -> dict[str, Any]:
             matched[part], again = reuse.publisher(plan, side, users, progress, size)
             reused += [part] * again
         else:
-            matched[part] = side.play(psi.PROTOCOLS[protocol].publisher(users, progress, size))
+            matched[part] = side.play(psi.PROTOCOLS[protocol].spooling_publisher(users, progress, size))
     to_matcher = side.expect(ADVERTISER, "match.done").integer("bytes_with_matcher", 0, 2**63)
     intersected = time.monotonic()
 

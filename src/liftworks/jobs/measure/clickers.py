@@ -11,7 +11,7 @@ import pandas as pd
 from liftworks.errors import InputError
 from liftworks.experiments.ab.measurement import Exact, Exposure
 from liftworks.jobs.measure.plan import Measure
-from liftworks.jobs.measure.totals import MAX_CLICK_COUNTS, Opening
+from liftworks.jobs.measure.totals import MAX_CLICK_COUNTS, MAX_CLICKS, Opening
 from liftworks.jobs.plans import RefusalError
 from liftworks.privacy.match_keys import MatchKeys
 from liftworks.privacy.measurement.intersection_sum import MAX_DAY, Clicks
@@ -22,8 +22,6 @@ from liftworks.tables.trials.ad_clicks import ClickLog
 from liftworks.tables.trials.ad_events import TABLE
 from liftworks.tables.trials.units import Units
 
-MAX_CLICKS = 8  # of one user in NTHR-A, whose noise grows with them
-SPARED = 0.99  # of the clickers, whom a lower cap leaves whole
 EPOCH = date(1970, 1, 1)
 
 
@@ -60,8 +58,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
         raise InputError(f"{log.ids.sheet.path} has no click with an arm and an id that can be matched.")
 
     each = rows.groupby("user")["arm"].agg(["first", "size"])
-    cap = None if plan.no_noise else min(int(each["size"].quantile(SPARED, interpolation="lower")), MAX_CLICKS)
-    capped = each["size"].clip(upper=cap)
+    capped = each["size"] if plan.no_noise else _pooled(each["size"], each["first"], plan.min_size)
     counts, places = np.unique(capped, return_inverse=True)
     if plan.non_targeting and len(counts) > MAX_CLICK_COUNTS:
         raise InputError(f"Without noise, NTHR-A takes at most {MAX_CLICK_COUNTS:,} different numbers of clicks.")
@@ -79,7 +76,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
             spend=_exact(units.after["income"][inside]) if has_costs else None,
         )
         capped_clicks[name] = _exact(capped[theirs])
-    listing = {"click_counts": counts.tolist(), "capped_clicks": capped_clicks}
+    listing = {"click_counts": counts.astype(float).tolist(), "capped_clicks": capped_clicks}
     opening = Opening.model_construct(
         **(listing if plan.non_targeting else {"click_counts": [], "capped_clicks": {}}),
         ids=kind,
@@ -92,6 +89,13 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
     clicks = Clicks(users[rows["user"]], *(rows[name].to_numpy(np.int64) for name in ("day", "arm")))
     units = replace(units, findings=units.findings + findings).only(~units.arms.isna())
     return Clickers(units, opening, clicks, users[each.index], each["first"].to_numpy() * len(counts) + places)
+
+
+def _pooled(clicks: pd.Series, arms: pd.Series, least: int) -> pd.Series:
+    """Each user's clicks for NTHR-A. Every cell adds noise, so the keenest share one, and count as its mean."""
+    capped = clicks.clip(upper=MAX_CLICKS).astype(float)
+    keenest = capped >= capped.groupby(arms).agg(lambda some: some.nlargest(least).min()).min()
+    return capped.mask(keenest, round(capped[keenest].mean(), 2))
 
 
 def _digests(log: ClickLog, plan: Measure, home: Path) -> tuple[Digests, np.ndarray, Kind]:

@@ -65,6 +65,8 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
 
 def _check_primary(primary: str, plan: Measure, has_costs: bool) -> None:
     if primary in ("cpa", "roas") and not has_costs:
-        raise InputError(f"--primary is {primary}, and the log has no costs. Add a column 'cost', or name another metric.")
+        raise InputError(
+            f"--primary is {primary}, and the log has no costs. Add a column 'cost', or name another metric."
+        )
     if primary == "nthr_a" and not plan.non_targeting:
         raise InputError("--primary is nthr_a, which needs the advertiser's list. Give --non-targeting.")

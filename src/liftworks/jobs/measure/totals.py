@@ -24,6 +24,7 @@ from liftworks.tables.ids import Kind, shared_kind
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tables.trials.units import MAX_LABELS
 
+MAX_CLICKS = 8  # of one user in NTHR-A, whose noise grows with them
 MAX_CLICK_COUNTS = 1000
 Label = Annotated[str, Field(max_length=1000)]
 
@@ -55,7 +56,7 @@ class Opening(_Statement):
     first_day: date
     last_day: date
     arms: Annotated[dict[Label, Exposure], Field(min_length=2, max_length=MAX_LABELS)]
-    click_counts: Annotated[list[Annotated[int, Field(ge=1, le=10**9)]], Field(max_length=MAX_CLICK_COUNTS)]
+    click_counts: Annotated[list[Annotated[float, Field(ge=1, le=1e9)]], Field(max_length=MAX_CLICK_COUNTS)]
     capped_clicks: dict[Label, Exact]
 
     @property
@@ -124,6 +125,6 @@ def measurement_of(
         epsilon=terms.epsilon,
         max_conversions=sums.caps.conversions,
         max_value=sums.caps.cents and sums.caps.cents / 100,
-        max_clicks=max(opening.click_counts) if listed is not None and terms.epsilon else None,
+        max_clicks=MAX_CLICKS if listed is not None and terms.epsilon else None,
         arms=arms,
     )
