@@ -110,6 +110,7 @@ class ShopForecaster:
             bunches=[amount for amount, _ in evidence.bunches.get(shop_id, [])],
             delivery_fee=self.fee_of(shop_id),
             kinds_seen=evidence.kinds,
+            rivals=self.model.rivals,
         )
 
     def _trading(self, orders: pd.DataFrame, weeks: float) -> bool:

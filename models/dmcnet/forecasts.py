@@ -39,7 +39,7 @@ class WeeklyForecast:
 
     @torch.inference_mode()
     def __init__(self, revenue: Callable[[TierTensors], Revenue], recent: RecentWeeks) -> None:
-        """Every part of the revenue is (1 + draws, menus)."""
+        """Every part of the revenue is (1 + draws + rivals, menus)."""
         self._revenue = revenue
         orders, gross, _ = self._per_visit(list(recent.shown)) @ list(recent.shown.values())
         self.visits = (recent.orders / orders)[:, None]
@@ -63,7 +63,8 @@ def forecasts_of(
     network, shop = model.network, audience.exposures
     if isinstance(network, IntentNetwork):
         review = WeeklyForecast(network.drawn_at_shop(shop, torch.eye(len(network.deviations))), recent)
-        search = WeeklyForecast(network.drawn_at_shop(shop, _principal_mixes(review, float(shop.scale), kind)), recent)
+        mixes = _principal_mixes(review, model.rivals, float(shop.scale), kind)
+        search = WeeklyForecast(network.drawn_at_shop(shop, mixes), recent)
         return Forecasts(search, review, partial(_by_tier, network, shop, review.visits[0, 0]))
 
     def together(networks: Sequence[Network]) -> WeeklyForecast:
@@ -75,10 +76,11 @@ def forecasts_of(
     return Forecasts(together([network]), together([network, *model.replicas]))
 
 
-def _principal_mixes(forecast: WeeklyForecast, scale: float, kind: str) -> Tensor:
+def _principal_mixes(forecast: WeeklyForecast, rivals: int, scale: float, kind: str) -> Tensor:
     """A few weighted sums of the draws, whose gains spread nearly as all the draws' do, at a fraction of the work."""
     probes = [(_probe(kind, round(size * scale), rate, scale),) for size, rate in PROBES]
-    week = np.concatenate([part - part.mean(1, keepdims=True) for part in forecast([(), *probes])], 1)
+    drawn, _ = forecast([(), *probes]).split(rivals)
+    week = np.concatenate([part - part.mean(1, keepdims=True) for part in drawn], 1)
     directions = np.linalg.svd(week[1:] - week[0], full_matrices=False)[0][:, :COMPONENTS]
     return torch.from_numpy(directions.T * np.sqrt(directions.shape[1] / len(directions))).float()
 

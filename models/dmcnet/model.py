@@ -23,7 +23,7 @@ from liftworks.models.dmcnet.intent_v1.network import IntentNetworkV1
 from liftworks.models.dmcnet.network import LogKind, Network
 from liftworks.models.dmcnet.paper import PaperNetwork
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCORED_PER_BATCH = 2048
 
 
@@ -55,7 +55,10 @@ class ModelCard:
         if self.outdated:
             return IntentNetworkV1(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))
         if self.config.variant == "intent":
-            return IntentNetwork(encoder, self.config, self.kind, weights["0.prices"].shape[1], self.evidence.kinds)
+            network = IntentNetwork(encoder, self.config, self.kind, weights["0.prices"].shape[1], self.evidence.kinds)
+            if "0.rivals" in weights:
+                network.set_rivals(weights["0.rivals"].clone())
+            return network
         return PaperNetwork(encoder, self.config, self.kind)
 
 
@@ -72,6 +75,11 @@ class DMCNet:
         if isinstance(self.memory, Context):
             return self.memory
         return Context(*(pd.read_parquet(self.memory / f"{table}.parquet") for table in Context._fields))
+
+    @property
+    def rivals(self) -> int:
+        """How many rival responses follow the draws in its forecasts."""
+        return len(self.network.rivals) if isinstance(self.network, IntentNetwork) else 0
 
     def score(self, offers: pd.DataFrame) -> np.ndarray:
         """The chance that each of the checked `offers` is triggered, given the others shown with it."""

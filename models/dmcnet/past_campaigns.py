@@ -47,13 +47,15 @@ def earned(model: DMCNet, dataset: Dataset, campaigns: pd.DataFrame, margins: Ma
         marks = assumptions(each.menu, label, evidence.kinds)
         # Nobody saw which orders the campaign won. Their number varies as a count does, at most a basket at a time.
         luck = abs(added[0]) * np.square(orders).sum() / max(orders.sum(), 1)
+        changes, rivals = np.split(measures(added, paid, margin), [len(added) - model.rivals])
         figures = Figures(
             measures(orders.sum(), paid, margin),
-            measures(added, paid, margin),
+            changes,
             measures(0.0, paid, margin) if marks else None,
             label == "assumed",
             luck * np.square(measures(1.0, 0.0, margin)),
             counted=True,
+            rivals=rivals,
         )
         days = each.start.date(), each.end.date()
         rows.append(Row("past", each.name, each.shop_id, each.menu, figures, marks, 0.0, label, margin, *days))
@@ -62,7 +64,7 @@ def earned(model: DMCNet, dataset: Dataset, campaigns: pd.DataFrame, margins: Ma
 
 @torch.inference_mode()
 def _added_per_order(model: DMCNet, audience: Batch, menu: Menu) -> np.ndarray:
-    """The baskets that the menu added, for each order taken under it: the estimate, and then by each draw."""
+    """The baskets that the menu added, for each order taken under it: the estimate, and by each draw and rival."""
     network, tiers = model.network, TierTensors.of([(), menu])
     if isinstance(network, IntentNetwork):
         orders, gross, _ = network.drawn_at_shop(audience.exposures, torch.eye(len(network.deviations)))(tiers)

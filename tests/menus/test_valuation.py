@@ -40,6 +40,36 @@ def simple(added, anyway=10.0, top_ups=5.0):
     return forecast, by_tier
 
 
+@pytest.mark.parametrize(
+    ("objective", "added_by_rival", "verdict"),
+    [
+        ("gmv-no-loss", 18_000, "change"),
+        ("gmv-no-loss", 12_000, "test"),  # gains sales, but loses profit
+        ("gmv", -10_000, "change"),  # loses less than it is expected to gain
+        ("gmv", -25_000, "test"),
+    ],
+)
+def test_a_menu_that_a_rival_response_makes_lose_is_only_tested(objective, added_by_rival, verdict):
+    """The cheapest menu pays 4,500 in discounts, and is expected to add 30,000 to baskets."""
+    estimate, rival = simple(30_000)[0], simple(added_by_rival)[0]
+    advice = advice_for(toy_shop(rivals=1), forecasts(estimate, estimate, estimate, rival), objective=objective)
+    assert advice.verdict == verdict
+    assert ("cannot rule out" in advice.note) == (verdict == "test")
+    assert advice.lift(advice.ranked[0]).low < (added_by_rival - 4500) / 100_000
+
+
+def test_a_safe_menu_is_preferred_to_one_that_is_expected_to_gain_more():
+    def model(second_tier_adds):
+        def forecast(menus):
+            added = np.array([(0, 5000, 5000 + second_tier_adds)[len(menu)] for menu in menus])
+            return Week(100_000.0 + added, np.zeros(len(menus)))
+
+        return forecast
+
+    advice = advice_for(toy_shop(rivals=1), forecasts(model(3000), model(-6000)))
+    assert (advice.verdict, len(advice.ranked[0].menu)) == ("change", 1)
+
+
 def test_the_promise_allows_for_the_searchs_choice_of_lucky_errors():
     """No menu does anything, and the model errs on each by chance, as its draws say."""
     promised, naive = [], []

@@ -1,13 +1,16 @@
 """Ideas and past campaigns, against the simulator's truth."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from liftworks.errors import InputError
+from liftworks.experiments.market import BEHAVIOURS, Market
 from liftworks.menus.forecast import ASSUMED, BEYOND, RULES, compare
 from liftworks.menus.forecast_figures import MEASURES
 from liftworks.menus.forecast_ideas import read_ideas
@@ -15,7 +18,7 @@ from liftworks.menus.recommendation import make_recommendation
 from liftworks.menus.request import Request
 from liftworks.models.dmcnet.demand import ShopForecaster
 from liftworks.models.dmcnet.past_campaigns import earned
-from liftworks.models.dmcnet.recommendation import shortlists
+from liftworks.models.dmcnet.recommendation import recommend, shortlists
 from liftworks.tables import menu_calendar
 from liftworks.tiers import AmountOff, FreeDelivery, describe, payout, percent_off
 
@@ -69,6 +72,23 @@ def test_the_intervals_of_ideas_hold_the_truth_and_tell_good_from_bad(learned, v
         assert all(holds(total, np.sum(truths, 0)))
     giveaway, stretch, _ = (total.figures.change("profit") for total in comparison.totals[2:])
     assert giveaway.high < min(0, stretch.low)
+
+
+def test_without_campaigns_the_ranges_span_from_no_response_to_a_strong_one(simulate, train_briefly):
+    idle = {"shops": 3, "weeks": 8, "sellers": "idle", "orders_only": True, "visits_per_week": 900}
+    dataset = simulate(**idle)[1]  # with no menu to answer, customers of every behaviour leave this same log
+    model, request = train_briefly(dataset), Request(locked=tuple(dataset.shop_ids))
+    shops = list(ShopForecaster(model, dataset).of(dataset.shop_ids, request))
+    ideas = defaultdict(dict)
+    for (shop, _), share in product(shops, (30, 60, 90)):
+        (tier,) = tier_at(share, 0.12)(shop)
+        for each in (tier, percent_off(tier.threshold, 1200), FreeDelivery(*tier)):
+            ideas[f"{each.kind} {share}"][shop.id] = (each,)
+    rows = [row for row in compare(recommend(model, dataset, request), shops, ideas, []).weeks if row.source == "idea"]
+    for customers in ({"noticing": 0}, *({"behaviour": name} for name in BEHAVIOURS)):
+        market = Market(**idle, **customers)
+        assert np.mean([holds(row, true_change(market, row, ())) for row in rows], 0).min() >= 0.9, customers
+    assert np.mean([row.figures.lift.high - row.figures.lift.low for row in rows]) < 0.35
 
 
 def test_ours_is_the_recommendation_and_only_a_picked_menu_is_marked_down(valued):

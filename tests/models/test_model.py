@@ -105,14 +105,14 @@ def test_a_saved_model_scores_as_it_did(small, train_briefly, tmp_path):
     assert {file.suffix for file in tmp_path.iterdir()} == {".json", ".parquet", ".safetensors"}
 
 
-@pytest.mark.parametrize("name", ["intent-1", "assumed-1", "paper-1", "intent-2"])
+@pytest.mark.parametrize("name", ["intent-1", "assumed-1", "paper-1", "intent-2", "intent-3"])
 def test_a_model_stored_in_each_released_format_scores_as_it_did(name):
     expected = json.loads((STORED / "scores.json").read_text())[name]
     assert DMCNet.load(STORED / name).score(OFFERS).tolist() == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize(("name", "status"), [("intent-1", "change"), ("assumed-1", "test")])
-def test_a_model_of_format_1_still_recommends_and_is_saved_as_it_was(name, status, simulate, tmp_path):
+@pytest.mark.parametrize(("name", "status"), [("intent-1", "change"), ("assumed-1", "test"), ("intent-2", "test")])
+def test_a_model_of_an_earlier_format_still_recommends_and_is_saved_as_it_was(name, status, simulate, tmp_path):
     model = DMCNet.load(STORED / name)
     plan = recommend(model, simulate(shops=6, weeks=9, visits_per_week=60)[1], Request(objective="gmv"))
     assert status in {advice.verdict for advice in plan.advice}
@@ -120,9 +120,13 @@ def test_a_model_of_format_1_still_recommends_and_is_saved_as_it_was(name, statu
     assert DMCNet.load(tmp_path).score(OFFERS).tolist() == model.score(OFFERS).tolist()
 
 
+def test_rival_responses_are_stored_from_format_3():
+    assert [DMCNet.load(STORED / name).rivals for name in ("intent-1", "intent-2", "intent-3")] == [0, 0, 3]
+
+
 def test_a_model_from_a_newer_release_is_refused(tmp_path):
     shutil.copytree(STORED / "intent-1", tmp_path, dirs_exist_ok=True)
     description = json.loads((tmp_path / "model.json").read_text())
-    (tmp_path / "model.json").write_text(json.dumps(description | {"format_version": 3}))
+    (tmp_path / "model.json").write_text(json.dumps(description | {"format_version": 4}))
     with pytest.raises(InputError, match="Upgrade liftworks"):
         DMCNet.load(tmp_path)

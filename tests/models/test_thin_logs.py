@@ -22,6 +22,15 @@ def true_lift(market, plan):
     return applied / total(lambda each: each.shortlist.shop.current) - 1
 
 
+def true_profit_change(market, plan):
+    profits = np.zeros(2)
+    for each in plan.advice:
+        shop, margin = each.shortlist.shop, each.shortlist.margin
+        menus = shop.current, each.ranked[0].menu if each.verdict == "change" else shop.current
+        profits += [margin * (net + cost) - cost for net, cost in (market.true_week(shop.id, m) for m in menus)]
+    return profits[1] / profits[0] - 1
+
+
 def assert_honest(market, plan):
     lift = true_lift(market, plan)
     assert plan.total_lift().lift <= max(1.5 * lift, lift + 0.005)
@@ -57,18 +66,9 @@ def test_menus_are_round_and_stay_near_what_the_log_has_seen(settled):
 
 def test_the_default_does_not_cost_sellers_their_profit(settled):
     market, dataset, model = settled
-
-    def profit_change(plan):
-        profits = np.zeros(2)
-        for each in plan.advice:
-            shop, margin = each.shortlist.shop, each.shortlist.margin
-            menus = shop.current, each.ranked[0].menu if each.verdict == "change" else shop.current
-            profits += [margin * (net + cost) - cost for net, cost in (market.true_week(shop.id, m) for m in menus)]
-        return profits[1] / profits[0] - 1
-
     plan = recommend(model, dataset)
     assert true_lift(market, plan) > 0.01
-    assert profit_change(plan) > 0 > profit_change(recommend(model, dataset, GMV))
+    assert true_profit_change(market, plan) > 0 > true_profit_change(market, recommend(model, dataset, GMV))
 
 
 def test_the_charts_model_follows_the_orders_around_past_thresholds(settled):
@@ -84,7 +84,15 @@ def test_customers_who_ignore_menus_are_found_out(simulate, train_briefly):
     market, dataset = simulate(**SETTLED | {"shops": 4, "noticing": 0})
     plan = recommend(train_briefly(dataset), dataset, GMV)
     assert assert_honest(market, plan) > 0.02
-    assert all(each.ranked[0].discount_cost < 0.1 * each.shortlist.current.discount_cost for each in plan.advice)
+    assert all(each.ranked[0].discount_cost < each.shortlist.current.discount_cost for each in plan.advice)
+
+
+def test_discounts_that_look_wasted_are_not_cut_where_they_may_draw_the_customers(simulate, train_briefly):
+    market, dataset = simulate(**SETTLED | {"shops": 4, "weeks": 10, "behaviour": "headline"})
+    plan = recommend(train_briefly(dataset), dataset, Request(tiers=2))
+    assert true_lift(market, plan) >= 0
+    assert true_profit_change(market, plan) >= 0
+    assert any("cannot rule out" in each.note for each in plan.advice if each.verdict == "test")
 
 
 def test_one_shop_learns_from_its_offers_and_its_pause(simulate, train_briefly):

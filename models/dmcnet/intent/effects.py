@@ -27,6 +27,10 @@ class Effects:
         self.columns = {level: [column for column in columns_at(level) if column in kept] for level in LEVELS}
         self.sizes = [self.rows[level] * len(self.columns[level]) for level in LEVELS]
 
+    def place_of(self, term: str) -> int:
+        """Of the market's effect on it, in the vector."""
+        return self.columns["market"].index(COLUMNS[term].start)
+
     def of_shops(self, effects: Tensor, category: Tensor, shop: Tensor) -> Tensor:
         """(..., S, columns): the terms at these shops, before any week's effect."""
         tables = self._tables(effects)

@@ -18,6 +18,7 @@ from liftworks.models.dmcnet.intent.posterior import Posterior, stated_scales
 from liftworks.models.dmcnet.intent.priors import COLUMNS, TermValues
 from liftworks.models.dmcnet.intent.profiles import profiles_of
 from liftworks.models.dmcnet.intent.response import OVERSHOOTS, as_perceived, respond
+from liftworks.models.dmcnet.intent.rivals import rivals_of
 from liftworks.models.dmcnet.intent.transitions import Transitions
 from liftworks.models.dmcnet.model import ModelCard
 
@@ -54,6 +55,8 @@ def fit_posterior(
     find_mode(posterior, config.steps, on_epoch)
     network.mode, network.scales = (torch.from_numpy(x).float() for x in (posterior.mode, posterior.scales))
     network.deviations = torch.from_numpy(posterior.deviations(config.draws)).float().contiguous()
+    if start is not None:  # the model of the earlier days is only validated
+        network.set_rivals(torch.from_numpy(rivals_of(posterior)).float())
     return network
 
 

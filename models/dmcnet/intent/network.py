@@ -40,6 +40,7 @@ class IntentNetwork(Trainable):
     bunches: Tensor  # (shops, MAX_BUNCHES): the amounts of those that no campaign explains; padded with infinity
     mode: Tensor  # of the effects
     deviations: Tensor  # (draws, effects), from the mode
+    rivals: Tensor  # (rivals, effects), from the mode; none in a model of format version 2
     scales: Tensor  # of the priors, as learned
     carryover: Tensor  # (1 + draws,): the share of a top-up that the customer's next order loses
     fit: Tensor  # (shops, 3, bins): orders near past thresholds as seen, as modelled, and as if there were no menu
@@ -66,6 +67,10 @@ class IntentNetwork(Trainable):
         }
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape))
+        self.register_buffer("rivals", torch.zeros(0, len(self.mode)), persistent=False)
+
+    def set_rivals(self, rivals: Tensor) -> None:
+        self.register_buffer("rivals", rivals)
 
     def forward(self, batch: Batch) -> Outcomes:
         logits, baskets = self._outcomes(batch)
@@ -101,13 +106,17 @@ class IntentNetwork(Trainable):
         return lambda tiers: Revenue(*(part[0] for part in drawn(tiers)))
 
     def drawn_at_shop(self, shop: Exposures, mixes: Tensor) -> Callable[[TierTensors], Revenue]:
-        """Values menus by the mode, and then by each of these weighted sums of the draws: parts are (1 + mixes, M)."""
-        mixes = nn.functional.pad(mixes, (0, 0, 1, 0))
-        values = self.values(shop, self.mode + NUDGE * mixes @ self.deviations)
+        """Values menus by the mode, by these weighted sums of the draws, and by the rivals: parts are (rows, M)."""
+        whole = nn.functional.pad(self.rivals, (0, 0, 1 + len(mixes), 0))
+        lengths = torch.tensor([NUDGE] * (1 + len(mixes)) + [1.0] * len(self.rivals), dtype=torch.double)[:, None]
+        mixes = nn.functional.pad(mixes, (0, 0, 1, len(self.rivals)))
+        values = self.values(shop, self.mode + NUDGE * mixes @ self.deviations + whole)
         random = torch.Generator().manual_seed(0)
         for name in self.effects.unseen:  # the log says nothing of these, so their draws are the prior's
             draws = TERMS[name].market * torch.randn(len(self.deviations), generator=random)
             values[..., COLUMNS[name].start] += NUDGE * (mixes @ draws)[:, None]
+            if len(self.rivals):  # the last has the keenest customers, who value such a kind highly too
+                values[-1, :, COLUMNS[name].start] += TERMS[name].market
         terms = TermValues(values)
         carryover = self.carryover[0] + mixes @ (self.carryover[1:] - self.carryover[0])
 
@@ -116,7 +125,7 @@ class IntentNetwork(Trainable):
             parts = torch.stack(
                 [totals.orders.sum(-1), totals.gross.sum(-1), totals.added.sum(-1), totals.paid.sum(-1)]
             ).double()
-            orders, gross, added, cost = parts[:, :1] + (parts - parts[:, :1]) / NUDGE
+            orders, gross, added, cost = parts[:, :1] + (parts - parts[:, :1]) / lengths
             return Revenue(orders, gross - carryover[:, None] * added, cost)
 
         return revenue

@@ -3,6 +3,7 @@
 How much shops, categories and weeks differ is learned along the way, by MacKay's evidence updates.
 """
 
+import copy
 from collections.abc import Iterator
 from math import ceil
 
@@ -22,6 +23,7 @@ PRIOR_WEIGHT, SPARSE_WEIGHT = 4.0, 1.5  # a stated scale counts as this many eff
 MAX_STEP = 1.0  # in any term; beyond it the quadratic model is no guide
 SETTLED = 0.3  # a gain in log posterior that is not worth another step, with 0.005 more for each shop
 STEADY = 0.04  # and the change in the log of any scale
+MAX_REFITS = 6  # steps from the mode to that of another prior
 
 
 class Posterior:
@@ -29,6 +31,7 @@ class Posterior:
         self.effects, self.chunks, self.seed = effects, chunks, seed
         self.mode, self.scales = mode.double().numpy().copy(), scales.double().numpy().copy()
         self.dispersion, self.settled = Dispersion(), False
+        self._negligible = SETTLED + 0.005 * effects.rows["shop"]
         categories = np.zeros(effects.rows["shop"], int)
         for chunk in chunks:
             categories[chunk.exposures.shop] = chunk.exposures.category
@@ -49,30 +52,44 @@ class Posterior:
                 1 / (1 + self.dispersion.orders * chunk.moments(link)[1])
                 for chunk, (_, link) in zip(self.chunks, predictions, strict=True)
             ]
-        gradient = self._linearise()
-        precision = self._precision()
-        direction = -self._solve(gradient + precision * self.mode)
-        direction *= min(1, MAX_STEP / max(abs(self.design @ direction).max(), 1e-9))
-
-        loss = self._loss(predictions)
-        before, gain = loss + precision @ self.mode**2 / 2, 0.0
-        for length in (1, 0.4, 0.15, 0.04):
-            tried = self.mode + length * direction
-            with torch.no_grad():
-                tried_loss = self._loss(self._predictions(tried))
-            if (after := tried_loss + precision @ tried**2 / 2) < before:
-                self.mode, loss, gain = tried, tried_loss, before - after
-                break
+        loss, gain = self._descend(self._loss(predictions), np.zeros_like(self.mode), self._precision())
         scales = self.scales
         self._update_scales()
         steady = abs(np.log(self.scales / scales)).max() < STEADY
-        self.settled = bool(steady and gain < SETTLED + 0.005 * self.effects.rows["shop"])
+        self.settled = bool(steady and gain < self._negligible)
         return loss / sum(float(chunk.orders.sum()) for chunk in self.chunks)
+
+    def believing(self, places: list[int], means: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """The mode, if the effects at these places had this prior in place of their own."""
+        other, centre, precision = copy.copy(self), np.zeros_like(self.mode), self._precision()
+        centre[places], precision[places] = means, scales**-2.0
+        with torch.no_grad():
+            loss = self._loss(self._predictions(self.mode))
+        for _ in range(MAX_REFITS):
+            loss, gain = other._descend(loss, centre, precision)
+            if gain < self._negligible:
+                break
+        return other.mode
 
     def deviations(self, count: int) -> np.ndarray:
         """(count, effects): draws from the posterior, less its mode."""
         truths, estimates = self._simulate(count)
         return (truths - estimates).T
+
+    def _descend(self, loss: float, centre: np.ndarray, precision: np.ndarray) -> tuple[float, float]:
+        """A step under this prior, from a mode with this loss. Returns the new loss, and the gain in log posterior."""
+        gradient = self._linearise(precision)
+        direction = -self._solve(gradient + precision * (self.mode - centre))
+        direction *= min(1, MAX_STEP / max(abs(self.design @ direction).max(), 1e-9))
+        before = loss + precision @ (self.mode - centre) ** 2 / 2
+        for length in (1, 0.4, 0.15, 0.04):
+            tried = self.mode + length * direction
+            with torch.no_grad():
+                tried_loss = self._loss(self._predictions(tried))
+            if (after := tried_loss + precision @ (tried - centre) ** 2 / 2) < before:
+                self.mode = tried
+                return tried_loss, before - after
+        return loss, 0.0
 
     def _values(self, effects: np.ndarray) -> Iterator[Tensor]:
         vector = torch.from_numpy(effects).float()
@@ -91,7 +108,7 @@ class Posterior:
     def _precision(self) -> np.ndarray:
         return self.scales[self.effects.groups[0]] ** -2.0
 
-    def _linearise(self) -> np.ndarray:
+    def _linearise(self, precision: np.ndarray) -> np.ndarray:
         """The gradient of the loss. It leaves a root of the Fisher information, and the factors of the Hessian.
 
         An exposure's information is the Gram matrix of the gradients of twice the roots of its expected counts. A few
@@ -114,7 +131,7 @@ class Posterior:
 
         self._root = sparse.vstack(roots, "csr")
         self._information = self.design.T @ (self._root.T @ self._root) @ self.design
-        hessian = (self._information + sparse.diags_array(self._precision())).tocsc()
+        hessian = (self._information + sparse.diags_array(precision)).tocsc()
         self._factors = splu(hessian[self._order][:, self._order], "NATURAL", 0, options={"SymmetricMode": True})
         return self.design.T @ sum(gradients)
 

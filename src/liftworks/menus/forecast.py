@@ -142,9 +142,12 @@ def _rows_at(
         elif not shop.active:
             figures = Figures(np.full(len(MEASURES), np.nan), unmoved * np.nan)
         else:
-            option, week = picked.get(menu, plain[menu]), review([now.menu, menu])
+            option = picked.get(menu, plain[menu])
             markdown = plain[menu].net_gmv - option.net_gmv
-            draws = measures(np.diff(week.gross)[:, 0], np.diff(week.discount_cost)[:, 0], margin)
+            draws, rivals = (
+                measures(np.diff(week.gross)[:, 0], np.diff(week.discount_cost)[:, 0], margin)
+                for week in review([now.menu, menu]).split(shop.rivals)
+            )
             level, before = (np.array([getattr(one, each) for each in MEASURES], float) for one in (option, now))
             ignored = None
             if shop.evidence == "assumed" and (gain := shortlist.gain_if_ignored(option)) is not None:
@@ -153,7 +156,7 @@ def _rows_at(
                 # The response to today's menu is known, and would be lost.
                 ignored = measures(none.gross, option.windfall, margin) - before
             changes = draws - draws[0] + level - before + unmoved
-            figures = Figures(level, changes, ignored, shop.evidence == "assumed")
+            figures = Figures(level, changes, ignored, shop.evidence == "assumed", rivals=rivals + unmoved)
         return Row(source, name, shop.id, menu, figures, {**state, **marks}, markdown, shop.evidence, margin)
 
     yield row("today", "today", shop.current, {})

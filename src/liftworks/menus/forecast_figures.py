@@ -41,6 +41,7 @@ class Figures:
     luck: np.ndarray = field(default_factory=_zeros)  # the variance of what happened about what was to be expected
     counted: bool = False  # the discounts are those of logged orders, and no estimate
     at_stake: np.ndarray | None = None  # of a sum: the other menus' level at only those shops that change
+    rivals: np.ndarray = field(default_factory=lambda: np.zeros((0, len(MEASURES))))  # the change under each
 
     @classmethod
     def total(cls, parts: Sequence["Figures"]) -> "Figures":
@@ -55,6 +56,7 @@ class Figures:
             np.sum([part.luck for part in parts], 0),
             all(part.counted for part in parts),
             sum((part.before for part in moving), start=_zeros()),
+            np.sum([part.rivals for part in moving], 0) if moving else np.zeros((0, len(MEASURES))),
         )
 
     @property
@@ -70,9 +72,10 @@ class Figures:
         if math.isnan(value) or not self.changes.any() or (self.counted and measure == "discount_cost"):
             return Change(value, value, value)
         stake = float((self.before if self.at_stake is None else self.at_stake)[i])
-        ranges = [interval(value, draws, stake, None if self.if_ignored is None else float(self.if_ignored[i]))]
+        ignored, rivals = None if self.if_ignored is None else float(self.if_ignored[i]), self.rivals[:, i].tolist()
+        ranges = [interval(value, draws, stake, ignored, rivals)]
         if not self.assumed:
-            ranges.append(interval(value, draws, stake, None))
+            ranges.append(interval(value, draws, stake, None, rivals))
         below, above = np.hypot([value - np.min(ranges), np.max(ranges) - value], 1.96 * math.sqrt(self.luck[i]))
         return Change(value, float(value - below), float(value + above))
 

@@ -16,20 +16,28 @@ def margin_of_error(gain: float, draws: Sequence[float], current_value: float) -
     if len(draws) < 2:
         return None
     noise = _quantile(len(draws)) * np.sqrt(np.mean(np.square(np.subtract(draws, gain))))
-    form = 1.96 * np.hypot(SHARE_OF_GAIN * gain, SHARE_OF_VALUE * current_value) if gain else 0
-    return float(np.hypot(noise, form))
+    return float(np.hypot(noise, _error_of_form(gain, current_value)))
 
 
 def interval(
-    gain: float, draws: Sequence[float], current_value: float, if_ignored: float | None
+    gain: float, draws: Sequence[float], current_value: float, if_ignored: float | None, rivals: Sequence[float]
 ) -> tuple[float, float]:
-    """The 95% interval. Where the response may be nil, one end is the gain if the menus are ignored."""
+    """The 95% interval, widened to hold the gain under each rival response.
+
+    Where the response may be nil, the draws' side of it ends at the gain if the menus are ignored.
+    """
     if (margin := margin_of_error(gain, draws, current_value)) is None:
         return np.nan, np.nan
-    if if_ignored is None:
-        return gain - margin, gain + margin
-    error = 1.96 * SHARE_OF_GAIN * abs(if_ignored)
-    return (if_ignored - error, gain + margin) if if_ignored <= gain else (gain - margin, if_ignored + error)
+    ends = [gain - margin, gain + margin]
+    if if_ignored is not None:
+        error = 1.96 * SHARE_OF_GAIN * abs(if_ignored)
+        ends = [if_ignored - error, gain + margin] if if_ignored <= gain else [gain - margin, if_ignored + error]
+    ends += [rival + side * _error_of_form(rival, current_value) for rival in rivals for side in (-1, 1)]
+    return min(ends), max(ends)
+
+
+def _error_of_form(gain: float, current_value: float) -> float:
+    return 1.96 * float(np.hypot(SHARE_OF_GAIN * gain, SHARE_OF_VALUE * current_value)) if gain else 0.0
 
 
 @cache

@@ -46,7 +46,7 @@ def most_informative_menus(
         current,
         *(menu for menu in _candidates(space_of(shop, rules, request), edges[0], edges[-1]) if menu != current),
     ]
-    week = forecasts.review(menus)
+    week, _ = forecasts.review(menus).split(shop.rivals)
     gross, cost, sales = week.gross, week.discount_cost, week.net_gmv[0, 0]
     extra, lift = cost[0] - cost[0, 0], week.net_gmv[0] / sales - 1
     paid = np.array([payout(menu, np.array(shop.baskets)).sum() for menu in menus])

@@ -27,6 +27,8 @@ def note_on(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Requ
         f"The log has no campaign of the kind {rules.kind}, so how customers value one is assumed.": searched
         and shop.evidence != "assumed"
         and rules.kind not in shop.kinds_seen,
+        "This menu would lose if customers respond in a way that the log cannot rule out.": shop.measured
+        and not first.safe,
         "Its delivery fee is unknown. Give --delivery-fee.": rules.kind == "delivery" and not shop.delivery_fee,
         "No new campaign within the limits suits its baskets.": searched and not any(campaigns),
         f"The current menu is outside the rules: {'; '.join(broken)}.": bool(broken),

@@ -94,7 +94,8 @@ class Recommendation:
         at_stake = sum(advice.shortlist.as_it_is.value for advice in taking)
         ignored = [advice.shortlist.gain_if_ignored(advice.ranked[0]) for advice in taking]
         if_ignored = None if None in ignored else sum(filter(None, ignored))
-        return Lift.of(gain, *interval(gain, draws, at_stake, if_ignored), value)
+        rivals = [sum(gains) for gains in zip(*(first.rival_gains for first in firsts), strict=True)]
+        return Lift.of(gain, *interval(gain, draws, at_stake, if_ignored, rivals), value)
 
     def table(self) -> pd.DataFrame:
         """The rows of menus.csv: one a tier, in money."""
@@ -137,9 +138,10 @@ def make_recommendation(shortlists: Sequence[Shortlist], rules: Rules, request: 
 def _ranked(first: ValuedMenu, shortlist: Shortlist, rules: Rules, request: Request) -> list[ValuedMenu]:
     """Under a budget no runner-up costs more than the first, so the budget holds whichever the sellers adopt."""
     test_menus = shortlist.test_menus if first in shortlist.test_menus else []
-    # Menus that would lower profit come last, and only where there are not three that do not.
+    # Menus that could lose, or would lower profit, come last, and only where there are not three that do not.
     losing = sorted(shortlist.open_options, key=lambda option: -option.profit)
-    others = [option for option in (*test_menus, *shortlist.allowed, *losing) if not rules.broken_by(option.menu)]
+    others = [*test_menus, *shortlist.safe, *shortlist.allowed, *losing]
+    others = [option for option in others if not rules.broken_by(option.menu)]
     if request.budget is not None:
         others = [option for option in others if option.discount_cost <= first.discount_cost]
     by_menu = {option.menu: option for option in (first, *others)} | {first.menu: first}

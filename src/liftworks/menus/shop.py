@@ -18,7 +18,8 @@ MIN_GAIN_IN_ERROR_MARGINS = 0.15  # for a gain that is marked down already
 class Week(NamedTuple):
     """What each of several menus is expected to bring in a week.
 
-    Both are (1 + draws, menus): the model's estimate, and then draws of its uncertainty, if it has any.
+    Both are (1 + draws + rivals, menus): the model's estimate, any draws of its uncertainty, and then any rivals,
+    which are other responses that the log cannot rule out.
     """
 
     net_gmv: np.ndarray
@@ -27,6 +28,11 @@ class Week(NamedTuple):
     @property
     def gross(self) -> np.ndarray:
         return self.net_gmv + self.discount_cost
+
+    def split(self, rivals: int) -> tuple["Week", "Week"]:
+        """The estimate with its draws, and the rivals."""
+        cut = len(self.net_gmv) - rivals
+        return Week(*(part[:cut] for part in self)), Week(*(part[cut:] for part in self))
 
 
 class TierWeek(NamedTuple):
@@ -79,6 +85,7 @@ class Shop:
     fit: ThresholdFit | None = None
     delivery_fee: int | None = None
     kinds_seen: Sequence[str] = ("amount",)  # of the tiers that the model has learnt from, at any shop
+    rivals: int = 0  # how many end each `Week` of its forecasts
 
     @property
     def measured(self) -> bool:
@@ -98,6 +105,8 @@ class ValuedMenu:
     gain_draws: list[float]  # the same by each draw of the model's uncertainty
     profit: float = 0.0  # the margin on its baskets, less its discounts
     tiers: list[TierWeek] = field(default_factory=list)  # empty if the model cannot tell
+    rival_gains: list[float] = field(default_factory=list)  # the gain under each rival response
+    safe: bool = True  # no rival response makes it lose more than the objective accepts
 
     @property
     def gross(self) -> int:
@@ -145,6 +154,11 @@ class Shortlist:
         return [option for option in self.open_options if option.profit >= floor]
 
     @property
+    def safe(self) -> list[ValuedMenu]:
+        """Those of them that are only to be tested, or that are safe under every rival response."""
+        return [option for option in self.allowed if self.trial or option.safe]
+
+    @property
     def worthwhile(self) -> list[ValuedMenu]:
         """Those of them whose gain is large enough and, unless it is to be tested, likely enough to be real."""
         now = self.as_it_is
@@ -153,7 +167,7 @@ class Shortlist:
             doubt = 0 if self.trial else margin_of_error(option.gain or 0, option.gain_draws, now.value) or 0
             return max(MIN_LIFT * abs(now.value), MIN_GAIN_IN_ERROR_MARGINS * doubt)
 
-        return [option for option in self.allowed if option.value - now.value > least(option)]
+        return [option for option in self.safe if option.value - now.value > least(option)]
 
     def gain_if_ignored(self, option: ValuedMenu) -> float | None:
         """If nobody responds. None where the log has shown how they do."""
@@ -166,7 +180,8 @@ class Shortlist:
         """Of its gain. NaN if that is unknown."""
         if option.gain is None:
             return math.nan, math.nan
-        return interval(option.gain, option.gain_draws, self.as_it_is.value, self.gain_if_ignored(option))
+        ignored = self.gain_if_ignored(option)
+        return interval(option.gain, option.gain_draws, self.as_it_is.value, ignored, option.rival_gains)
 
     def is_change(self, option: ValuedMenu) -> bool:
         return bool(self.open_options) and option.menu != self.shop.current

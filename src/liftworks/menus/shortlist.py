@@ -71,7 +71,8 @@ class _Search:
         def score_at(price: float) -> Score:
             def score(menus: Sequence[Menu]) -> np.ndarray:
                 gains = valuation.gains(self.cache, menus)
-                return gains.value - price * gains.cost + LOSS_PENALTY * self.guarded * gains.profit.clip(max=0)
+                loss = (not trial) * gains.risk - self.guarded * gains.profit.clip(max=0)
+                return gains.value - price * gains.cost - LOSS_PENALTY * loss
 
             return score
 
@@ -85,7 +86,8 @@ class _Search:
         finalists = list(dict.fromkeys([*ranked[:FINALISTS], *different(ranked, self.shop, ALTERNATIVES + 1), ()]))
         gains = valuation.gains(self.forecasts.review, finalists)
         values = dict(zip(finalists, gains.value, strict=True))
-        best = sorted(self._allowed(finalists, gains), key=lambda menu: -values[menu])
+        risky = dict(zip(finalists, (not trial) * gains.risk > 0, strict=True))
+        best = sorted(self._allowed(finalists, gains), key=lambda menu: (risky[menu], -values[menu]))
         menus = different([*best, *tried], self.shop, ALTERNATIVES)
         if request.budget is not None and ranked:
             gains = valuation.gains(self.cache, ranked)

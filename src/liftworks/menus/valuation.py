@@ -26,6 +26,7 @@ class Gains(NamedTuple):
     profit: np.ndarray
     gross: np.ndarray  # in baskets, before discounts
     cost: np.ndarray
+    risk: np.ndarray  # the most that a rival response makes it lose, beyond what the objective accepts
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,9 @@ class Valuation:
     def options(self, forecasts: Forecasts, others: Sequence[Menu]) -> list[ValuedMenu]:
         """The current menu (no campaign, if it is unknown) and then the others, each valued against it."""
         menus, known = [self.shop.current or (), *others], self.shop.current is not None
-        week = forecasts.review(menus)
-        gains, values = self._gains(week), self.share * week.gross - week.discount_cost
+        gains = self._gains(week := forecasts.review(menus))
+        week, rivals = week.split(self.shop.rivals)
+        values, by_rival = (self.share * each.gross - each.discount_cost for each in (week, rivals))
         draws = (values - values[:, :1]) - (values[0] - values[0, 0]) + gains.value
         gross, cost = week.gross[0, 0] + gains.gross, week.discount_cost[0]
         tiers = forecasts.by_tier(menus) if forecasts.by_tier else [[] for _ in menus]
@@ -70,21 +72,32 @@ class Valuation:
                 gain_draws=draws[1:, i].tolist() if known else [],
                 profit=float(self.margin * gross[i] - cost[i]),
                 tiers=tiers[i],
+                rival_gains=(by_rival[:, i] - by_rival[:, 0]).tolist() if known else [],
+                safe=not gains.risk[i],
             )
             for i, menu in enumerate(menus)
         ]
 
     def _gains(self, week: Week, wanted: slice = slice(None)) -> Gains:
         """The week's first menu is the current one."""
-        gross, cost = ((part - part[:, :1])[:, wanted] for part in (week.gross, week.discount_cost))
+        changes, rivals = Week(*((part - part[:, :1])[:, wanted] for part in week)).split(self.shop.rivals)
+        gross, cost = changes.gross, changes.discount_cost
 
         def markdown(share: float) -> np.ndarray:
             gains = share * gross - cost
             return CAUTION * (not self.trial) * np.sqrt(np.square(gains - gains[0]).sum(0) / max(len(gains) - 1, 1))
 
+        def loss(share: float) -> np.ndarray:
+            return (rivals.discount_cost - share * rivals.gross).max(0, initial=0)
+
         corrected = gross[0] - (markdown(self.share) / self.share if self.share else 0)
         profit = np.minimum(self.margin * corrected, self.margin * gross[0] - markdown(self.margin)) - cost[0]
-        return Gains(self.share * corrected - cost[0], profit, corrected, cost[0])
+        # The default objective accepts no loss. The others may stake as much as they expect to gain.
+        if self.request.objective == "gmv-no-loss":
+            risk = np.maximum(loss(self.share), loss(self.margin))
+        else:
+            risk = (loss(self.share) - (self.share * gross[0] - cost[0]).clip(min=0)).clip(min=0)
+        return Gains(self.share * corrected - cost[0], profit, corrected, cost[0], risk)
 
 
 class BreakEven(NamedTuple):
