@@ -28,7 +28,7 @@ def retrain(settings: RetrainSettings) -> Outcome:
         )
     from liftworks.registry import versions
     from liftworks.tasks.campaigns import model_selection, retraining, sellers
-    from liftworks.tasks.campaigns.data import describe, prepare_data
+    from liftworks.tasks.campaigns.data import already_described, describe, prepare_data
     from liftworks.tasks.campaigns.menus import check_request
 
     folder = paths.output_folder(settings.out, sample=not data) if settings.out else None
@@ -51,7 +51,8 @@ def retrain(settings: RetrainSettings) -> Outcome:
     try:
         if folder:
             options = dict(settings.part(ReaderSettings)) | dict(menus)
-            weekly = recommend(data=data, out=settings.out, model=name, seed=seed, **options)
+            with already_described():
+                weekly = recommend(data=data, out=settings.out, model=name, seed=seed, **options)
             outcome = replace(weekly, lines=lines + weekly.lines)
     finally:
         title = labelled(f"Retraining {name}", prepared.open().simulated)

@@ -1,6 +1,8 @@
 """Tasks that read and check the user's data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +21,8 @@ from liftworks.tiers import Menu
 from liftworks.urls import name_of, path_or_url
 
 SAMPLE = {"shops": 12, "weeks": 12}  # the simulated market that a flow runs on when given no data
+
+_described = ContextVar("described", default=False)
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,22 @@ def prepare_data(data: str, columns: list[str], workspace: Path, conventions: Co
     findings = [{"Table": found.table, "Rows": _rows_of(found), "Finding": found.message} for found in dataset.findings]
     lines = [describe(dataset), *dataset.reconciliation]
     reporting.publish("data", "The data", reporting.paragraphs(lines), reporting.table(findings))
-    for line in lines:
-        reporting.say(line)
     for found in dataset.findings:
-        reporting.say(f"Found in {found.table}{f' ({_rows_of(found)})' if found.rows else ''}: {found.message}")
+        lines.append(f"Found in {found.table}{f' ({_rows_of(found)})' if found.rows else ''}: {found.message}")
+    if not _described.get():
+        for line in lines:
+            reporting.say(line)
     return Prepared(workspace / "data", source if data else "simulated-sample")
+
+
+@contextmanager
+def already_described() -> Iterator[None]:
+    """For a flow within a flow, which need not print what it finds in the same data again."""
+    token = _described.set(True)
+    try:
+        yield
+    finally:
+        _described.reset(token)
 
 
 @task(name="Write the checked tables", cache_policy=NO_CACHE)

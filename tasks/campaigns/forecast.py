@@ -6,7 +6,6 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from liftworks.errors import InputError
-from liftworks.files import staged
 from liftworks.menus.forecast import Comparison, compare
 from liftworks.menus.forecast_ideas import Asked, read_ideas
 from liftworks.menus.recommendation import Recommendation
@@ -17,11 +16,10 @@ from liftworks.models.dmcnet.past_campaigns import earned
 from liftworks.models.dmcnet.recommendation import one_thread
 from liftworks.registry.versions import ModelVersion
 from liftworks.reports.forecast import forecast_page, is_forecast, summary
-from liftworks.tables import write_csv
 from liftworks.tables.market.ranked_menus import check_not_simulated
-from liftworks.tasks import reporting, results
+from liftworks.tasks import reporting
 from liftworks.tasks.campaigns.data import Prepared
-from liftworks.tasks.campaigns.provenance import provenance_of
+from liftworks.tasks.campaigns.provenance import provenance_of, save_report
 
 SAMPLE_IDEAS = "idea,threshold,discount\none tier,60,5\nladder,50,4\nladder,80,9\n"
 
@@ -62,12 +60,8 @@ def write_forecast(
     comparison: Comparison, asked: Asked, prepared: Prepared, version: ModelVersion, model: Path, out: Path
 ) -> reporting.Outcome:
     provenance, notes = provenance_of(prepared, version, model, findings=asked.findings)
-    files, title = [out / "forecast.csv", out / "report.html"], f"Forecast for {prepared.source}"
-    with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
-        with staged(out) as scratch:
-            write_csv(comparison.table().assign(simulated=provenance.simulated), scratch / "forecast.csv")
-            (scratch / "report.html").write_text(forecast_page(comparison, provenance), encoding="utf-8")
-        links = keep(files)
+    title, page = f"Forecast for {prepared.source}", forecast_page(comparison, provenance)
+    files, links = save_report(title, "forecast.csv", comparison.table(), page, provenance, out)
     lines = [*summary(comparison, provenance), *notes]
     outcome = reporting.Outcome(lines, files, version.name, version.number, links=links)
     paragraphs = reporting.paragraphs(line.strip() for line in str(outcome).splitlines())

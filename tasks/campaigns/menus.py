@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from liftworks.menus.recommendation import Recommendation, make_recommendation
 from liftworks.menus.request import Request, usual_kind
 from liftworks.menus.rules import Rules
 from liftworks.menus.shop import Shortlist
-from liftworks.models.dmcnet.logs import without_stray_dates
 from liftworks.models.dmcnet.model import DMCNet
 from liftworks.models.dmcnet.recommendation import recommend, stored_shortlists
 from liftworks.registry import versions
@@ -25,14 +25,14 @@ from liftworks.registry.versions import ModelVersion
 from liftworks.reports.figures import amount
 from liftworks.reports.menus import OBJECTIVES, Provenance, budget_chart, menus_page
 from liftworks.reports.totals import Totals
-from liftworks.tables import Dataset, read_menus, read_shop_ids, write_csv
+from liftworks.tables import read_menus, read_shop_ids
 from liftworks.tables.cells.labels import some_of
 from liftworks.tables.market.ranked_menus import check_not_simulated
 from liftworks.tasks import reporting, results
 from liftworks.tasks.campaigns.data import Prepared
-from liftworks.tasks.campaigns.provenance import provenance_of
+from liftworks.tasks.campaigns.provenance import provenance_of, save_report
 from liftworks.tasks.parallel import on_all_cores, run_all
-from liftworks.tiers import describe, money
+from liftworks.tiers import Kind, describe, money
 
 SHOPS_PER_TASK, SHOPS_PER_CALL = 25, 5  # on Dask, and on this machine's own cores
 SHOPS_SHOWN = 50
@@ -110,14 +110,11 @@ def write_recommendation(
     reading: list[str],
 ) -> reporting.Outcome:
     """`reading` is the data as a command would name it: its path, and the options by which it was read."""
-    command = _trial_command(recommendation, reading, without_stray_dates(prepared.open()), out)
-    provenance, notes = provenance_of(prepared, version, model, command)
-    files, title = [out / "menus.csv", out / "report.html"], f"Menus for {prepared.source} to {provenance.last_day}"
-    with results.saving(title, out, provenance.simulated, model=provenance.model) as keep:
-        with staged(out) as scratch:
-            write_csv(recommendation.table().assign(simulated=provenance.simulated), scratch / "menus.csv")
-            (scratch / "report.html").write_text(menus_page(recommendation, provenance), encoding="utf-8")
-        links = keep(files)
+    provenance, notes = provenance_of(prepared, version, model)
+    command = _trial_command(recommendation, reading, provenance.last_day, usual_kind(prepared.open()), out)
+    provenance = replace(provenance, trial_command=command)
+    title, page = f"Menus for {prepared.source} to {provenance.last_day}", menus_page(recommendation, provenance)
+    files, links = save_report(title, "menus.csv", recommendation.table(), page, provenance, out)
     lines = [*_summary(recommendation, provenance), *notes]
     return reporting.Outcome(lines, files, version.name, version.number, links=links)
 
@@ -138,17 +135,17 @@ def show_recommendation(
     )
 
 
-def _trial_command(recommendation: Recommendation, reading: list[str], dataset: Dataset, out: Path) -> str:
+def _trial_command(recommendation: Recommendation, reading: list[str], last_day: date, usual: Kind, out: Path) -> str:
     if not reading:
         return ""
-    after = max(dataset.last_day.date(), date.today())
+    after = max(last_day, date.today())
     monday = after + timedelta(days=7 - after.weekday())
     options: list[object] = ["--menus", out / "menus.csv"]
     # Where no menu is sure to pay, the model has most to learn. Locks and limits on menus hold only in menus.csv.
     limits = recommendation.request.model_dump(
         exclude={"objective", "margin", "seed", "search", "current", "kind"}, exclude_defaults=True
     )
-    is_usual = not limits and recommendation.rules.kind == usual_kind(dataset)
+    is_usual = not limits and recommendation.rules.kind == usual
     if is_usual and not any(advice.verdict == "change" for advice in recommendation.advice):
         options = ["--learn"]
     options += ["--start", monday, "--out", out / f"trial-{monday}"]

@@ -63,8 +63,9 @@ def is_training(model):
 
 
 def test_unchanged_data_is_skipped_and_menus_still_follow(data, model, tmp_path):
-    said = campaigns("retrain", data, "--model", model, "--out", tmp_path, "--tiers", 1)
-    assert "Skipped. The data has not changed" in said
+    said = command("campaigns", "retrain", data, "--model", model, "--out", tmp_path, "--tiers", 1)
+    assert (said.code, said.err.count("\nKept ")) == (0, 1)
+    assert "Skipped. The data has not changed" in said.out
     assert versions.find({}, model).number == 1
     proposed = pd.read_csv(tmp_path / "menus.csv").query("status == 'change'")
     assert set(proposed.groupby(["shop_id", "rank"]).size()) == {1}
