@@ -2,6 +2,7 @@
 
 python -m benchmarks.conversions rates     # whole jobs with the defaults, at a CVR of 5% against 10%
 python -m benchmarks.conversions errors    # false verdicts and coverage, over many trials
+python -m benchmarks.conversions dropping  # how often a publisher can tell that one user converted
 python -m benchmarks.conversions cost      # CPU beside an ecdh match of the same lists
 """
 
@@ -14,6 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import cross_val_score
 
 from benchmarks.common import scratch_home
 from liftworks.experiments.ab.evaluation import UNKNOWN, Evaluation
@@ -24,7 +28,10 @@ from liftworks.jobs.measure import totals
 from liftworks.jobs.measure.clickers import clickers_of
 from liftworks.jobs.measure.plan import Measure
 from liftworks.jobs.measurements import measure_files
+from liftworks.privacy.aes import random_digests
 from liftworks.privacy.measurement import contributions, intersection_sum, noise, non_targeting, windows
+from liftworks.privacy.measurement.terms import Terms
+from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables import write_csv
 from liftworks.tables.ids import digests, locate
 from liftworks.tables.sheets.sheet import Column, Sheet
@@ -116,6 +123,26 @@ def rates(arguments: argparse.Namespace, folder: Path) -> None:
         print(f"seed {seed}: {cvr.control_observed:.2%} against {cvr.observed:.2%}, {cvr.verdict}", flush=True)
 
 
+def dropping(arguments: argparse.Namespace, _: Path) -> None:
+    """The real protocol, with and without one buyer. The attacker learns from runs whose truth it knows."""
+    users, days = random_digests(400), np.full(400, 20_000)
+    clicks, cents = intersection_sum.Clicks(users, days, np.arange(400) % 2), np.r_[10**6, np.full(99, 5000)]
+    for name, terms, runs in [("no noise", Terms(7, None), 10), ("the defaults", Terms(7, 2.0), arguments.runs // 5)]:
+        seen, truth = [], np.arange(2 * runs) % 2
+        for dropped in truth:
+            conversions = contributions.Conversions(users[dropped:100], days[dropped:100], cents[dropped:])
+            roles = {
+                PUBLISHER: intersection_sum.publisher(clicks, 2, terms),
+                ADVERTISER: intersection_sum.advertiser(conversions, 2, terms),
+            }
+            fields: dict = {}
+            sums = play_together(roles, lambda _, sent, fields=fields: fields.update(sent.message.fields))[PUBLISHER]
+            seen.append([*sums.totals[0], fields["count"], fields["conversions"], fields["cents"]])
+        attacker = RandomForestClassifier(min_samples_leaf=max(1, runs // 20), random_state=0)
+        print(f"{name}: right in {cross_val_score(attacker, seen, truth).mean():.0%} of {2 * runs} runs", flush=True)
+    print(f"Epsilon 2 allows {expit(2):.0%}.")
+
+
 def cost(arguments: argparse.Namespace, folder: Path) -> None:
     """200,000 clicks, and 10,000 conversions."""
     trial = ConversionTrial(
@@ -154,7 +181,7 @@ def _ids(table: pd.DataFrame) -> Column:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["rates", "errors", "cost"])
+    parser.add_argument("part", choices=["rates", "errors", "dropping", "cost"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--shapes", nargs="+", choices=list(SHAPES), default=list(SHAPES))
@@ -164,7 +191,7 @@ def main() -> None:
     if arguments.part == "errors":
         return errors(arguments)
     with scratch_home() as folder:
-        return {"rates": rates, "cost": cost}[arguments.part](arguments, folder)
+        return {"rates": rates, "dropping": dropping, "cost": cost}[arguments.part](arguments, folder)
 
 
 if __name__ == "__main__":

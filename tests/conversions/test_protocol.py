@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from conversions.plain_join import ARMS, as_clicks, as_conversions, cast, joined, made_up
 from opendp import domains, measurements, metrics
+from phe import generate_paillier_keypair
 from privacy.matches import address, altered, payloads, recorded, users
 
 from liftworks.errors import PeerError
+from liftworks.privacy.encryption.paillier_powers import FactoredRandomizer
 from liftworks.privacy.measurement import contributions, intersection, intersection_sum, noise, non_targeting, windows
 from liftworks.privacy.measurement.contributions import Caps
 from liftworks.privacy.measurement.intersection import Padding
@@ -40,6 +42,14 @@ def test_without_noise_both_parties_get_the_totals_of_a_plain_join(seed, window,
     for sums in results.values():
         assert (sums.totals[:, ::2] == expected[:, ::2]).all()
         assert (sums.totals[:, 1::2] >= expected[:, 1::2]).all()
+
+
+def test_the_quick_encryptions_of_zero_are_plain_powers():
+    public, secret = generate_paillier_keypair(n_length=256)
+    zero, rng = public.raw_encrypt(0), np.random.default_rng(0)
+    quick = FactoredRandomizer(zero, secret.p, secret.q)
+    for exponent in (rng.bytes(40) for _ in range(60)):  # the last ones come from its tables
+        assert quick.power(exponent) == pow(zero, int.from_bytes(exponent, "little"), public.nsquare)
 
 
 def test_an_advertiser_with_no_conversion_in_those_days_gets_zeros():

@@ -46,9 +46,9 @@ class Slots:
 class PublicKey:
     """phe's, and the encryption of zero whose powers are all the noise that is ever used with it."""
 
-    def __init__(self, n: int, zero: int) -> None:
+    def __init__(self, n: int, zero: int, noise: Randomizer | None = None) -> None:
         self.n, self.zero, self.modulus = n, zero, mpz(n) ** 2
-        self._key, self._noise = PaillierPublicKey(n), Randomizer(zero, n)
+        self._key, self._noise = PaillierPublicKey(n), noise or Randomizer(zero, n)
 
     def encrypt(self, plaintext: int) -> mpz:
         return self._key.raw_encrypt(plaintext % self.n, r_value=1) * self._noise.draw() % self.modulus

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 import numpy as np
-from gmpy2 import mpz, powmod
+from gmpy2 import invert, mpz, powmod
 
 from liftworks.privacy.encryption.fixed_point import ROW_BITS, Integers
 
@@ -46,6 +46,24 @@ class Randomizer:
         for _ in range(self._exponent_bytes):
             *powers, base = _powers(base, 257, self._modulus)
             self._table.append(powers)
+
+
+class FactoredRandomizer(Randomizer):
+    """The same powers for whoever has the key's primes, three times as fast by the Chinese remainder theorem."""
+
+    def __init__(self, base: int, p: int, q: int) -> None:
+        super().__init__(base, p * q)
+        self._halves = {prime: Randomizer(base % prime**2, prime) for prime in (p, q)}
+        self._squares, self._inverse = (mpz(p) ** 2, mpz(q) ** 2), invert(p**2, q**2)
+
+    def power(self, exponent: bytes) -> mpz:
+        # Modulo a prime's square, the order of an encryption of zero divides the prime less one.
+        whole, (p_squared, q_squared) = int.from_bytes(exponent, "little"), self._squares
+        at_p, at_q = (
+            half.power((whole % (prime - 1)).to_bytes(half._exponent_bytes, "little"))
+            for prime, half in self._halves.items()
+        )
+        return at_p + (at_q - at_p) * self._inverse % q_squared * p_squared
 
 
 def products_of_powers(bases: Sequence[mpz], exponents: Integers, modulus: mpz) -> list[mpz]:

@@ -22,6 +22,7 @@ from gmpy2 import mpz
 from phe import PaillierPublicKey, generate_paillier_keypair
 
 from liftworks.privacy.encryption.paillier import CIPHERTEXT_BYTES, KEY_BITS, PublicKey
+from liftworks.privacy.encryption.paillier_powers import FactoredRandomizer
 from liftworks.privacy.measurement import contributions, intersection, noise, windows
 from liftworks.privacy.measurement.contributions import CONVERSION_CAPS, VALUE_CAPS, Caps, Conversions
 from liftworks.privacy.measurement.intersection import BATCH, Padding
@@ -103,7 +104,8 @@ def advertiser(conversions: Conversions, arms: int, terms: Terms) -> Role[Sums]:
     records = contributions.records(conversions, caps)
     keys = windows.of_conversions(records.users, records.days, terms.window)
     sent = yield from intersection.advertiser(keys, arms, _padding(terms, caps))
-    key, plaintexts = PublicKey(public.n, public.raw_encrypt(0)), [*map(_packed, records.amounts), 0]  # -1 is a dummy
+    zero, plaintexts = public.raw_encrypt(0), [*map(_packed, records.amounts), 0]  # the last is for the dummies, at -1
+    key = PublicKey(public.n, zero, FactoredRandomizer(zero, secret.p, secret.q))
     for start in range(0, len(sent), BATCH):
         encrypted = [key.encrypt(plaintexts[record]) for record in sent[start : start + BATCH].tolist()]
         yield Send(PUBLISHER, _message("sum.amounts", encrypted))
