@@ -51,6 +51,11 @@ class ModelCard:
         """Whether training would no longer make a network of this design."""
         return self.config.variant == "intent" and self.format_version == 1
 
+    @property
+    def superseded(self) -> bool:
+        """Whether a network trained now would give safer menus, even if it predicted the log no better."""
+        return self.config.variant == "intent" and self.format_version < 3
+
     def new_network(self, encoder: Encoder, weights: dict[str, torch.Tensor]) -> Network:
         if self.outdated:
             return IntentNetworkV1(encoder, self.config, self.kind, assumed=bool(self.evidence.why_assumed))

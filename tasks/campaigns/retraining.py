@@ -136,7 +136,7 @@ def compare_with_champion(
     verdict = gate.compare(old.losses, new.losses, new.groups)
     # The losses do not show what is wrong with an outdated design: its menus. So it must win to keep its place.
     undecided = not verdict.promote and np.isfinite(verdict.difference) and not verdict.low > 0
-    if undecided and ModelCard.load(versions.fetch(champion)).outdated:
+    if undecided and ModelCard.load(versions.fetch(champion)).superseded:
         reason = f"{verdict.reason} But the champion is of an outdated design, and is not clearly better."
         verdict = verdict._replace(promote=True, reason=reason)
 

@@ -121,7 +121,8 @@ def test_a_model_of_an_earlier_format_still_recommends_and_is_saved_as_it_was(na
 
 
 def test_rival_responses_are_stored_from_format_3():
-    assert [DMCNet.load(STORED / name).rivals for name in ("intent-1", "intent-2", "intent-3")] == [0, 0, 3]
+    models = [DMCNet.load(STORED / name) for name in ("intent-1", "intent-2", "intent-3")]
+    assert [(model.rivals, model.card.superseded) for model in models] == [(0, True), (0, True), (3, False)]
 
 
 def test_a_model_from_a_newer_release_is_refused(tmp_path):
