@@ -30,6 +30,7 @@ from liftworks.jobs.measure.plan import Measure
 from liftworks.jobs.measurements import measure_files
 from liftworks.privacy.aes import random_digests
 from liftworks.privacy.measurement import contributions, intersection_sum, noise, non_targeting, windows
+from liftworks.privacy.measurement.caps import choose_caps
 from liftworks.privacy.measurement.terms import Terms
 from liftworks.privacy.roles import ADVERTISER, PUBLISHER, play_together
 from liftworks.tables import write_csv
@@ -58,12 +59,17 @@ def in_the_clear(trial: ConversionTrial) -> Evaluation:
         "income": np.bincount(places, events["cost"]),
         "displays": np.zeros(len(names)),
     }
-    log = ClickLog(Units(arms, sums), pd.DataFrame({"day": _days(events), "unit": places}), _ids(events), "")
-    units, opening, clicks, users, cells = clickers_of(log, plan, Path(), date.today())
+    log = ClickLog(
+        Units(arms, sums), pd.DataFrame({"day": _days(events), "unit": places, "refuses": False}), _ids(events), ""
+    )
+    units, opening, clicks, users, cells = clickers_of(log, plan, Path(), date.today(), ARMS[0])
 
-    terms, cents = totals.terms_of(plan, has_values=True), (100 * converted["value"]).round().to_numpy(np.int64)
+    terms, cents = (
+        totals.terms_of(plan, opening, has_values=True),
+        (100 * converted["value"]).round().to_numpy(np.int64),
+    )
     conversions = contributions.Conversions(digests(_ids(converted)).values, _days(converted), cents)
-    caps = contributions.choose_caps(conversions, terms)
+    caps = choose_caps(*conversions.by_user(), terms)
     records = contributions.records(conversions, caps)
     asked = windows.of_conversions(records.users, records.days, terms.window).view("V21").tolist()
     found = np.zeros((len(ARMS), 4))

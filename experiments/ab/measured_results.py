@@ -18,11 +18,11 @@ from liftworks.experiments.ab.measurement import CLEAR_ERRORS, ArmTotals, Measur
 from liftworks.experiments.ab.metrics import PRESETS, ROAS, choose_metrics
 from liftworks.experiments.ab.sequential import ConfidenceSequence
 from liftworks.experiments.ab.split import ArmShares
+from liftworks.tables.cells.labels import some_of
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.trials.units import Units
 
 METRICS = {metric.name: metric for metric in (*PRESETS["ads"], ROAS)}
-CONVERSIONS_FOR_A_CAP = 150  # over epsilon: with fewer, the cap on values that noise picks may be far too low
 _TEST = "z, with noise"
 
 
@@ -39,9 +39,10 @@ def evaluate_measurement(
 ) -> Evaluation:
     """The measured metrics, and then those that the publisher's `units` give by themselves."""
     arm, sequence = measurement.arms[control], ConfidenceSequence.at(units.progress)
+    has_values = arm.value is not None or measurement.max_value == 0
     lacking = {
         "cpa": "the log's cost" * (arm.spend is None),
-        "roas": "the log's cost" * (arm.spend is None) or "the conversions' value" * (arm.value is None),
+        "roas": "the log's cost" * (arm.spend is None) or "the conversions' value" * (not has_values),
         "nthr_a": "--non-targeting" * (arm.non_target_clicks is None),
     }
     names = [name for name in _RATIOS if not lacking.get(name)]
@@ -51,21 +52,16 @@ def evaluate_measurement(
     own, _ = choose_metrics("ads", (), (), units.after.keys() - absent)
     own = [metric for metric in own if metric.name not in names]
     pending = dict.fromkeys(["conversions", "value"], measurement.why_pending) if measurement.why_pending else {}
-    is_known = primary in (*names, *(metric.name for metric in own))
-    evaluation = evaluate_units(
-        replace(units, pending=pending),
-        own,
-        control,
-        split=split,
-        primary=primary if is_known else "cvr",
-        measured=measured,
-    )
+    units = replace(units, pending=pending)
+    evaluation = evaluate_units(units, own, control, split=split, primary=primary, measured=measured)
     left_out = [
         Finding("metrics", f"The metric {name} was left out, for lack of {what}.", 1)
         for name, what in lacking.items()
         if what and name not in (metric.name for metric in own)
     ]
     warnings = evaluation.warnings + [measurement.why_pending] * bool(pending)
+    if small := [each for each in evaluation.counts if each not in measurement.arms]:
+        warnings.append(f"No conversions were measured in {some_of(small)}, where fewer than --min-size users clicked.")
     return replace(evaluation, findings=evaluation.findings + left_out, warnings=warnings, measurement=measurement)
 
 
@@ -140,9 +136,9 @@ def _cpa(arm: ArmTotals, measurement: Measurement) -> Ratio:
 
 
 def _roas(arm: ArmTotals, measurement: Measurement) -> Ratio:
-    assert arm.value is not None
-    conversions = sum(each.conversions.total for each in measurement.arms.values())
-    if measurement.epsilon and conversions < CONVERSIONS_FOR_A_CAP / measurement.epsilon:
+    values = [each.value for each in measurement.arms.values() if each.value]
+    error = math.sqrt(sum(each.variance for each in values))
+    if arm.value is None or (error and sum(each.total for each in values) < CLEAR_ERRORS * error):
         return Ratio(math.nan, note="There are too few conversions to tell their value from the noise.")
     mean = arm.value.total / max(arm.conversions.total, 1)
     return _ratio(_possible(arm.value, mean, measurement.max_value), _noiseless(arm.spend), 0)

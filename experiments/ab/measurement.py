@@ -54,7 +54,10 @@ class ArmTotals(Exposure):
 
 
 class Measurement(_Stored):
-    """`epsilon` is None where no noise was added, and a cap is None where there was none."""
+    """`epsilon` is None where no noise was added, and a cap is None where there was none.
+
+    `max_value` is zero where too few users had a value to choose it by. `stale` conversions were exported too early.
+    """
 
     format: int = FORMAT
     simulated: bool
@@ -66,6 +69,7 @@ class Measurement(_Stored):
     max_conversions: int | None
     max_value: float | None
     max_clicks: int | None = None
+    stale: bool = False
     arms: Annotated[dict[str, ArmTotals], Field(min_length=1)]
 
     @property
@@ -73,7 +77,9 @@ class Measurement(_Stored):
         """Empty unless too many conversions are still to come."""
         share = sum(arm.open_clicks for arm in self.arms.values()) / self._clicks
         closed = self.last_day + timedelta(days=self.window_days + 1)
-        return f"{share:.0%} of the clicks can still convert. Measure again from {closed}." * (share > OPEN_SHARE)
+        if share > OPEN_SHARE:
+            return f"{share:.0%} of the clicks can still convert. Measure again from {closed}."
+        return f"The conversions stop too early. Measure again with an export from {closed} or later." * self.stale
 
     @property
     def why_no_cvr(self) -> str:

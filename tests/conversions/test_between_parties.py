@@ -14,6 +14,7 @@ from liftworks.jobs import contracts
 from liftworks.jobs.authorise import authorise
 from liftworks.jobs.contracts import record
 from liftworks.jobs.contracts.descriptions import explanation, status
+from liftworks.jobs.language.compiler import compile_program
 from liftworks.jobs.measure.plan import Measure
 from liftworks.jobs.measurements import measure_tables
 from liftworks.jobs.party import Party
@@ -22,9 +23,11 @@ from liftworks.jobs.plans import Job, RefusalError
 PROGRAM = """
 events = publisher("news").table("events").select("id", "date", "arm", "event", "cost")
 acme = advertiser("acme")
-measure(events, acme.table("sales").select("id", "date", "value"), acme.table("known"), epsilon=20, privacy_budget=40)
+sales = acme.table("sales").select("id", "date", "value")
+measure(events, sales, acme.table("known"), epsilon=20, privacy_budget=40, max_conversions=1)
 """
 PLAN = {"events": "events", "conversions": "sales", "non_targeting": "known", "epsilon": 20, "privacy_budget": 40}
+PLAN |= {"max_conversions": 1}  # which keeps the noise far within the tolerances below
 TRIAL = ConversionTrial(clickers=150, rates=(0.2, 0.55), seed=1)
 
 
@@ -52,6 +55,13 @@ def test_both_parties_get_the_totals_and_only_a_run_that_measures_spends_the_bud
     with pytest.raises(InputError, match="No unit is in the arm 'old'"):
         measure_tables(news.party, "acme", control="old", **PLAN)
     acme.ending()
+    sales = acme.party.tables()["sales"].path
+    kept = sales.read_text()
+    sales.write_text(TRIAL.tables["conversions"].assign(value="").to_csv(index=False))
+    with pytest.raises(InputError, match="--primary is roas, and the conversions have no values"):
+        measure_tables(news.party, "acme", primary="roas", **PLAN)
+    acme.ending()
+    sales.write_text(kept)
     assert spent(news, contract) == spent(acme, contract) == 0
 
     evaluation = measure_tables(news.party, "acme", **PLAN)
@@ -64,7 +74,8 @@ def test_both_parties_get_the_totals_and_only_a_run_that_measures_spends_the_bud
     for name, ids in [("cvr", sales["id"]), ("nthr_a", known["id"])]:
         plain = events["id"].isin(ids).groupby(events["arm"]).mean()
         assert [results[name].control_observed, results[name].observed] == pytest.approx(plain.tolist(), abs=0.05)
-    assert results["cvr"].verdict == results["cpa"].verdict == "better"
+    assert results["cvr"].verdict == "better"
+    assert results["cpa"].observed < results["cpa"].control_observed
     assert not any("@example.com" in line for line in acme.log)
 
 
@@ -84,6 +95,11 @@ def test_a_spent_budget_is_refused_by_either_party_and_two_runs_at_once_cannot_s
     with pytest.raises(InputError, match="the job has no_noise=True, and the contract False"):
         measure_tables(news.party, "acme", no_noise=True, **PLAN)
     assert "epsilon 20 of a privacy budget of 40, so the contract allows 2" in " ".join(explanation(contract).split())
+
+
+def test_a_value_in_bands_cannot_be_summed():
+    with pytest.raises(InputError, match="measure cannot count hashed or bucketed columns"):
+        compile_program(PROGRAM.replace('"value")', '"value").bucket("value", [10, 100])'))
 
 
 def test_a_stored_record_keeps_what_was_spent(tmp_path):

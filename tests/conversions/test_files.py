@@ -10,6 +10,9 @@ from privacy.matches import address, users
 from liftworks.conventions import Conventions
 from liftworks.errors import InputError
 from liftworks.id_options import IdOptions
+from liftworks.jobs.language.program import Selection
+from liftworks.jobs.masking import masked_view
+from liftworks.jobs.measure.advertiser import is_stale
 from liftworks.jobs.measure.clickers import clickers_of
 from liftworks.jobs.measure.plan import Measure
 from liftworks.privacy.match_keys import MatchKeys
@@ -59,6 +62,10 @@ def test_installs_need_no_value(tmp_path, text):
         (f"id,value\n{ANN},5\n", "has no column 'date'"),
         (f"id,date,value\n{ANN},01/02/2026,5\n", "--dates dmy"),
         (f"id,date,value,currency\n{ANN},2026-03-14,5,EUR\n{BOB},2026-03-14,5,JPY\n", "one currency"),
+        (f"id,date,event\n{ANN},2026-03-14,install\n{BOB},2026-03-14,signup\n", "sale=event:install"),
+        (f"id,date,total_orders\n{ANN},2026-03-14,12\n", "may be this row's conversions"),
+        (f"id,date,conversions\n{ANN},2026-03-14,0.5\n", "is not a whole number"),
+        (f"id,date,installs,converted\n{ANN},2026-03-14,2,0\n", "both 'installs' and 'converted'"),
     ],
 )
 def test_conversions_that_could_be_misread_are_refused(tmp_path, text, cause):
@@ -66,10 +73,64 @@ def test_conversions_that_could_be_misread_are_refused(tmp_path, text, cause):
         conversions(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("header", "others", "answers"),
+    [
+        ("converted", ["0", "FALSE", ""], []),
+        ("Conversions", ["0", "0.0"], []),
+        ("status", ["cancelled", "failed"], []),
+        ("event_name", ["page_view", "add_to_cart"], ["void=event_name:*"]),
+        ("name", ["Page View"], ["void=name:page view"]),
+    ],
+)
+def test_rows_that_are_no_conversions_do_not_count_even_without_a_value(tmp_path, header, others, answers):
+    yes = {"converted": "yes", "Conversions": "1"}.get(header, "purchase")
+    text = (
+        f"id,date,value,{header}\n{ANN},2026-03-14,1250.50,{yes}\n{ANN},2026-03-14,3,{yes}\n{BOB},2026-03-15,10,{yes}\n"
+    )
+    text += "".join(f"{BOB},2026-03-{16 + at},,{other}\n" for at, other in enumerate(others))
+    if answers:
+        with pytest.raises(InputError, match=f"{header!r} may change what a row means.*not known to be conversions"):
+            conversions(tmp_path, text)
+    assert conversions(tmp_path, text, answers=answers) == CLEAN
+
+
+@pytest.mark.parametrize("header", ["event", "Event Name", "conversion_type", "type", "install"])
+def test_an_export_of_one_event_is_all_conversions(tmp_path, header):
+    event = "1" if header == "install" else "First_Open"
+    assert conversions(tmp_path, f"id,date,{header}\n{ANN},2026-03-14,{event}\n") == [(1, DAY, None)]
+
+
+def test_a_row_stands_for_as_many_conversions_as_it_counts(tmp_path):
+    text = f"id,date,conversions,value\n{ANN},2026-03-14,3,1.00\n{BOB},2026-03-14,0,0\n"
+    assert conversions(tmp_path, text) == [(1, DAY, 33), (1, DAY, 33), (1, DAY, 34)]
+
+
+def selected(file, *columns):
+    return masked_view(file, Selection(party="acme", table="sales", columns=columns), file.parent)
+
+
+def test_columns_that_a_contract_leaves_out_still_tell_which_rows_count_and_give_no_values(tmp_path):
+    (file := tmp_path / "sales.csv").write_text(
+        f"order_id,id,date,value,status\n1,{ANN},2026-03-14,2,paid\n1,{ANN},2026-03-14,3,paid\n"
+        f"2,{BOB},2026-03-15,99,cancelled\n"
+    )
+    logs = (
+        read_conversions(selected(file, "id", "date", *more), {}, Conventions(), IdOptions())
+        for more in (["value"], [])
+    )
+    assert [(log.days.tolist(), log.cents and log.cents.tolist()) for log in logs] == [([DAY], [500]), ([DAY], None)]
+
+    rows = [event(ANN, "a", advertiser="acme"), event(BOB, "b", advertiser="zed")]
+    pd.DataFrame(rows).to_csv(file, index=False)
+    log = read_clicks(selected(file, "id", "date", "arm", "event"), {}, Conventions(), likely="acme")
+    assert (len(log.clicks), "income" in log.units.after) == (1, False)
+
+
 def clickers(folder, rows, ads_of="", today=date(2027, 1, 1), **plan):
     pd.DataFrame(rows).to_csv(file := folder / "events.csv", index=False)
     log = read_clicks(file, {}, Conventions(), ads_of)
-    return clickers_of(log, Measure(events="e", conversions="c", **plan), folder, today)
+    return clickers_of(log, Measure(events="e", conversions="c", **plan), folder, today, "a")
 
 
 def event(user, arm, kind="click", **more):
@@ -87,6 +148,27 @@ def test_an_arms_totals_are_of_the_users_who_can_be_matched(tmp_path):
     assert found.clicks.users.tolist() == users([1, 1, 2]).tolist()
     assert (found.clicks.days - DAY).tolist() == [0, 6, 0]
     assert [each.count for each in found.units.findings if "left out of the conversions" in each.message] == [1, 2]
+
+
+def test_users_without_consent_and_an_arm_without_ads_are_left_out(tmp_path):
+    rows = [event(address(user), arm, consent="yes") for user, arm in enumerate("aabb")]
+    rows += [event(address(0), "a", "display", consent="no"), event(address(9), "holdout", "request", consent="")]
+    arms = clickers(tmp_path, rows, min_size=1).opening.arms
+    assert {name: arm.clickers for name, arm in arms.items()} == {"a": 1, "b": 2}
+
+
+def test_a_click_in_the_future_is_a_slip(tmp_path):
+    with pytest.raises(InputError, match=r"row 3.* dated in the future"):
+        clickers(tmp_path, [event(ANN, "a"), event(BOB, "b", date="2062-03-14")])
+
+
+@pytest.mark.parametrize(
+    ("end", "saved", "expected"),
+    [(27, 28, False), (20, 99, False), (20, 20, True), (26, 26, False), (12, 99, True), (-30, 99, True)],
+)
+def test_an_export_from_before_the_windows_closed_is_stale(tmp_path, end, saved, expected):
+    opening = clickers(tmp_path, [event(ANN, "a"), event(BOB, "b", date="2026-04-03")]).opening  # days 0 and 20
+    assert is_stale(DAY + np.arange(-40, end + 1).repeat(5), opening, 7, DAY + saved) == expected
 
 
 def test_the_keenest_clickers_share_a_cell_and_a_bot_is_capped(tmp_path):

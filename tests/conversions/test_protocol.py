@@ -4,15 +4,23 @@ import math
 
 import numpy as np
 import pytest
-from conversions.plain_join import ARMS, as_clicks, as_conversions, cast, joined, made_up
+from conversions.plain_join import as_clicks, as_conversions, cast, joined, made_up
 from opendp import domains, measurements, metrics
 from phe import generate_paillier_keypair
 from privacy.matches import address, altered, payloads, recorded, users
 
 from liftworks.errors import PeerError
 from liftworks.privacy.encryption.paillier_powers import FactoredRandomizer
-from liftworks.privacy.measurement import contributions, intersection, intersection_sum, noise, non_targeting, windows
-from liftworks.privacy.measurement.contributions import Caps
+from liftworks.privacy.measurement import (
+    contributions,
+    intersection,
+    intersection_sum,
+    noise,
+    non_targeting,
+    packing,
+    windows,
+)
+from liftworks.privacy.measurement.caps import Caps, choose_caps
 from liftworks.privacy.measurement.intersection import Padding
 from liftworks.privacy.measurement.terms import Terms
 from liftworks.privacy.psi import ristretto
@@ -31,7 +39,7 @@ def test_one_key_matches_exactly_where_a_click_came_within_the_window(window):
         assert [len(set(keys) & set(row)) for row in asked] == expected
 
 
-@pytest.mark.parametrize(("seed", "window", "overlap"), [(1, 7, True), (2, 0, True), (3, 30, True), (4, 7, False)])
+@pytest.mark.parametrize(("seed", "window", "overlap"), [(1, 7, True), (2, 0, True), (3, 90, True), (4, 7, False)])
 def test_without_noise_both_parties_get_the_totals_of_a_plain_join(seed, window, overlap):
     clicks, conversions = made_up(seed, window, overlap=overlap)
     results, expected = (
@@ -70,14 +78,36 @@ def test_a_users_records_add_up_to_their_capped_totals_and_squares(seed):
         assert len(amounts) <= 3
 
 
-def test_caps_spare_most_users_whatever_the_currency_and_ignore_a_giant():
+@pytest.fixture
+def seeded_noise(monkeypatch):
     rng = np.random.default_rng(0)
-    who = np.arange(3000).repeat(rng.choice([1, 2, 3], 3000, p=[0.7, 0.2, 0.1]))
-    for unit in (100, 100_000):
-        rows = [(user, 100, int(unit * rng.lognormal(3, 0.5))) for user in who] + [(9999, 100, 10**13)] * 500
-        caps = contributions.choose_caps(as_conversions(rows), Terms(7, 20.0))
-        assert caps.conversions == 3
-        assert 60 * unit < caps.cents < 300 * unit
+    monkeypatch.setattr(noise, "laplace", lambda scale, count: rng.laplace(0, scale, count).round().tolist())
+    return rng
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda rng: rng.lognormal(3, 0.8, 1000),
+        lambda rng: 1000 * rng.lognormal(3, 0.8, 1000),
+        lambda rng: rng.choice([5, 500], 1000, p=[0.9, 0.1]),
+        lambda rng: rng.choice([0, 60], 1000, p=[0.9, 0.1]),
+    ],
+    ids=["orders", "rupiah", "two prices", "mostly free"],
+)
+def test_caps_keep_nearly_everything_and_ignore_a_giant(values, seeded_noise):
+    counts, cents = seeded_noise.geometric(0.6, 1000), 100 * values(seeded_noise)
+    chosen = [choose_caps(np.r_[counts, 500], np.r_[cents, 1e13], Terms(7, 2.0)) for _ in range(100)]
+    for each, caps, share in zip((counts, cents), np.transpose(chosen), (0.95, 0.9), strict=True):
+        assert np.minimum(each, caps.min()).sum() > share * each.sum()
+        assert np.median(caps) <= 2 * each.max()
+
+
+def test_a_few_frequent_buyers_are_spared_in_a_large_trial_and_a_few_values_give_no_cap(seeded_noise):
+    counts, cents = np.r_[np.ones(50_000), np.full(80, 4)], np.r_[np.zeros(50_075), np.full(5, 999)]
+    for clicks, most in [(300, 2), (10_000, 6)]:
+        chosen = [choose_caps(counts, cents, Terms(7, 2.0, clicks=clicks)) for _ in range(50)]
+        assert np.median(chosen, axis=0).tolist() == [most, 0]
 
 
 @pytest.mark.parametrize("given", [{}, {"has_values": False}, {"has_list": True, "max_conversions": 5, "max_cents": 9}])
@@ -117,9 +147,9 @@ def test_each_party_adds_noise_of_its_own_and_no_message_holds_an_id_or_a_value(
     conversions = [(user, 103, 7_654_321 + user) for user in range(4, 12)]
     results, record = recorded(cast(clicks, conversions, Terms(7, 20.0, 1, 10**8)))
     _padding, *sums = seen
-    added = np.transpose([each[:ARMS] for each in sums[:4]]) + np.transpose(sums[4:])
+    added = np.transpose(sums[:4]) + np.transpose(sums[4:])
     assert (results[PUBLISHER].totals - added)[:, ::2].tolist() == joined(clicks, conversions, 7)[:, ::2].tolist()
-    assert np.all(np.array([sums[2][:ARMS], sums[6]]) != 0)
+    assert np.all(np.array([sums[2], sums[6]]) != 0)
 
     keys = [
         *windows.of_clicks(*as_clicks(clicks)[:2], 7),
@@ -164,7 +194,40 @@ def test_the_order_of_the_tags_and_of_the_records_shows_nobody():
     results, record = recorded(roles)
     (tags,) = (message.fields["tags"][:, 0].tolist() for _, _, message in record if message.kind == "intersection.tags")
     assert tags == sorted(tags)
-    assert results[ADVERTISER].tolist() != sorted(results[ADVERTISER]) == list(range(40))
+    assert results[ADVERTISER].ravel().tolist() != sorted(results[ADVERTISER].flat) == list(range(40))
+
+
+def test_nothing_shows_which_records_are_one_users_or_the_size_of_the_block_that_matched():
+    # Each user's three days lie in one block of eight, which the user's click covers.
+    keys = windows.of_conversions(users(np.arange(30).repeat(3)), np.tile([104, 105, 107], 30), 7)
+    roles = {
+        PUBLISHER: intersection.publisher(
+            [windows.of_clicks(users(range(30)), np.full(30, 104), 7)], 4, Padding(0, 3), no_progress
+        ),
+        ADVERTISER: intersection.advertiser(keys, 1, Padding(0, 3)),
+    }
+    results, record = recorded(roles)
+    sent = b"".join(message.fields.get("points", b"") for _, _, message in record)
+    assert len(set(ristretto.split(sent))) == 30 + 90 * 4
+    _, places = np.nonzero(results[PUBLISHER] == 0)
+    assert len(places) == 30
+    assert len(set(places)) > 1
+
+
+def test_the_masked_sums_give_only_the_wanted_slots_and_the_noise_even_at_the_limits():
+    most, drawn = (2_000_000, 2_000_000**2, 10**17, 10**34), (-2_000_001, 7, -(10**15), 0)
+    rows = [[(1, 2, 3, 4) if slot == wanted else most for slot in range(7)] for wanted in range(6)] + [[most] * 7]
+    sums = [packing.pack(row) + mask for row, mask in zip(rows, packing.masks(drawn, 7), strict=True)]
+    assert packing.unpack(sums) == [
+        each + 6 * small + more for each, small, more in zip(most, (1, 2, 3, 4), drawn, strict=True)
+    ]
+    assert max(sums).bit_length() < 2047
+    slots = [
+        mask >> slot * packing.SLOT_BITS & (1 << packing.SLOT_BITS) - 1
+        for mask in packing.masks(drawn, 7)
+        for slot in range(7)
+    ]
+    assert min(slots) > 100 * packing.pack([most])
 
 
 def test_listed_users_are_counted_in_their_cells():

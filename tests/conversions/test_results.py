@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from liftworks.experiments.ab.comparison import compare
+from liftworks.experiments.ab.decision import decide
 from liftworks.experiments.ab.measured_results import evaluate_measurement, result_of
 from liftworks.experiments.ab.measurement import ArmTotals, Exact, Measurement, Noisy
 from liftworks.experiments.ab.sample import Sample
@@ -74,6 +75,17 @@ def test_there_is_no_verdict_and_no_cvr_to_bid_by_while_many_clicks_can_still_co
     assert {each.verdict for each in evaluated(*early).values()} == {"not yet known"}
     assert measurement(*early).cvr is None
     assert "Measure again from 2026-03-22" in evaluated(*early)["cvr"].estimate.note
+
+
+def test_a_stale_export_gives_no_verdict_and_an_arm_that_was_too_small_is_named():
+    rng = np.random.default_rng(3)
+    measured = measurement(totals(*arm(rng, 0.05)), totals(*arm(rng, 0.1)))
+    sums = {"clicks": np.tile([1.0, 1, 0], USERS), "displays": np.zeros(3 * USERS)}
+    units = Units(pd.Categorical(["old", "new", "holdout"] * USERS), sums)
+    assert str(decide(evaluation := evaluate_measurement(measured, units, "old"))).startswith("Roll out new")
+    assert "in 'holdout', where fewer than --min-size" in evaluation.warnings[-1]
+    stale = evaluate_measurement(measured.model_copy(update={"stale": True}), units, "old")
+    assert {each.verdict for each in stale.overall if each.metric.name == "cvr"} == {"not yet known"}
 
 
 def test_counts_that_are_only_noise_give_no_negative_rate_and_no_cpa():

@@ -84,7 +84,9 @@ def register(
 def grant(
     table: Annotated[str, typer.Argument(help="The table's name.")],
     to: Annotated[str, typer.Option(help="The peer whose contracts may use it.")],
-    uses: Annotated[list[str], typer.Option("--for", help="match, train, predict, serve or measure, with commas between.")],
+    uses: Annotated[
+        list[str], typer.Option("--for", help="match, train, predict, serve or measure, with commas between.")
+    ],
     columns: Annotated[
         list[str] | None, typer.Option(help="Only these, with commas between. By default all, now and later.")
     ] = None,

@@ -61,6 +61,7 @@ class Plan(Frozen):
     free: ClassVar[dict[str, Any]] = {}
     options: ClassVar[type[BaseModel] | None] = None  # the publisher's own settings, which a program may hold too
     reads_ids_only: ClassVar[bool] = False  # a drafted program then selects no other column
+    takes_masks: ClassVar[bool] = True  # hashes and buckets
     long_lived: ClassVar[bool] = False  # a drafted program then allows weeks a run
     followed_by: ClassVar[tuple[str, ...]] = ()  # the steps that a drafted program adds, to use this one's model
 

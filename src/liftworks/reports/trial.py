@@ -135,7 +135,8 @@ def privacy_of(evaluation: Evaluation) -> str:
     )
     if measured.epsilon is None:
         return f"{counted} No noise was added, so two such reports can show who converted."
-    return f"{counted} Noise hides who converted (epsilon {measured.epsilon:g}), and the intervals include it."
+    hidden = f"Noise hides who converted (epsilon {measured.epsilon:g}), and the intervals include it."
+    return f"{counted} {hidden} The noise in a total is seldom more than the figure after its ±."
 
 
 def totals_of(evaluation: Evaluation) -> list[str]:

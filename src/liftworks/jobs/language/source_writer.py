@@ -9,7 +9,14 @@ from liftworks.jobs.language.program import BYTES, SECONDS, Limits, Selection, f
 from liftworks.jobs.plans import Plan, plan_class
 
 _WIDTH = 120
-_STATED = ("ids", "encryption", "max_leakage", "window_days", "epsilon", "privacy_budget")  # even at their defaults, since a reader will look for them
+_STATED = (
+    "ids",
+    "encryption",
+    "max_leakage",
+    "window_days",
+    "epsilon",
+    "privacy_budget",
+)  # even at their defaults, since a reader will look for them
 
 
 def write_program(

@@ -77,6 +77,8 @@ def _table(kind: type[Plan], name: str, value: Any, parties: Mapping[str, str], 
         raise ProgramError(line, f'{name} must be a table of the {role}, such as {role}("NAME").table("{name}").')
     if value.party != parties.get(role):
         raise raw_flow(value, f"the {role}, which reads `{name}`", line)
+    if not kind.takes_masks and any(mask.kind != "drop" for mask in value.masks):
+        raise ProgramError(line, f"{kind.kind} cannot count hashed or bucketed columns. It sends only totals.")
     return value
 
 

@@ -1,12 +1,14 @@
 """The advertiser's side of a measurement, from its conversions to each arm's totals."""
 
+import math
+from datetime import date
 from typing import Any
 
 import numpy as np
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.measured_results import ratios_of
-from liftworks.experiments.ab.measurement import FILE, Measurement
+from liftworks.experiments.ab.measurement import FILE, OPEN_SHARE, Measurement
 from liftworks.jobs.language.program import too_many
 from liftworks.jobs.measure import totals
 from liftworks.jobs.measure.clickers import EPOCH
@@ -15,7 +17,8 @@ from liftworks.jobs.measure.totals import Opening, Readiness
 from liftworks.jobs.plans import RefusalError
 from liftworks.jobs.runtime.side import Side
 from liftworks.privacy.measurement import contributions, intersection_sum, non_targeting
-from liftworks.privacy.measurement.contributions import Caps, Conversions
+from liftworks.privacy.measurement.caps import Caps
+from liftworks.privacy.measurement.contributions import Conversions
 from liftworks.privacy.psi.exchange import joined
 from liftworks.privacy.roles import PUBLISHER
 from liftworks.reports.trial import finding_text
@@ -26,6 +29,9 @@ from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.trials.conversions import read_conversions
 
 MAX_LISTED = 10_000_000
+_EXPECTED = 20  # conversions, in days that have none
+_MUCH = 0.1
+_CAPPED = [("those days' conversions", "--max-conversions", 1), ("their value", "--max-value", 100)]
 
 
 def measure(plan: Measure, side: Side) -> dict[str, Any]:
@@ -41,8 +47,12 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     if max(len(distinct(log.users)), len(listed)) > side.most_ids:
         raise RefusalError(too_many("advertiser's table", side.most_ids))
     simulated = any(is_simulated(file_behind(each)) for each in side.tables.values())
-    ready = Readiness(simulated=simulated, has_values=log.cents is not None)
-    terms = totals.terms_of(plan, ready.has_values)
+    if opening.needs_values and log.cents is None:
+        raise RefusalError("--primary is roas, and the conversions have no values. Name another metric.", source)
+    saved = (date.fromtimestamp(file_behind(source).stat().st_mtime) - EPOCH).days
+    stale = is_stale(log.days, opening, plan.window_days, saved)
+    ready = Readiness(simulated=simulated, has_values=log.cents is not None, is_stale=stale)
+    terms = totals.terms_of(plan, opening, ready.has_values)
     side.spend()
     side.links[PUBLISHER].send(ready.message())
 
@@ -69,16 +79,29 @@ def _listed(source: Source, plan: Measure, kind: Kind) -> Digests:
     return listed
 
 
+def is_stale(days: np.ndarray, opening: Opening, window: int, saved: int) -> bool:
+    """Whether the file, which was `saved` on that day, lacks the conversions of many clicks."""
+    first, last = ((day - EPOCH).days for day in (opening.first_day, opening.last_day))
+    end = int(days[days <= last + window].max(initial=0))
+    # A file that was copied has a new date. But at its last week's pace, it would not stop so long before the clicks.
+    if end < last - 1 and np.count_nonzero((end - 7 < days) & (days <= end)) / 7 * (last - end) > _EXPECTED:
+        return True
+    return last + window + 1 - max(saved, end) > OPEN_SHARE * (last - first + 1) and saved >= first
+
+
 def _coverage(conversions: Conversions, measurement: Measurement, caps: Caps) -> list[str]:
     """What the days and the caps left out."""
     first, last = ((day - EPOCH).days for day in (measurement.first_day, measurement.last_day))
     inside = conversions.between(first, last + measurement.window_days)
-    days = f"The clicks are from {measurement.first_day} to {measurement.last_day}"
     if not len(inside.days):
+        days = f"The clicks are from {measurement.first_day} to {measurement.last_day}"
         return [f"Warning: {days}, and no conversion is dated within their windows. Check the dates."]
-    notes = [f"Warning: {days}, and the conversions end earlier. If the export is old, CVR is too low."]
-    notes *= bool(conversions.days.max() < last - 1)
-    count, _, cents, _ = map(sum, zip(*contributions.records(inside, caps).amounts, strict=True))
-    cut = 1 - count / len(inside.days), 1 - cents / (int(inside.cents.sum()) or 1) if cents else 0
-    shares = f"{cut[0]:.1%} of those days' conversions" + f", and {cut[1]:.1%} of their value" * bool(cents)
-    return notes + [f"The caps left out {shares}."] * any(cut)
+    notes, kept = [], np.sum(contributions.records(inside, caps).amounts, axis=0)[::2]
+    for (what, option, unit), each, counted, cap in zip(_CAPPED, inside.by_user(), kept, caps, strict=True):
+        if cap and counted < each.sum():
+            cut = 1 - counted / each.sum()
+            notes.append(f"The caps left out {cut:.1%} of {what}.")
+            if cut > _MUCH:
+                enough = math.ceil(np.quantile(each, 0.95, method="inverted_cdf", weights=each) / unit)
+                notes[-1] = f"Warning: {notes[-1]} To keep nearly all, agree on {option} {enough}."
+    return notes

@@ -35,27 +35,44 @@ class Clickers(NamedTuple):
     cells: Integers
 
 
-def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clickers:
-    """A user whose clicks cannot be matched is left out with all their cost, so that no rate is diluted."""
+def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date, control: str) -> Clickers:
+    """A user whose clicks cannot be matched is left out with all their cost, so that no rate is diluted.
+
+    So is an arm that is too small to measure, such as one that sees no ads, if the control has another beside it.
+    """
     units, rows = log.units, log.clicks.reset_index()
     names = units.arms.remove_unused_categories()
     values, valid, kind = _digests(log, plan, home)
     users, rows["user"] = np.unique(values, return_inverse=True)
     rows["arm"] = names.codes[rows["unit"]].astype(np.int64)
-    log.ids.refuse(pd.Series(~rows["day"].between(0, MAX_DAY).to_numpy(), log.ids.cells.index), "has an unlikely date.")
+    # A log that lies wholly ahead is made up, and no waiting would close its windows.
+    now = (today - EPOCH).days
+    is_made_up = rows["day"].max() > now + 1 and (units.simulated or rows["day"].min() > now + 1)
+    unlikely = ~rows["day"].between(0, MAX_DAY if is_made_up else now + 1)
+    log.ids.refuse(unlikely.set_axis(log.ids.cells.index), "has a click that is dated in the future, or long ago.")
     placed = rows["arm"] >= 0
     twice = rows["arm"].where(placed & valid).groupby(rows["user"]).transform("nunique") > 1
-    causes = {"have no id that can be matched": placed & ~valid, "are of users who are in two arms": valid & twice}
+    refuses = placed & valid & rows["refuses"].groupby(rows["user"]).transform("any")
+    causes = {
+        "have no id that can be matched": placed & ~valid,
+        "are of users who are in two arms": valid & twice,
+        "are of users without consent": refuses,
+    }
     findings = [
         Finding(TABLE, f"Clicks that {why} were left out of the conversions' metrics.", int(mask.sum()))
         for why, mask in causes.items()
         if mask.any()
     ]
     counted = names.codes >= 0
-    counted[rows["unit"][~valid | twice]] = False
+    counted[rows["unit"][~valid | twice | refuses]] = False
     rows = rows[counted[rows["unit"]]]
     if rows.empty:
         raise InputError(f"{log.ids.sheet.path} has no click with an arm and an id that can be matched.")
+
+    sizes = rows.groupby("arm")["user"].nunique()
+    if len(large := names.categories[sizes.index[sizes >= plan.min_size]]) > 1 and control in large:
+        names = names.set_categories(large)
+        rows = rows.assign(arm=names.codes[rows["unit"]].astype(np.int64)).query("arm >= 0")
 
     each = rows.groupby("user")["arm"].agg(["first", "size"])
     capped = each["size"] if plan.no_noise else _pooled(each["size"], each["first"], plan.min_size)
@@ -63,8 +80,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date) -> Clicke
     if plan.non_targeting and len(counts) > MAX_CLICK_COUNTS:
         raise InputError(f"Without noise, NTHR-A takes at most {MAX_CLICK_COUNTS:,} different numbers of clicks.")
     first, last = (EPOCH + timedelta(days=int(day)) for day in rows["day"].agg(["min", "max"]))
-    # Clicks that are dated ahead are made up, and no waiting would close their windows.
-    is_open = (rows["day"] + plan.window_days >= (today - EPOCH).days) & (last <= today + timedelta(days=1))
+    is_open = (rows["day"] + plan.window_days >= now) & (not is_made_up)
     arms, capped_clicks, has_costs = {}, {}, np.any(units.after.get("income", 0))
     for arm, name in enumerate(map(str, names.categories)):
         inside, theirs = counted & (names.codes == arm), each["first"] == arm

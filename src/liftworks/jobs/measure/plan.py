@@ -1,4 +1,4 @@
-"""The plan of a measurement of conversions. What each party does is in `sides`."""
+"""The plan of a measurement of conversions. What each party does is in `publisher` and `advertiser`."""
 
 import math
 from collections.abc import Mapping
@@ -74,7 +74,7 @@ class MeasureOptions(IdOptions):
     """The most value that one user counts for. Unset is chosen in the same way."""
 
     min_size: Annotated[int, whole_number(1, 1_000_000)] = 100
-    """An arm with fewer users who clicked is refused."""
+    """An arm with fewer users who clicked is not measured."""
 
     time_zone: Annotated[str, Field(max_length=64)] = ""
     """The zone, such as Europe/Berlin, in which both sides' times become days. Empty keeps the days as written."""
@@ -88,6 +88,7 @@ class Measure(MeasureOptions, Plan):
     inputs: ClassVar = {EVENTS: PUBLISHER, CONVERSIONS: ADVERTISER, NON_TARGETING: ADVERTISER}
     options = TrialOptions
     first_defaults: ClassVar = {}
+    takes_masks = False
 
     events: Name
     conversions: Name
@@ -110,12 +111,14 @@ class Measure(MeasureOptions, Plan):
         learns = {
             PUBLISHER: [
                 both,
-                f"How long {advertiser}'s tables are over those days{', blurred too' * noisy}. Not who converted.",
+                f"How many rows {advertiser} brings{', blurred too' * noisy}. Without noise: whether any has a value, "
+                "and whether the file is too old for the clicks. Not who converted.",
             ],
             ADVERTISER: [
                 both,
-                "The first and the last day of clicks and, exactly, each arm's name, users, clicks and cost, and how "
-                "those vary. Not who clicked.",
+                "Without noise: the first and the last day of clicks, and each arm's name, users, clicks and cost, "
+                "with how those vary" + " and how many people clicked once, twice and so on" * bool(listed) + ". "
+                "Not who clicked.",
             ],
         }
         caps = [
@@ -129,7 +132,8 @@ class Measure(MeasureOptions, Plan):
         purpose = (
             f"The parties count the rows of {advertiser}'s {self.conversions!r} that came up to {self.window_days} "
             f"days after a click in {publisher}'s {self.events!r}, in each arm of a trial. An arm in which fewer than "
-            f"{self.min_size:,} people clicked is refused."
+            f"{self.min_size:,} people clicked is not measured. On its own machine, each party also reads the columns "
+            "that it does not select, such as an order's status, only to tell which rows and amounts count."
         ) + f" One person counts for {', and for '.join(caps)}." * bool(caps)
         if not noisy:
             exact = "There is NO NOISE. By leaving one person out and running again, either party learns whether that"

@@ -35,16 +35,17 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     headers, conventions = totals.file_options(file_behind(source), plan, side.options)
     log = read_clicks(source, headers, conventions, options.ads_of, side.job.member(ADVERTISER).name)
     log = log._replace(units=replace(log.units, simulated=is_simulated(file_behind(source))))
-    units, opening, clicks, users, cells = clickers_of(log, plan, environment.home(), date.today())
-    check_arms({name: arm.users for name, arm in opening.arms.items()}, control := options.control.strip(), split)
+    counts = {str(arm): count for arm, count in log.units.arms.value_counts().items() if count}
+    check_arms(counts, control := options.control.strip(), split)
+    units, opening, clicks, users, cells = clickers_of(log, plan, environment.home(), date.today(), control)
     totals.check_sizes(opening, plan)
     if len(users) > side.most_ids:
         raise RefusalError(too_many("log of clicks", side.most_ids))
-    _check_primary(options.primary, plan, opening.arms[control].spend is not None)
+    _check_primary(options.primary, plan, opening.arms[control].spend is not None, bool(units.after["displays"].any()))
 
-    side.links[ADVERTISER].send(opening.message())
+    side.links[ADVERTISER].send(opening.model_copy(update={"needs_values": options.primary == "roas"}).message())
     ready = Readiness.of(side.expect(ADVERTISER, Readiness.kind()))
-    terms = totals.terms_of(plan, ready.has_values)
+    terms = totals.terms_of(plan, opening, ready.has_values)
     side.spend()
     part = 0.7 if plan.non_targeting else 1.0
 
@@ -63,7 +64,9 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     return EVALUATION.dump_python(evaluation) | {"measurement": measurement.model_dump(mode="json")}
 
 
-def _check_primary(primary: str, plan: Measure, has_costs: bool) -> None:
+def _check_primary(primary: str, plan: Measure, has_costs: bool, has_displays: bool) -> None:
+    if primary == "ctr" and not has_displays:
+        raise InputError("--primary is ctr, and the log has no displays. Add them, or name another metric.")
     if primary in ("cpa", "roas") and not has_costs:
         raise InputError(
             f"--primary is {primary}, and the log has no costs. Add a column 'cost', or name another metric."

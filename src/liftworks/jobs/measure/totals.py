@@ -58,6 +58,7 @@ class Opening(_Statement):
     arms: Annotated[dict[Label, Exposure], Field(min_length=2, max_length=MAX_LABELS)]
     click_counts: Annotated[list[Annotated[float, Field(ge=1, le=1e9)]], Field(max_length=MAX_CLICK_COUNTS)]
     capped_clicks: dict[Label, Exact]
+    needs_values: bool = False
 
     @property
     def cells(self) -> int:
@@ -67,6 +68,7 @@ class Opening(_Statement):
 class Readiness(_Statement):
     simulated: bool
     has_values: bool
+    is_stale: bool = False
 
 
 def file_options(path: Path, plan: Measure, options: Mapping[str, Any]) -> tuple[dict[str, str], Conventions]:
@@ -94,10 +96,11 @@ def check_kinds(publishers: Kind, ours: Kind, table: str, place: object) -> None
         )
 
 
-def terms_of(plan: Measure, has_values: bool) -> Terms:
+def terms_of(plan: Measure, opening: Opening, has_values: bool) -> Terms:
+    clicks = int(min(arm.clicks.total for arm in opening.arms.values()))
     cents = to_cents(plan.max_value) if plan.max_value and has_values else None
     epsilon = None if plan.no_noise else plan.epsilon
-    return Terms(plan.window_days, epsilon, plan.max_conversions, cents, has_values, bool(plan.non_targeting))
+    return Terms(plan.window_days, epsilon, plan.max_conversions, cents, has_values, bool(plan.non_targeting), clicks)
 
 
 def measurement_of(
@@ -109,7 +112,7 @@ def measurement_of(
     for at, (name, exposure) in enumerate(opening.arms.items()):
         conversions, squares, cents, steps = sums.totals[at].tolist()
         parts: dict[str, Any] = {"conversions": Noisy(total=conversions, squares=squares, variance=of_conversions)}
-        if terms.has_values:
+        if terms.has_values and sums.caps.cents != 0:
             squares = steps * (sums.caps.step / 100) ** 2
             parts["value"] = Noisy(total=cents / 100, squares=squares, variance=of_cents / 100**2)
         if listed is not None:
@@ -121,6 +124,7 @@ def measurement_of(
     return Measurement(
         **opening.model_dump(include={"advertiser", "first_day", "last_day"}),
         simulated=opening.simulated or ready.simulated,
+        stale=ready.is_stale,
         window_days=terms.window,
         epsilon=terms.epsilon,
         max_conversions=sums.caps.conversions,

@@ -1,20 +1,13 @@
 """The advertiser's conversions as records to be summed, with each user's part in the sums capped."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from liftworks.privacy.measurement import noise
-from liftworks.privacy.measurement.terms import Terms
-from liftworks.privacy.measurement.windows import Integers
+from liftworks.privacy.measurement.caps import Caps
+from liftworks.privacy.measurement.windows import Integers, Keys
 from liftworks.tables.digest import Digests
-
-CONVERSION_CAPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-VALUE_CAPS = tuple(100 << doublings for doublings in range(34))  # cents
-VALUE_STEPS = 10_000  # to the cap. Squares are counted in these, so that their noise fits in 64 bits
 
 
 class Conversions(NamedTuple):
@@ -27,17 +20,10 @@ class Conversions(NamedTuple):
     def between(self, first_day: int, last_day: int) -> "Conversions":
         return Conversions(*(each[(first_day <= self.days) & (self.days <= last_day)] for each in self))  # type: ignore[arg-type]
 
-
-class Caps(NamedTuple):
-    """For one user. None is no cap."""
-
-    conversions: int | None
-    cents: int | None
-
-    @property
-    def step(self) -> int:
-        """The cents in which squares of values are counted."""
-        return math.ceil((self.cents or 1) / VALUE_STEPS)
+    def by_user(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each user's number of them, and their cents."""
+        _, users = np.unique(self.users, return_inverse=True)
+        return np.bincount(users), np.bincount(users, self.cents)
 
 
 class Records(NamedTuple):
@@ -46,18 +32,6 @@ class Records(NamedTuple):
     users: Digests
     days: Integers
     amounts: list[tuple[int, ...]]
-
-
-def choose_caps(conversions: Conversions, terms: Terms) -> Caps:
-    """Those that the terms leave open are chosen privately, to cut a few users in a hundred."""
-    shares, (_, users) = terms.shares, np.unique(conversions.users, return_inverse=True)
-    most, cents = terms.max_conversions, terms.max_cents
-    if epsilon := shares.get("conversion cap"):
-        # Few users say little, and most convert once. So a step up must also spare more users than noise could feign.
-        most = _cap(np.bincount(users), CONVERSION_CAPS, 1 / 200, epsilon, toll=2 / epsilon)
-    if epsilon := shares.get("value cap"):
-        cents = _cap(np.bincount(users, conversions.cents), VALUE_CAPS, 1 / 32, epsilon, toll=0)
-    return Caps(most, cents)
 
 
 def records(conversions: Conversions, caps: Caps) -> Records:
@@ -83,9 +57,9 @@ def records(conversions: Conversions, caps: Caps) -> Records:
     return Records(users[user], day, amounts)
 
 
-def _cap(totals: np.ndarray, caps: Sequence[int], slope: float, epsilon: float, toll: float) -> int:
-    """A user gives a point to the lowest cap that spares them, and `slope` less to each above it."""
-    lowest = np.bincount(np.searchsorted(caps, totals), minlength=len(caps) + 1)[:-1]
-    above = np.subtract.outer(places := np.arange(len(caps)), places)
-    points = np.where(above < 0, 0, np.maximum(1 - slope * above, 0))
-    return caps[noise.noisy_max((points @ lowest - toll * places).tolist(), epsilon)]
+def by_key(keys: Keys, amounts: list[tuple[int, ...]]) -> list[list[int]]:
+    """`keys` has a row for each record. For each key in turn: the amounts of all the records that have it."""
+    distinct, numbers = np.unique(keys.ravel(), return_inverse=True)
+    sums = np.zeros((len(distinct), 4), object)
+    np.add.at(sums, numbers, np.array(amounts, object).reshape(-1, 4).repeat(keys.shape[1], axis=0))
+    return sums[numbers].tolist()

@@ -1,7 +1,8 @@
 """A match that hides who matched: the publisher learns in which of its cells each anonymous record falls.
 
 Both raise the other's hashed keys to a secret power, as in `psi.ecdh`. But the advertiser returns each cell sorted, so
-the publisher cannot tell its own keys apart, and it sends its records in a random order.
+the publisher cannot tell its own keys apart, and it sends its records in a random order. No key goes twice, since equal
+points would show which records are one user's.
 
 The publisher could still count the records in each cell, and in none. So each cell holds dummy keys that both know, and
 the advertiser adds a secret, noisy number of records that match those, and of records that match nothing.
@@ -9,7 +10,7 @@ the advertiser adds a secret, noisy number of records that match those, and of r
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Padding(NamedTuple):
 
 
 def publisher(cells: Sequence[Keys], width: int, padding: Padding, progress: Progress) -> Role[Integers]:
-    """Returns the cell of each record as it was sent, or -1. Of a record's `width` keys, one at most is ours."""
+    """Returns the cell of each key as it was sent, or -1. Of a record's `width` keys, one at most is ours."""
     secret = ristretto.random_scalar()
     cells = [np.concatenate([keys, _dummies(cell, 2 * padding.mean)]) for cell, keys in enumerate(cells)]
     own, sizes = np.concatenate(cells), np.array([len(keys) for keys in cells], np.int64)
@@ -52,11 +53,11 @@ def publisher(cells: Sequence[Keys], width: int, padding: Padding, progress: Pro
     theirs = yield from _receive_tags(ADVERTISER, count, width, secret, lambda share: progress(0.8 + 0.2 * share))
     places = locate(theirs, from_words(np.concatenate([np.empty((0, 2), np.uint64), *returned])))
     matched = np.where(places < 0, -1, np.searchsorted(sizes.cumsum(), places, side="right"))
-    return matched.reshape(count, width).max(axis=1)
+    return matched.reshape(count, width)
 
 
 def advertiser(records: Keys, cells: int, padding: Padding) -> Role[Integers]:
-    """`records` has a row of keys for each. Returns which record was sent in each place, or -1 for a dummy."""
+    """`records` has a row of keys for each. Returns which of all the keys was sent in each place, or -1 for a dummy."""
     secret, width = ristretto.random_scalar(), records.shape[1]
     stated = yield Receive(PUBLISHER, "intersection.cells")
     sizes = stated.array("sizes", np.int64, cells)
@@ -68,12 +69,17 @@ def advertiser(records: Keys, cells: int, padding: Padding) -> Role[Integers]:
         yield Send(PUBLISHER, Message("intersection.tags", {"tags": words(tags[start : start + TAG_BATCH])}))
 
     *matching, idle = noise.padding(padding.scale, padding.mean, cells + 1)
-    dummies = windows.keys(random_digests((sum(matching) + idle) * width), windows.DUMMY, -1).reshape(-1, width)
-    dummies[idle:, 0] = np.concatenate([_dummies(cell, count) for cell, count in enumerate(matching)])
-    shuffled = order(random_digests(len(records) + len(dummies)))
-    yield Send(PUBLISHER, Message("intersection.records", {"count": len(shuffled)}))
-    yield from _send_blinded(PUBLISHER, np.concatenate([records, dummies])[shuffled], secret, lambda share: None)
-    return np.where(shuffled < len(records), shuffled, -1)
+    count = len(records) + idle + sum(matching)
+    keys, sent = windows.keys(random_digests(count * width), windows.DUMMY, -1), np.full(count * width, -1)
+    distinct, firsts = np.unique(records.ravel(), return_index=True)
+    keys[firsts], sent[firsts] = distinct, firsts
+    keys[records.size + idle * width :: width] = np.concatenate([_dummies(*each) for each in enumerate(matching)])
+    # Each row is shuffled too, or the place of its match would show the size of the block.
+    within = words(random_digests(count * width))[:, 0].reshape(count, width).argsort(axis=1)
+    shuffled = order(random_digests(count))[:, None] * width + within
+    yield Send(PUBLISHER, Message("intersection.records", {"count": count}))
+    yield from _send_blinded(PUBLISHER, keys[shuffled], secret, lambda share: None)
+    return sent[shuffled]
 
 
 def _dummies(cell: int, count: int) -> Keys:
@@ -82,9 +88,9 @@ def _dummies(cell: int, count: int) -> Keys:
 
 def _send_blinded(peer: str, rows: Keys, secret: bytes, progress: Progress) -> Role[None]:
     def blinded(some: Keys) -> Message:
-        # Sorted, a row does not show the size of the block that matches.
-        points = (sorted(ristretto.blind(secret, key) for key in row) for row in some.view(plain).tolist())
-        return Message("intersection.points", {"points": b"".join(map(b"".join, points))})
+        keys: list[Any] = some.ravel().view(plain).tolist()
+        points = (ristretto.blind(secret, key) for key in keys)
+        return Message("intersection.points", {"points": b"".join(points)})
 
     plain, starts = np.dtype((np.void, rows.itemsize)), range(0, len(rows), BATCH)
     with workers() as pool:

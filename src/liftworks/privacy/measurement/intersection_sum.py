@@ -23,8 +23,9 @@ from phe import PaillierPublicKey, generate_paillier_keypair
 
 from liftworks.privacy.encryption.paillier import CIPHERTEXT_BYTES, KEY_BITS, PublicKey
 from liftworks.privacy.encryption.paillier_powers import FactoredRandomizer
-from liftworks.privacy.measurement import contributions, intersection, noise, windows
-from liftworks.privacy.measurement.contributions import CONVERSION_CAPS, VALUE_CAPS, Caps, Conversions
+from liftworks.privacy.measurement import contributions, intersection, noise, packing, windows
+from liftworks.privacy.measurement.caps import CONVERSION_CAPS, VALUE_CAPS, Caps, choose_caps
+from liftworks.privacy.measurement.contributions import Conversions
 from liftworks.privacy.measurement.intersection import BATCH, Padding
 from liftworks.privacy.measurement.terms import Terms
 from liftworks.privacy.measurement.windows import Integers
@@ -34,7 +35,6 @@ from liftworks.privacy.roles import ADVERTISER, PUBLISHER, Receive, Role, Send
 from liftworks.tables.digest import Digests
 
 MAX_DAY = 100_000  # since 1970
-SLOTS, SLOT_BITS = 4, 256
 
 
 class Clicks(NamedTuple):
@@ -78,16 +78,18 @@ def publisher(clicks: Clicks, arms: int, terms: Terms, progress: Progress = no_p
 
     # Records of no arm go to a last sum, which is not sent, so that the time taken shows nothing.
     key, modulus = PaillierPublicKey(n), mpz(n) ** 2
-    sums = [mpz(key.raw_encrypt(_packed(draws) % n)) for draws in _noise(terms, caps, arms + 1)]
+    masks = [mask for draws in _noise(terms, caps, arms) for mask in packing.masks(draws, width)]
+    sums = [mpz(key.raw_encrypt(mask)) for mask in [*masks, 0]]
+    places = np.where(found < 0, -1, found * width + np.arange(width)).max(axis=1)
     for start in range(0, len(found), BATCH):
-        some = found[start : start + BATCH].tolist()
+        some = places[start : start + BATCH].tolist()
         amounts = _ciphertexts((yield Receive(ADVERTISER, "sum.amounts")), len(some))
-        for arm, ciphertext in zip(some, amounts, strict=True):
-            sums[arm] = sums[arm] * ciphertext % modulus
+        for place, ciphertext in zip(some, amounts, strict=True):
+            sums[place] = sums[place] * ciphertext % modulus
         progress(0.8 + 0.2 * (start + len(some)) / len(found))
     yield Send(ADVERTISER, _message("sum.sums", sums[:-1]))
     result = yield Receive(ADVERTISER, "sum.totals")
-    if not np.isfinite(totals := result.array("totals", np.float64, arms, SLOTS)).all():
+    if not np.isfinite(totals := result.array("totals", np.float64, arms, len(packing.AMOUNT_BITS))).all():
         raise result.malformed("totals", "finite")
     return Sums(totals, caps)
 
@@ -96,7 +98,7 @@ def advertiser(conversions: Conversions, arms: int, terms: Terms) -> Role[Sums]:
     days = yield Receive(PUBLISHER, "sum.days")
     first = days.integer("first", 0, MAX_DAY)
     conversions = conversions.between(first, days.integer("last", first, MAX_DAY) + terms.window)
-    caps = contributions.choose_caps(conversions, terms)
+    caps = choose_caps(*conversions.by_user(), terms)
     public, secret = generate_paillier_keypair(n_length=KEY_BITS)
     chosen = {"conversions": caps.conversions or 0, "cents": caps.cents or 0}
     yield Send(PUBLISHER, Message("sum.key", {"n": public.n.to_bytes(KEY_BITS // 8), **chosen}))
@@ -104,31 +106,34 @@ def advertiser(conversions: Conversions, arms: int, terms: Terms) -> Role[Sums]:
     records = contributions.records(conversions, caps)
     keys = windows.of_conversions(records.users, records.days, terms.window)
     sent = yield from intersection.advertiser(keys, arms, _padding(terms, caps))
-    zero, plaintexts = public.raw_encrypt(0), [*map(_packed, records.amounts), 0]  # the last is for the dummies, at -1
+    amounts = [*contributions.by_key(keys, records.amounts), [0, 0, 0, 0]]  # the last is for the dummies, at -1
+    zero, width = public.raw_encrypt(0), keys.shape[1]
     key = PublicKey(public.n, zero, FactoredRandomizer(zero, secret.p, secret.q))
     for start in range(0, len(sent), BATCH):
-        encrypted = [key.encrypt(plaintexts[record]) for record in sent[start : start + BATCH].tolist()]
-        yield Send(PUBLISHER, _message("sum.amounts", encrypted))
+        rows = ([amounts[at] for at in row] for row in sent[start : start + BATCH].tolist())
+        yield Send(PUBLISHER, _message("sum.amounts", [key.encrypt(packing.pack(row)) for row in rows]))
 
-    sums = _ciphertexts((yield Receive(PUBLISHER, "sum.sums")), arms)
-    pairs = zip(sums, _noise(terms, caps, arms), strict=True)
-    totals = np.array(
-        [_unpacked(secret.raw_decrypt(int(each)) + _packed(ours), public.n) for each, ours in pairs], float
-    )
+    sums = [
+        secret.raw_decrypt(int(each)) for each in _ciphertexts((yield Receive(PUBLISHER, "sum.sums")), arms * width)
+    ]
+    theirs = [packing.unpack(sums[arm * width : (arm + 1) * width]) for arm in range(arms)]
+    totals = (np.array(theirs, object) + np.array(_noise(terms, caps, arms), object)).astype(float)
     yield Send(PUBLISHER, Message("sum.totals", {"totals": totals}))
     return Sums(totals, caps)
 
 
 def _caps_in(opening: Message, terms: Terms) -> Caps:
-    """The publisher's noise rests on the caps, so they must be those of the terms, or among the choices."""
-    allowed = {
-        "conversions": CONVERSION_CAPS if "conversion cap" in terms.shares else [terms.max_conversions or 0],
-        "cents": VALUE_CAPS if "value cap" in terms.shares else [terms.max_cents or 0],
-    }
-    for name, caps in allowed.items():
-        if opening.integer(name, 0, 2**62) not in caps:
+    """The publisher's noise rests on the caps, so those that the terms leave open must be among the choices."""
+
+    def chosen(name: str, caps: Sequence[int]) -> int:
+        if (cap := opening.integer(name, 0, 2**62)) not in caps:
             raise opening.malformed(name, "a cap that the terms allow")
-    return Caps(*(opening.integer(name, 0, 2**62) or None for name in allowed))
+        return cap
+
+    return Caps(
+        chosen("conversions", CONVERSION_CAPS) if "conversion cap" in terms.shares else terms.max_conversions,
+        chosen("cents", (0, *VALUE_CAPS)) if "value cap" in terms.shares else terms.max_cents,
+    )
 
 
 def _padding(terms: Terms, caps: Caps) -> Padding:
@@ -137,17 +142,6 @@ def _padding(terms: Terms, caps: Caps) -> Padding:
 
 def _noise(terms: Terms, caps: Caps, arms: int) -> list[tuple[int, ...]]:
     return list(zip(*(noise.laplace(scale, arms) for scale in scales(terms, caps)), strict=True))
-
-
-def _packed(amounts: Sequence[int]) -> int:
-    return sum(amount << slot * SLOT_BITS for slot, amount in enumerate(amounts))
-
-
-def _unpacked(plaintext: int, n: int) -> list[int]:
-    """Noise makes some slots negative, so all are lifted by half their range before they are cut apart."""
-    half = 1 << SLOT_BITS - 1
-    lifted = (plaintext + _packed([half] * SLOTS)) % n
-    return [(lifted >> slot * SLOT_BITS) % (2 * half) - half for slot in range(SLOTS)]
 
 
 def _message(kind: str, ciphertexts: Sequence[mpz]) -> Message:

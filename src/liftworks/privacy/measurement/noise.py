@@ -1,9 +1,8 @@
-"""Differential privacy's two mechanisms here, both OpenDP's. No seed reaches them."""
+"""Differential privacy's noise, from OpenDP's Laplace mechanism. No seed reaches it."""
 
 import math
-from collections.abc import Sequence
 
-from opendp import domains, measurements, measures, metrics, mod
+from opendp import domains, measurements, metrics, mod
 
 DELTA = 1e-6  # of a whole measurement: the chance that some padding is cut off, where epsilon would not hold
 _PADDED_COUNTS = 8  # at most, that one user can move
@@ -29,9 +28,3 @@ def mean_padding(scale: float, sensitivity: int) -> int:
 def padding(scale: float, mean: int, count: int) -> list[int]:
     """How many dummies to add to each of some counts: from none to twice the mean."""
     return [min(max(mean + draw, 0), 2 * mean) for draw in laplace(scale, count)]
-
-
-def noisy_max(scores: Sequence[float], epsilon: float) -> int:
-    """The place of a high score. One more user must raise each score by 0 to 1."""
-    space = domains.vector_domain(domains.atom_domain(T=float, nan=False)), metrics.linf_distance(float, monotonic=True)
-    return measurements.make_noisy_max(*space, measures.max_divergence(), 1 / epsilon)(list(scores))

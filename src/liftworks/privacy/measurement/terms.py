@@ -9,7 +9,7 @@ Release = Literal[
 
 # Totals need precision. Squares only set an interval's width, and noise on the matches costs only padding.
 _OF_CONVERSIONS: dict[Release, float] = {"conversions": 6, "conversion squares": 1, "conversion cap": 2, "matches": 1.5}
-_OF_VALUES: dict[Release, float] = {"value": 6, "value squares": 1.5, "value cap": 2}
+_OF_VALUES: dict[Release, float] = {"value": 5, "value squares": 1, "value cap": 3.5}
 _OF_THE_LIST: dict[Release, float] = {"listed": 4}
 
 
@@ -20,6 +20,7 @@ class Terms:
     epsilon: For the whole measurement, by basic composition. None adds no noise.
     max_conversions, max_cents: For one user. None has the advertiser choose or, with no noise, leaves it uncapped.
     has_values, has_list: Whether the advertiser brings values, and a non-targeting list.
+    clicks: In the smallest arm.
     """
 
     window: int
@@ -28,6 +29,7 @@ class Terms:
     max_cents: int | None = None
     has_values: bool = True
     has_list: bool = False
+    clicks: int = 0
 
     @property
     def shares(self) -> dict[Release, float]:

@@ -9,9 +9,9 @@ from liftworks.tables.cells.labels import FLAGS
 # Of a line's verdicts, the greatest counts. A failed line never was a sale, an undone one was, and a refund is money
 # paid back: a REFUND_OF only for its own order's number, since under `status` the word may describe that order.
 SALE, UNKNOWN, REFUND_OF, REFUND, UNDONE, FAILED = range(6)
-# The log's own status; another of the order or its payment; one of something else; the kind of row; a column that
-# speaks against a sale, or for it; a rate; and the rest.
-Role = Literal["status", "detail", "aside", "type", "against", "for", "rate", "other"]
+# The log's own status; another of the order or its payment; one of something else; the kind of row, or of
+# conversion; a column that speaks against a sale, or for it; a rate; and the rest.
+Role = Literal["status", "detail", "aside", "type", "event", "against", "for", "rate", "other"]
 
 _WORDS = {
     SALE: (
@@ -109,4 +109,4 @@ def verdict_on(value: str, role: Role, header: str, are_flags: bool) -> int:
     verdict = next((each for each in (REFUND, FAILED, UNDONE, SALE) if re.fullmatch(_WORDS[each], words)), UNKNOWN)
     if (role == "aside" and verdict != SALE) or (role == "status" and words in _EITHER_WAY):
         return UNKNOWN
-    return REFUND_OF if verdict == REFUND and role != "type" else verdict
+    return REFUND_OF if verdict == REFUND and role not in ("type", "event") else verdict

@@ -1,6 +1,7 @@
 """Which lines are sales. Every column that could say otherwise is read, and a value that is not known is asked."""
 
 import re
+from collections.abc import Collection
 from functools import partial
 from itertools import compress
 
@@ -21,12 +22,14 @@ EMPTY, ANY = "(empty)", "*"
 class Statuses:
     """`verdicts` has an expression for each column that could matter. It is NULL for an empty cell."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, events: Collection[str] | None = None) -> None:
+        self._all_count = events is not None
         self._lines, table = lines, lines.table
         is_settled = "refunded" in lines.columns or "refunded" in lines.mapping
         harmless = set(map(header_key, lines.export.harmless + lines.export.about_refunds * is_settled))
         spare = [header for header in lines.columns.spare if header_key(header) not in harmless]
         self._roles: dict[str, words.Role] = {header: words.role_of(header) for header in spare}
+        self._roles |= {header: "event" for header in events or () if header in spare}
         if status := lines.header("status"):
             self._roles[status] = "status"
         questions = {"sale": SALE, "void": FAILED, "refund": REFUND}
@@ -42,9 +45,9 @@ class Statuses:
         lines, verdicts = self._lines, {}
         for (header, role), name in zip(self._roles.items(), self.verdicts, strict=True):
             blank = self._answered(header, EMPTY)
-            blank = (UNKNOWN if role in ("status", "for") else SALE) if blank is None else blank
+            blank = (UNKNOWN if role in ("status", "for", "event") else SALE) if blank is None else blank
             # An empty cell takes its order's status, as exports fill it in on one line only.
-            theirs = f"min({name}) OVER (PARTITION BY {ORDER})" if role in ("status", "for") else "NULL"
+            theirs = f"min({name}) OVER (PARTITION BY {ORDER})" if role in ("status", "for", "event") else "NULL"
             theirs = theirs if lines.header("order_id") and lines.any(f"{name} IS NULL") else "NULL"
             verdicts[name] = f"coalesce({name}, if(order_id IS NULL, NULL, {theirs}), {blank}) AS {name}"
         if not verdicts:
@@ -54,7 +57,8 @@ class Statuses:
         worst = f"if({worst} = {REFUND_OF} AND is_refund, {REFUND}, {worst})"
         lines.rewrite(f"SELECT *, {worst} AS verdict FROM ({filled})")
         for header, name in zip(self._roles, verdicts, strict=True):
-            counts = "NOT is_refund" if re.search(words.REFUNDS, words.plain_words(header)) else "basket > 0"
+            is_asked = self._all_count or re.search(words.REFUNDS, words.plain_words(header))
+            counts = "NOT is_refund" if is_asked else "basket > 0"
             self._ask(header, f"FROM lines WHERE verdict = {UNKNOWN} AND {name} = {UNKNOWN} AND {counts}")
             if lines.header("refunded") and not (lines.export.name or lines.given.answer("cancels")):
                 undoes = f"{name} BETWEEN {REFUND_OF} AND {UNDONE}"
@@ -73,9 +77,8 @@ class Statuses:
     def _drop_void(self) -> None:
         lines = self._lines
         # A negative line that says `refunded` is the refund itself, and a visit without an order stays a visit.
-        void = (
-            f"(verdict = {FAILED} OR verdict = {UNDONE} AND NOT is_refund) AND (basket NOT NULL OR order_id NOT NULL)"
-        )
+        void = f"(verdict = {FAILED} OR verdict = {UNDONE} AND NOT is_refund)"
+        void += " AND (basket NOT NULL OR order_id NOT NULL)" * (not self._all_count)
         standing = f"NOT ({void}) AND NOT is_refund"
         lines.table.run(
             f"""CREATE TABLE voided AS SELECT {ORDER}, min(row) AS first_row, min(date) AS date,
@@ -160,9 +163,10 @@ class Statuses:
                 remedies += f". If it is money to take off the basket, give {option('refunded', header, 'column')}"
             elif role == "rate" and re.search("(?i)disc|rabatt|descuento|remise|off", header):
                 remedies = f"If it is a discount, give {option('discount_rate', header, 'column')}"
+        noun = "conversions" if self._all_count else "sales"
         self._lines.ask(
             min(firsts),
-            f"the column {header!r} may change what a row means, and these values are not known to be sales: {shown}.",
+            f"the column {header!r} may change what a row means, and these values are not known to be {noun}: {shown}.",
             f"{remedies}. If the column does not matter, give {option('ignore', header)}.",
         )
 

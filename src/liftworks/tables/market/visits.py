@@ -1,7 +1,7 @@
 """The rules that take a log from its lines to one row a visit, in their order. Every command reads orders here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from liftworks.conventions import option
@@ -23,13 +23,16 @@ from liftworks.tables.sheets.table import Table
 OUTLIER = 100  # times the median basket: what a lost decimal mark does
 
 
-def check_visits(table: Table, mapping: Mapping[str, str]) -> list[str]:
-    """Leave the visits in the table's relation `lines`, as `Lines` describes it, and say how the total came about."""
+def check_visits(table: Table, mapping: Mapping[str, str], events: Collection[str] | None = None) -> list[str]:
+    """Leave the visits in the table's relation `lines`, as `Lines` describes it, and say how the total came about.
+
+    `events` is for a log of conversions, in which a row counts without an amount too: the columns that name their kind.
+    """
     if "discount_rate" in mapping:
         mapping = {"discount_paid": ""} | dict(mapping)
     lines = Lines(table, mapping)
     more = _further_columns(lines)
-    statuses = Statuses(lines)
+    statuses = Statuses(lines, events)
     rates = (
         {"discount_rate": sql.numbers(table, rate, partial(parse_numbers, small=True))}
         if (rate := lines.header("discount_rate"))

@@ -26,7 +26,7 @@ class Masked:
             yield replace(self._narrow(sheet), path=Path(str(self)))
 
     def unmasked(self) -> Path:
-        """For what shows no cell: a digest of the file, or the folder that it lies in."""
+        """For what shows no cell: a digest of the file, the folder that it lies in, or which of its rows count."""
         return self.__file
 
 

@@ -12,13 +12,14 @@ from liftworks.errors import InputError
 from liftworks.tables.cells import expressions as sql
 from liftworks.tables.cells.labels import parse_text, some_of
 from liftworks.tables.sheets.formats import read_pieces
-from liftworks.tables.sheets.headers import find_column
-from liftworks.tables.sheets.masked import Source
+from liftworks.tables.sheets.headers import find_column, match_columns
+from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.sheets.sheet import Column
 from liftworks.tables.sheets.table import ROWS_NAMED, Table
-from liftworks.tables.trials.ad_events import EventLog, EventOptions, known_keys
-from liftworks.tables.trials.conversions import own_headers
-from liftworks.tables.trials.units import Units
+from liftworks.tables.trials.ad_events import EVENTS, EventLog, EventOptions, known_keys
+from liftworks.tables.trials.conversions import first_rows, own_headers
+from liftworks.tables.trials.units import ARM, Units
+from liftworks.tables.user_ids.consent import consent_of, meaning_of
 
 MAX_CLICKS = 5_000_000
 _ADVERTISER = ("advertiser", "advertiser_id", "advertiser_name")
@@ -28,7 +29,8 @@ _OF_THE_APP = {"ad_id", "advertiser", "ctr", "source", "non_target", "simulated"
 class ClickLog(NamedTuple):
     """Attributes:
     units: Every user, in an arm or not.
-    clicks: By row: `unit` (a place in `units`), `day` (since 1970) and, in the app's log, `match_key`.
+    clicks: By row: `unit` (a place in `units`), `day` (since 1970), `refuses` (its user does, in some row) and, in the
+        app's log, `match_key`.
     ids: The clicks' ids, as the log has them.
     advertiser: Whose ads were counted. Empty if the log names nobody.
     """
@@ -42,10 +44,17 @@ class ClickLog(NamedTuple):
 def read_clicks(
     source: Source, headers: Mapping[str, str], conventions: Conventions, advertiser: str = "", likely: str = ""
 ) -> ClickLog:
-    """Where the log has the ads of several, they are those of `advertiser`, or else of one that is called `likely`."""
-    with Table(read_pieces(source, known_keys(headers), conventions), conventions, ROWS_NAMED) as table:
-        sheet, chosen = table.sheet, _Advertiser(advertiser, likely)
-        headers = own_headers(sheet, headers)
+    """Where the log has the ads of several, they are those of `advertiser`, or else of one that is called `likely`.
+
+    Events, arms and costs come from the columns that a contract selects. The others still tell which rows count.
+    """
+    known, chosen = known_keys(headers), _Advertiser(advertiser, likely)
+    headers = own_headers(shown := first_rows(source, known, conventions), headers)
+    if source != file_behind(source):
+        (selected := match_columns(shown, EVENTS, headers)).require("id", "event", ARM)
+        headers = {name: "" for name in EVENTS.synonyms if name not in ("date", "unit")} | dict(selected.headers)
+    with Table(read_pieces(file_behind(source), known, conventions), conventions, ROWS_NAMED) as table:
+        sheet = table.sheet
         keys = find_column(sheet, "match_key")
         if not keys and set(sheet.headers) >= _OF_THE_APP:
             raise InputError(f"{source} has pseudonyms for ids, and no match_key. Export it again from the app.")
@@ -60,11 +69,22 @@ def read_clicks(
         if not 0 < count <= MAX_CLICKS:
             raise InputError(f"{source} has {count:,} clicks. A measurement takes from 1 to {MAX_CLICKS:,}.")
         clicks = table.frame(f"SELECT * EXCLUDE clicked FROM {rows} WHERE clicked ORDER BY row").set_index("row")
+        clicks["refuses"] = clicks["id"].isin(_refusing(table, log))
         units = log.units()
         clickers = units.after["clicks"] > 0
         clicks["unit"] = np.flatnonzero(clickers)[pd.Index(log.tally.ids(clickers)).get_indexer(clicks["id"])]
     ids = replace(sheet, cells=clicks.pop("id").to_frame(log.headers["id"])).column(log.headers["id"])
     return ClickLog(units, clicks, ids, chosen.name)
+
+
+def _refusing(table: Table, log: EventLog) -> pd.Series:
+    """The ids of users who refuse in any row, or do not say in that of a click."""
+    known = {*log.headers.values(), "advertiser_non_target"}
+    if not (headers := [header for header in table.sheet.headers if header not in known and meaning_of(header)]):
+        return pd.Series(dtype="str")
+    consent = consent_of(table.rows_where(headers=[log.headers["id"], *headers]))
+    rows = table.frame(f"FROM {table.select(id=log.user, if_unsaid=f'if({log.clicked}, 0, 1)')}").set_index("row")
+    return rows["id"][rows.assign(agrees=consent)["agrees"].fillna(rows["if_unsaid"]) == 0]
 
 
 class _Advertiser:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +17,16 @@ from liftworks.tables.market.visits import check_visits
 from liftworks.tables.sheets import limits
 from liftworks.tables.sheets.formats import read_pieces, require_rows
 from liftworks.tables.sheets.headers import Schema, find_column, header_key, match_columns
-from liftworks.tables.sheets.masked import Source
+from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.sheets.sheet import Finding, Sheet
 from liftworks.tables.sheets.table import ROWS_NAMED, Table
+from liftworks.tables.trials.conversion_kinds import counts_of, kinds_of_event
 from liftworks.tables.user_ids.consent import consent_of
 from liftworks.tables.user_ids.id_columns import ID_KEYS, id_headers, kind_headed, kinds_wanted
 
 TABLE = "conversions"
 MAX_ROWS = 2_000_000
+MAX_TOTAL = 10**15
 _ORDERS = schemas.VISITS.synonyms
 CONVERSIONS = Schema(
     {
@@ -50,26 +51,27 @@ class ConversionLog(NamedTuple):
 def read_conversions(
     source: Source, headers: Mapping[str, str], conventions: Conventions, ids: IdOptions, prefer: Kind = "unknown"
 ) -> ConversionLog:
-    """Of several columns of ids, that of the kind to `prefer` is read."""
-    pieces = read_pieces(source, {*CONVERSIONS.keys, *ID_KEYS, *map(header_key, headers.values())} - {""}, conventions)
-    require_rows(first := next(pieces))
-    off = {name.casefold() for name in conventions.all_of("ignore")}
-    shown = replace(first, cells=first.cells[[each for each in first.headers if each.casefold() not in off]], notes=[])
+    """Of several columns of ids, that of the kind to `prefer` is read.
+
+    Ids, dates and values come from the columns that a contract selects. The others still tell which rows count.
+    """
+    known = {*CONVERSIONS.keys, *ID_KEYS, *map(header_key, headers.values())} - {""}
+    shown, unmasked = (first_rows(each, known, conventions) for each in (source, file_behind(source)))
     headers = own_headers(shown, headers)
     (columns := match_columns(shown, CONVERSIONS, headers)).require("date")
     user = _id_header(shown, headers, ids, prefer)
-    has_values = "value" in columns or ("value" not in headers and bool(find_column(shown, "price")))
-    amount = {"basket": columns.headers["value"]} if "value" in columns else {"price": "price"}
-    mapping = {name: header for name, header in (dict(headers) | dict(columns.headers)).items() if name in _ORDERS}
-    mapping |= (amount if has_values else {"basket": _ONE}) | {"customer_id": user, "shop_id": ""}
+    has_values = bool(amount := _amount(shown, headers))
+    amount = amount or _amount(unmasked, headers)  # a negative one is a refund, whether it is selected or not
+    orders = match_columns(unmasked, Schema({"order_id": CONVERSIONS.synonyms["order_id"]}), headers).headers
+    mapping = {name: header for name, header in {**headers, **orders, **columns.headers}.items() if name in _ORDERS}
+    mapping |= (amount or {"basket": _ONE}) | {"customer_id": user, "shop_id": ""}
 
-    with Table(_within_limit(chain([first], pieces), has_values), conventions, ROWS_NAMED) as table:
+    pieces = _within_limit(read_pieces(file_behind(source), known, conventions), bool(amount))
+    with Table(pieces, conventions, ROWS_NAMED) as table:
         whole = table.rows_where()
-        refusing = _refusing(whole, user, ids)
-        check_visits(table, mapping)
-        rows = table.frame(
-            "SELECT row, customer_id, date - DATE '1970-01-01' AS day, basket AS cents FROM lines"
-        ).set_index("row")
+        refusing, rows = _refusing(whole, user, ids), _counted(table, whole, mapping)
+    limits.check_size(whole.path, rows["count"].sum(), MAX_ROWS, "conversions")
+    limits.check_size(whole.path, int(rows["cents"].astype("Float64").sum() / 100), MAX_TOTAL, "in value")
     if has_values := has_values and bool(rows["cents"].any()):
         whole.note("Conversions without a value count as worth nothing.", rows["cents"].isna())
     digested = digests(replace(whole, cells=rows["customer_id"].to_frame(user)).column(user), ids.ids, ids.region)
@@ -79,9 +81,19 @@ def read_conversions(
     if not digested.valid.any():
         raise InputError(f"{source} has no usable id in {user!r}. Check the column, and --ids and --region.")
     kept = digested.valid & ~withheld
-    days, cents = (rows[name].fillna(0).to_numpy(np.int64)[kept] for name in ("day", "cents"))
-    findings = [each for each in shown.findings(TABLE) + whole.findings(TABLE) if "The log has no" not in each.message]
-    return ConversionLog(digested.values[kept], days, cents if has_values else None, digested.kind, findings)
+    days, cents, counts = (rows[name].fillna(0).to_numpy(np.int64)[kept] for name in ("day", "cents", "count"))
+    each = (cents // counts).repeat(counts)
+    each[counts.cumsum() - counts] += cents % counts
+    users, days = digested.values[kept].repeat(counts), days.repeat(counts)
+    findings = [one for one in shown.findings(TABLE) + whole.findings(TABLE) if "The log has no" not in one.message]
+    return ConversionLog(users, days, each if has_values else None, digested.kind, findings)
+
+
+def first_rows(source: Source, known: set[str], conventions: Conventions) -> Sheet:
+    """Without the columns that were switched off."""
+    require_rows(first := next(read_pieces(source, known, conventions)))
+    off = {name.casefold() for name in conventions.all_of("ignore")}
+    return replace(first, cells=first.cells[[each for each in first.headers if each.casefold() not in off]], notes=[])
 
 
 def own_headers(sheet: Sheet, headers: Mapping[str, str]) -> dict[str, str]:
@@ -100,6 +112,34 @@ def _id_header(sheet: Sheet, headers: Mapping[str, str], ids: IdOptions, prefer:
             f"it: {option('id', rivals[0], 'column')} or {option('id', header, 'column')}."
         )
     return header
+
+
+def _amount(sheet: Sheet, headers: Mapping[str, str]) -> dict[str, str]:
+    """The column of money, by its name among an order's. Empty if there is none."""
+    columns = match_columns(replace(sheet, notes=[]), Schema({"value": CONVERSIONS.synonyms["value"]}), headers)
+    if "value" in columns:
+        return {"basket": columns.headers["value"]}
+    return {"price": "price"} if "value" not in headers and find_column(sheet, "price") else {}
+
+
+def _counted(table: Table, whole: Sheet, mapping: Mapping[str, str]) -> pd.DataFrame:
+    """The rows that are conversions: `customer_id`, `day`, `cents`, and the `count` that each stands for."""
+    spare = [header for header in whole.headers if header not in mapping.values()]
+    if (counts := counts_of(whole, spare)) is not None:
+        spare.remove(str(counts.name))
+        if not counts.any():
+            raise InputError(f"{whole.path} has no conversions, by its column {counts.name!r}.")
+        whole.note(f"Rows without a conversion in {counts.name!r} were left out.", counts == 0)
+        table.add("others", pd.DataFrame({"row": counts.index[counts == 0]}))
+        table.delete("FROM others")
+    events, answers = kinds_of_event(whole, spare)
+    answers += ["amounts=order"] * (_ONE in mapping.values())
+    given = whole.conventions or Conventions()
+    given = given.model_copy(update={"answers": [*answers, *(given.answers or ())]})
+    table.sheet = replace(table.sheet, conventions=given)
+    check_visits(table, mapping, events)
+    rows = table.frame("SELECT row, customer_id, date - DATE '1970-01-01' AS day, basket AS cents FROM lines")
+    return rows.set_index("row").assign(count=lambda some: 1 if counts is None else counts[some.index])
 
 
 def _within_limit(pieces: Iterator[Sheet], has_values: bool) -> Iterator[Sheet]:
