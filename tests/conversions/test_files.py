@@ -43,8 +43,10 @@ def conversions(folder, text, headers=None, **given):
         f"3,{BOB},2026-03-15,25,paid\n3,{BOB},2026-03-16,-15,paid\n4,{BOB},2026-03-15,99,cancelled\n",
         f"id,date,value,consent\n{ANN},2026-03-14,1250.50,yes\n{ANN},2026-03-14,3,yes\n{BOB},2026-03-15,10,yes\n"
         "cy@example.com,2026-03-15,5,yes\ncy@example.com,2026-03-16,5,no\n",
+        f"order_id,email,date,value,Accepts Marketing\n1,{ANN},2026-03-14,1250,yes\n1,{ANN},2026-03-14,0.50,\n"
+        f"2,{ANN},2026-03-14,3,yes\n3,{BOB},2026-03-15,10,yes\n4,cy@example.com,2026-03-15,5,\n",
     ],
-    ids=["clean", "spreadsheet", "refunds", "consent"],
+    ids=["clean", "spreadsheet", "refunds", "consent", "consent on an order's first line"],
 )
 def test_conversions_read_alike(tmp_path, text):
     assert conversions(tmp_path, text) == CLEAN
@@ -62,6 +64,7 @@ def test_installs_need_no_value(tmp_path, text):
         (f"id,value\n{ANN},5\n", "has no column 'date'"),
         (f"id,date,value\n{ANN},01/02/2026,5\n", "--dates dmy"),
         (f"id,date,value,currency\n{ANN},2026-03-14,5,EUR\n{BOB},2026-03-14,5,JPY\n", "one currency"),
+        (f"id,date,value,Conversion Currency\n{ANN},2026-03-14,5,EUR\n{BOB},2026-03-14,5,JPY\n", "one currency"),
         (f"id,date,event\n{ANN},2026-03-14,install\n{BOB},2026-03-14,signup\n", "sale=event:install"),
         (f"id,date,total_orders\n{ANN},2026-03-14,12\n", "may be this row's conversions"),
         (f"id,date,conversions\n{ANN},2026-03-14,0.5\n", "is not a whole number"),

@@ -32,7 +32,12 @@ CONVERSIONS = Schema(
     {
         "date": ["conversion_date", "conversion_time", "event_time", "install_time", "install_date", *_ORDERS["date"]],
         "value": ["conversion_value", "event_value", "event_revenue", "purchase_value", "basket", *_ORDERS["basket"]],
+    }
+)
+_DETAILS = Schema(
+    {
         "order_id": ["conversion_id", "event_id", *_ORDERS["order_id"]],
+        "currency": ["conversion_currency", "event_currency", "event_revenue_currency", *_ORDERS["currency"]],
     }
 )
 _ONE = "(conversion)"  # a column of amounts, for a file that has none
@@ -55,27 +60,28 @@ def read_conversions(
 
     Ids, dates and values come from the columns that a contract selects. The others still tell which rows count.
     """
-    known = {*CONVERSIONS.keys, *ID_KEYS, *map(header_key, headers.values())} - {""}
+    known = {*CONVERSIONS.keys, *_DETAILS.keys, *ID_KEYS, *map(header_key, headers.values())} - {""}
     shown, unmasked = (first_rows(each, known, conventions) for each in (source, file_behind(source)))
-    headers = own_headers(shown, headers)
+    # The messages of the rules for orders call a value a basket.
+    headers = {"value" if name == "basket" else name: each for name, each in own_headers(shown, headers).items()}
     (columns := match_columns(shown, CONVERSIONS, headers)).require("date")
     user = _id_header(shown, headers, ids, prefer)
     has_values = bool(amount := _amount(shown, headers))
     amount = amount or _amount(unmasked, headers)  # a negative one is a refund, whether it is selected or not
-    orders = match_columns(unmasked, Schema({"order_id": CONVERSIONS.synonyms["order_id"]}), headers).headers
-    mapping = {name: header for name, header in {**headers, **orders, **columns.headers}.items() if name in _ORDERS}
+    details = match_columns(unmasked, _DETAILS, headers).headers
+    mapping = {name: header for name, header in {**headers, **details, **columns.headers}.items() if name in _ORDERS}
     mapping |= (amount or {"basket": _ONE}) | {"customer_id": user, "shop_id": ""}
 
     pieces = _within_limit(read_pieces(file_behind(source), known, conventions), bool(amount))
     with Table(pieces, conventions, ROWS_NAMED) as table:
         whole = table.rows_where()
-        refusing, rows = _refusing(whole, user, ids), _counted(table, whole, mapping)
+        consent, rows = consent_of(whole), _counted(table, whole, mapping)
     limits.check_size(whole.path, rows["count"].sum(), MAX_ROWS, "conversions")
     limits.check_size(whole.path, int(rows["cents"].astype("Float64").sum() / 100), MAX_TOTAL, "in value")
     if has_values := has_values and bool(rows["cents"].any()):
         whole.note("Conversions without a value count as worth nothing.", rows["cents"].isna())
     digested = digests(replace(whole, cells=rows["customer_id"].to_frame(user)).column(user), ids.ids, ids.region)
-    withheld = digested.valid & (locate(digested.values, refusing) >= 0)
+    withheld = digested.valid & (locate(digested.values, _refusing(whole, consent, rows.index, user, ids)) >= 0)
     whole.note("Conversions without a usable id were left out.", rows.index[~digested.valid])
     whole.note("Conversions of users without consent were left out.", rows.index[withheld])
     if not digested.valid.any():
@@ -104,7 +110,10 @@ def own_headers(sheet: Sheet, headers: Mapping[str, str]) -> dict[str, str]:
 def _id_header(sheet: Sheet, headers: Mapping[str, str], ids: IdOptions, prefer: Kind) -> str:
     if "id" in headers:
         return match_columns(sheet, Schema({"id": []}), headers).headers["id"]
-    header = id_headers(sheet, kinds_wanted(ids.ids, prefer))[0]
+    try:
+        header = id_headers(sheet, kinds_wanted(ids.ids, prefer))[0]
+    except InputError as error:
+        raise InputError(f"{error} Or name it: {option('id', 'HEADER', 'column')}.") from None
     rivals = [each for each in sheet.headers if each != header and kind_headed(each) == "id"]
     if header_key(header) == "id" and rivals:  # in an export of orders, `id` is the order's
         raise InputError(
@@ -148,8 +157,9 @@ def _within_limit(pieces: Iterator[Sheet], has_values: bool) -> Iterator[Sheet]:
         yield piece if has_values else replace(piece, cells=piece.cells.assign(**{_ONE: "1"}))
 
 
-def _refusing(sheet: Sheet, user: str, ids: IdOptions) -> Digests:
-    """The users who refuse, or do not say, in any row."""
-    consent = consent_of(sheet)
-    rows = pd.Series(False, sheet.cells.index) if consent is None else consent.fillna(0) == 0
+def _refusing(sheet: Sheet, consent: pd.Series | None, counted: pd.Index, user: str, ids: IdOptions) -> Digests:
+    """The users who refuse in any row, or do not say in one that counts. An order's further lines seldom say."""
+    rows = pd.Series(False, sheet.cells.index)
+    if consent is not None:
+        rows = (consent == 0).fillna(False) | (consent.isna() & consent.index.isin(counted))
     return digests(replace(sheet, cells=sheet.cells[rows]).column(user), ids.ids, ids.region).values
