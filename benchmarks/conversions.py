@@ -59,9 +59,7 @@ def in_the_clear(trial: ConversionTrial) -> Evaluation:
         "income": np.bincount(places, events["cost"]),
         "displays": np.zeros(len(names)),
     }
-    log = ClickLog(
-        Units(arms, sums), pd.DataFrame({"day": _days(events), "unit": places, "refuses": False}), _ids(events), ""
-    )
+    log = ClickLog(Units(arms, sums), pd.DataFrame({"day": _days(events), "unit": places}), _ids(events), "")
     units, opening, clicks, users, cells = clickers_of(log, plan, Path(), date.today(), ARMS[0])
 
     terms, cents = (

@@ -60,6 +60,11 @@ def evaluate_measurement(
         if what and name not in (metric.name for metric in own)
     ]
     warnings = evaluation.warnings + [measurement.why_pending] * bool(pending)
+    if measurement.ends_with_the_clicks and not pending:
+        warnings.append(
+            "The conversions end when the clicks do. If later ones were left out of the export, these results are "
+            "wrong, and favour the arm that converts sooner."
+        )
     if small := [each for each in evaluation.counts if each not in measurement.arms]:
         warnings.append(f"No conversions were measured in {some_of(small)}, where fewer than --min-size users clicked.")
     return replace(evaluation, findings=evaluation.findings + left_out, warnings=warnings, measurement=measurement)
@@ -84,7 +89,7 @@ def ratios_of(measurement: Measurement, name: str) -> dict[str, float]:
 def _compare(base: Ratio, arm: Ratio, alpha: float) -> EffectEstimate:
     estimate = EffectEstimate(base.value, arm.value, note=base.note or arm.note)
     if not (error := math.sqrt(base.variance + arm.variance)) > 0:
-        return estimate if estimate.note else estimate.noting("Neither arm has any.")
+        return estimate if estimate.note else estimate.noting("Nothing varies within either arm.")
     critical, difference = float(-ndtri(alpha / 2)), estimate.difference
     low, high = fieller(np.array([base.value, arm.value]), np.diag([base.variance, arm.variance]) * critical**2)
     return replace(

@@ -56,7 +56,7 @@ class ArmTotals(Exposure):
 class Measurement(_Stored):
     """`epsilon` is None where no noise was added, and a cap is None where there was none.
 
-    `max_value` is zero where too few users had a value to choose it by. `stale` conversions were exported too early.
+    `max_value` is zero where too few users had a value to choose it by. `stale` conversions lack some of the days.
     """
 
     format: int = FORMAT
@@ -70,6 +70,7 @@ class Measurement(_Stored):
     max_value: float | None
     max_clicks: int | None = None
     stale: bool = False
+    ends_with_the_clicks: bool = False
     arms: Annotated[dict[str, ArmTotals], Field(min_length=1)]
 
     @property
@@ -79,7 +80,10 @@ class Measurement(_Stored):
         closed = self.last_day + timedelta(days=self.window_days + 1)
         if share > OPEN_SHARE:
             return f"{share:.0%} of the clicks can still convert. Measure again from {closed}."
-        return f"The conversions stop too early. Measure again with an export from {closed} or later." * self.stale
+        return self.stale * (
+            f"The conversions seem to lack some days. Export all from {self.first_day} until {closed}, and measure "
+            "again. If none is missing, the advertiser gives --answer export=complete."
+        )
 
     @property
     def why_no_cvr(self) -> str:

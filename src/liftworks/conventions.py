@@ -35,6 +35,7 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
     "crossovers": ("drop",),
     "buyers": ("only",),
     "yeses": ("once", "count"),
+    "export": ("complete",),
 }
 
 

@@ -12,10 +12,13 @@ from liftworks.errors import InputError
 from liftworks.id_options import IdOptions
 from liftworks.jobs.language.program import Selection
 from liftworks.jobs.masking import masked_view
-from liftworks.jobs.measure.advertiser import is_stale
 from liftworks.jobs.measure.clickers import clickers_of
 from liftworks.jobs.measure.plan import Measure
+from liftworks.jobs.measure.totals import Readiness, measurement_of
 from liftworks.privacy.match_keys import MatchKeys
+from liftworks.privacy.measurement.caps import Caps
+from liftworks.privacy.measurement.intersection_sum import Sums
+from liftworks.privacy.measurement.terms import Terms
 from liftworks.tables.trials.ad_clicks import read_clicks
 from liftworks.tables.trials.conversions import read_conversions
 
@@ -52,7 +55,15 @@ def test_conversions_read_alike(tmp_path, text):
     assert conversions(tmp_path, text) == CLEAN
 
 
-@pytest.mark.parametrize("text", [f"id,install_time\n{ANN},2026-03-14\n", f"id,date,value\n{ANN},2026-03-14,\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"id,install_time\n{ANN},2026-03-14\n",
+        f"id,event_date\n{ANN},20260314\n",
+        f"id,conversion_date,currency\n{ANN},2026-03-14,EUR\n{BOB},,JPY\n",
+        f"id,date,value\n{ANN},2026-03-14,\n",
+    ],
+)
 def test_installs_need_no_value(tmp_path, text):
     assert conversions(tmp_path, text) == [(1, DAY, None)]
 
@@ -67,6 +78,8 @@ def test_installs_need_no_value(tmp_path, text):
         (f"id,date,value,Conversion Currency\n{ANN},2026-03-14,5,EUR\n{BOB},2026-03-14,5,JPY\n", "one currency"),
         (f"id,date,event\n{ANN},2026-03-14,install\n{BOB},2026-03-14,signup\n", "sale=event:install"),
         (f"id,date,total_orders\n{ANN},2026-03-14,12\n", "may be this row's conversions"),
+        (f"id,date,converted\n{ANN},2026-03-14,\n", "has no conversions"),
+        (f"id,date,installs,revenue\n{ANN},2026-03-14,1,0\n{ANN},2026-03-15,0,20\n", "stands beside an amount"),
         (f"id,date,conversions\n{ANN},2026-03-14,0.5\n", "is not a whole number"),
         (f"id,date,installs,converted\n{ANN},2026-03-14,2,0\n", "both 'installs' and 'converted'"),
     ],
@@ -81,13 +94,14 @@ def test_conversions_that_could_be_misread_are_refused(tmp_path, text, cause):
     [
         ("converted", ["0", "FALSE", ""], []),
         ("Conversions", ["0", "0.0"], []),
+        ("did_convert", ["0"], []),
         ("status", ["cancelled", "failed"], []),
         ("event_name", ["page_view", "add_to_cart"], ["void=event_name:*"]),
         ("name", ["Page View"], ["void=name:page view"]),
     ],
 )
 def test_rows_that_are_no_conversions_do_not_count_even_without_a_value(tmp_path, header, others, answers):
-    yes = {"converted": "yes", "Conversions": "1"}.get(header, "purchase")
+    yes = {"converted": "yes", "Conversions": "1", "did_convert": "1"}.get(header, "purchase")
     text = (
         f"id,date,value,{header}\n{ANN},2026-03-14,1250.50,{yes}\n{ANN},2026-03-14,3,{yes}\n{BOB},2026-03-15,10,{yes}\n"
     )
@@ -107,6 +121,7 @@ def test_an_export_of_one_event_is_all_conversions(tmp_path, header):
 def test_a_row_stands_for_as_many_conversions_as_it_counts(tmp_path):
     text = f"id,date,conversions,value\n{ANN},2026-03-14,3,1.00\n{BOB},2026-03-14,0,0\n"
     assert conversions(tmp_path, text) == [(1, DAY, 33), (1, DAY, 33), (1, DAY, 34)]
+    assert conversions(tmp_path, f"{text}{ANN},2026-03-15,0,-0.40\n") == [(1, DAY, 20)] * 3
 
 
 def selected(file, *columns):
@@ -155,23 +170,30 @@ def test_an_arms_totals_are_of_the_users_who_can_be_matched(tmp_path):
 
 def test_users_without_consent_and_an_arm_without_ads_are_left_out(tmp_path):
     rows = [event(address(user), arm, consent="yes") for user, arm in enumerate("aabb")]
-    rows += [event(address(0), "a", "display", consent="no"), event(address(9), "holdout", "request", consent="")]
+    rows += [
+        event(address(0).upper(), "a", "display", consent="no"),
+        event(address(9), "holdout", "request", consent=""),
+    ]
     arms = clickers(tmp_path, rows, min_size=1).opening.arms
     assert {name: arm.clickers for name, arm in arms.items()} == {"a": 1, "b": 2}
+
+
+def test_the_publishers_own_late_conversion_does_not_make_the_trial_a_running_one(tmp_path):
+    rows = [event(ANN, "a"), event(BOB, "b"), event(BOB, "b", "conversion", date=str(date.today()))]
+    assert clickers(tmp_path, rows).units.progress is None
+
+
+@pytest.mark.parametrize(("records", "stale"), [(150, False), (5000, True)])
+def test_a_file_of_just_the_clicks_days_is_cut_if_most_of_it_follows_no_click(tmp_path, records, stale):
+    opening = clickers(tmp_path, [event(ANN, "a"), event(BOB, "b")]).opening
+    ready = Readiness(simulated=False, has_values=False, coverage="just the clicks' days")
+    sums = Sums(np.array([[50.0, 50, 0, 0]] * 2), Caps(None, None), records)
+    assert measurement_of(opening, ready, Terms(7, None, has_values=False), sums, None).stale == stale
 
 
 def test_a_click_in_the_future_is_a_slip(tmp_path):
     with pytest.raises(InputError, match=r"row 3.* dated in the future"):
         clickers(tmp_path, [event(ANN, "a"), event(BOB, "b", date="2062-03-14")])
-
-
-@pytest.mark.parametrize(
-    ("end", "saved", "expected"),
-    [(27, 28, False), (20, 99, False), (20, 20, True), (26, 26, False), (12, 99, True), (-30, 99, True)],
-)
-def test_an_export_from_before_the_windows_closed_is_stale(tmp_path, end, saved, expected):
-    opening = clickers(tmp_path, [event(ANN, "a"), event(BOB, "b", date="2026-04-03")]).opening  # days 0 and 20
-    assert is_stale(DAY + np.arange(-40, end + 1).repeat(5), opening, 7, DAY + saved) == expected
 
 
 def test_the_keenest_clickers_share_a_cell_and_a_bot_is_capped(tmp_path):

@@ -10,13 +10,14 @@ import pandas as pd
 
 from liftworks.errors import InputError
 from liftworks.experiments.ab.measurement import Exact, Exposure
+from liftworks.jobs.measure.coverage import CLICK_SHARES
 from liftworks.jobs.measure.plan import Measure
 from liftworks.jobs.measure.totals import MAX_CLICK_COUNTS, MAX_CLICKS, Opening
 from liftworks.jobs.plans import RefusalError
 from liftworks.privacy.match_keys import MatchKeys
 from liftworks.privacy.measurement.intersection_sum import MAX_DAY, Clicks
 from liftworks.privacy.measurement.windows import Integers
-from liftworks.tables.ids import Digests, Kind, digests
+from liftworks.tables.ids import Digests, Kind, digests, locate
 from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.trials.ad_clicks import ClickLog
 from liftworks.tables.trials.ad_events import TABLE
@@ -52,7 +53,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date, control: 
     log.ids.refuse(unlikely.set_axis(log.ids.cells.index), "has a click that is dated in the future, or long ago.")
     placed = rows["arm"] >= 0
     twice = rows["arm"].where(placed & valid).groupby(rows["user"]).transform("nunique") > 1
-    refuses = placed & valid & rows["refuses"].groupby(rows["user"]).transform("any")
+    refuses = placed & valid & _refuses(log, values, plan)
     causes = {
         "have no id that can be matched": placed & ~valid,
         "are of users who are in two arms": valid & twice,
@@ -100,6 +101,7 @@ def clickers_of(log: ClickLog, plan: Measure, home: Path, today: date, control: 
         advertiser=log.advertiser,
         first_day=first,
         last_day=last,
+        click_days=tuple(np.quantile(rows["day"], CLICK_SHARES, method="inverted_cdf").astype(int).tolist()),
         arms=arms,
     )
     clicks = Clicks(users[rows["user"]], *(rows[name].to_numpy(np.int64) for name in ("day", "arm")))
@@ -123,6 +125,14 @@ def _digests(log: ClickLog, plan: Measure, home: Path) -> tuple[Digests, np.ndar
         flags = f"--ids {opened.profile}" + f" --region {opened.region}" * bool(opened.region)
         raise RefusalError(f"These ads were served with {flags}. Measure with the same, or few ids would match.")
     return opened.digests, opened.valid, opened.kind
+
+
+def _refuses(log: ClickLog, users: Digests, plan: Measure) -> np.ndarray:
+    """For each click. A refusal may stand under another spelling of its user's id."""
+    if log.refusing is None:
+        return np.zeros(len(users), bool)
+    as_spelt = log.ids.cells.isin(log.refusing.cells).to_numpy()
+    return as_spelt | (locate(users, digests(log.refusing, plan.ids, plan.region).values) >= 0)
 
 
 def _exact(values: pd.Series | np.ndarray) -> Exact:

@@ -112,11 +112,11 @@ class Measure(MeasureOptions, Plan):
             PUBLISHER: [
                 both,
                 f"How many rows {advertiser} brings{', blurred too' * noisy}. Without noise: whether any has a value, "
-                "and whether the file is too old for the clicks. Not who converted.",
+                "and whether the file seems to lack days. Not who converted.",
             ],
             ADVERTISER: [
                 both,
-                "Without noise: the first and the last day of clicks, and each arm's name, users, clicks and cost, "
+                "Without noise: over which days the clicks were made, and each arm's name, users, clicks and cost, "
                 "with how those vary" + " and how many people clicked once, twice and so on" * bool(listed) + ". "
                 "Not who clicked.",
             ],

@@ -10,10 +10,11 @@ from pydantic import Field, ValidationError
 
 from liftworks.conventions import Conventions
 from liftworks.experiments.ab.measurement import ArmTotals, Exact, Exposure, Measurement, Noisy
+from liftworks.jobs.measure.coverage import Coverage
 from liftworks.jobs.measure.plan import FileOptions, Measure
 from liftworks.jobs.plans import Frozen, RefusalError
 from liftworks.privacy.measurement import intersection_sum, noise, non_targeting
-from liftworks.privacy.measurement.intersection_sum import Sums
+from liftworks.privacy.measurement.intersection_sum import MAX_DAY, Sums
 from liftworks.privacy.measurement.terms import Terms
 from liftworks.privacy.measurement.windows import Integers
 from liftworks.privacy.messages import Message
@@ -26,6 +27,7 @@ from liftworks.tables.trials.units import MAX_LABELS
 
 MAX_CLICKS = 8  # of one user in NTHR-A, whose noise grows with them
 MAX_CLICK_COUNTS = 1000
+Day = Annotated[int, Field(ge=0, le=MAX_DAY)]
 Label = Annotated[str, Field(max_length=1000)]
 
 
@@ -55,6 +57,7 @@ class Opening(_Statement):
     advertiser: Label
     first_day: date
     last_day: date
+    click_days: tuple[Day, Day, Day, Day]  # by which `CLICK_SHARES` of them were made
     arms: Annotated[dict[Label, Exposure], Field(min_length=2, max_length=MAX_LABELS)]
     click_counts: Annotated[list[Annotated[float, Field(ge=1, le=1e9)]], Field(max_length=MAX_CLICK_COUNTS)]
     capped_clicks: dict[Label, Exact]
@@ -68,7 +71,7 @@ class Opening(_Statement):
 class Readiness(_Statement):
     simulated: bool
     has_values: bool
-    is_stale: bool = False
+    coverage: Coverage = "whole"
 
 
 def file_options(path: Path, plan: Measure, options: Mapping[str, Any]) -> tuple[dict[str, str], Conventions]:
@@ -121,10 +124,13 @@ def measurement_of(
             parts["non_target_clicks"] = Noisy(total=users @ clicks, squares=users @ clicks**2, variance=variance)
             parts["capped_clicks"] = opening.capped_clicks[name]
         arms[name] = ArmTotals(**dict(exposure), **parts)
+    # Sales that follow no click do not stop when the clicks do.
+    is_of_all_sales = sums.least_records > 3 * max(sums.totals[:, 0].sum(), 10)
     return Measurement(
         **opening.model_dump(include={"advertiser", "first_day", "last_day"}),
         simulated=opening.simulated or ready.simulated,
-        stale=ready.is_stale,
+        stale=ready.coverage == "cut" or (ready.coverage != "whole" and is_of_all_sales),
+        ends_with_the_clicks=ready.coverage == "just the clicks' days",
         window_days=terms.window,
         epsilon=terms.epsilon,
         max_conversions=sums.caps.conversions,

@@ -15,6 +15,7 @@ VALUE_STEPS = 10_000  # to the cap. Squares are counted in these, so that their 
 _USUAL_CVR = 0.05
 _IF_UNSEEN = 4  # conversions, where the noise hides how often users convert
 _BULK = 9  # scales of noise, which three empty bins seldom reach together
+_CERTAIN = 12  # which no empty bin reaches by itself
 
 
 class Caps(NamedTuple):
@@ -54,7 +55,7 @@ def _histogram(totals: np.ndarray, caps: Sequence[int], epsilon: float) -> np.nd
     last = int(threes.argmax() + noisy[threes.argmax() :][:3].argmax())
     for at in range(last + 1, len(caps)):
         # The further from the others, the more noise a mistake would add, and the more evidence it takes.
-        last, noisy[at] = (at, noisy[at]) if noisy[at] > min(2 + 0.6 * (at - last), _BULK) else (last, 0)
+        last, noisy[at] = (at, noisy[at]) if noisy[at] > min(1.8 + 1.2 * (at - last), _CERTAIN) else (last, 0)
     return np.append(np.maximum(noisy[: last + 1], 0), 2)[: len(caps)] / epsilon  # as many as the noise could hide
 
 

@@ -38,6 +38,10 @@ class Padding(NamedTuple):
     def mean(self) -> int:
         return noise.mean_padding(self.scale, self.sensitivity)
 
+    def least_before(self, count: int, cells: int) -> int:
+        """A count of records without its padding, less three standard deviations of that."""
+        return count - (cells + 1) * self.mean - round(3 * ((cells + 1) * noise.variance(self.scale)) ** 0.5)
+
 
 def publisher(cells: Sequence[Keys], width: int, padding: Padding, progress: Progress) -> Role[Integers]:
     """Returns the cell of each key as it was sent, or -1. Of a record's `width` keys, one at most is ours."""

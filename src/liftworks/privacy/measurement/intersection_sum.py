@@ -46,10 +46,14 @@ class Clicks(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """`totals` has a row for each arm: conversions, their squares, cents, and their squares in the caps' steps."""
+    """`totals` has a row for each arm: conversions, their squares, cents, and their squares in the caps' steps.
+
+    `least_records` is about the fewest that the advertiser can have brought, given the padded count that both see.
+    """
 
     totals: np.ndarray
     caps: Caps
+    least_records: int = 0
 
 
 def scales(terms: Terms, caps: Caps) -> list[float]:
@@ -91,7 +95,7 @@ def publisher(clicks: Clicks, arms: int, terms: Terms, progress: Progress = no_p
     result = yield Receive(ADVERTISER, "sum.totals")
     if not np.isfinite(totals := result.array("totals", np.float64, arms, len(packing.AMOUNT_BITS))).all():
         raise result.malformed("totals", "finite")
-    return Sums(totals, caps)
+    return Sums(totals, caps, padding.least_before(len(found), arms))
 
 
 def advertiser(conversions: Conversions, arms: int, terms: Terms) -> Role[Sums]:
@@ -119,7 +123,7 @@ def advertiser(conversions: Conversions, arms: int, terms: Terms) -> Role[Sums]:
     theirs = [packing.unpack(sums[arm * width : (arm + 1) * width]) for arm in range(arms)]
     totals = (np.array(theirs, object) + np.array(_noise(terms, caps, arms), object)).astype(float)
     yield Send(PUBLISHER, Message("sum.totals", {"totals": totals}))
-    return Sums(totals, caps)
+    return Sums(totals, caps, _padding(terms, caps).least_before(len(sent), arms))
 
 
 def _caps_in(opening: Message, terms: Terms) -> Caps:

@@ -29,16 +29,17 @@ _OF_THE_APP = {"ad_id", "advertiser", "ctr", "source", "non_target", "simulated"
 class ClickLog(NamedTuple):
     """Attributes:
     units: Every user, in an arm or not.
-    clicks: By row: `unit` (a place in `units`), `day` (since 1970), `refuses` (its user does, in some row) and, in the
-        app's log, `match_key`.
+    clicks: By row: `unit` (a place in `units`), `day` (since 1970) and, in the app's log, `match_key`.
     ids: The clicks' ids, as the log has them.
     advertiser: Whose ads were counted. Empty if the log names nobody.
+    refusing: The ids of the rows without consent, if there are any.
     """
 
     units: Units
     clicks: pd.DataFrame
     ids: Column
     advertiser: str
+    refusing: Column | None = None
 
 
 def read_clicks(
@@ -69,12 +70,14 @@ def read_clicks(
         if not 0 < count <= MAX_CLICKS:
             raise InputError(f"{source} has {count:,} clicks. A measurement takes from 1 to {MAX_CLICKS:,}.")
         clicks = table.frame(f"SELECT * EXCLUDE clicked FROM {rows} WHERE clicked ORDER BY row").set_index("row")
-        clicks["refuses"] = clicks["id"].isin(_refusing(table, log))
-        units = log.units()
+        refusing, units = _refusing(table, log), log.units()
         clickers = units.after["clicks"] > 0
         clicks["unit"] = np.flatnonzero(clickers)[pd.Index(log.tally.ids(clickers)).get_indexer(clicks["id"])]
-    ids = replace(sheet, cells=clicks.pop("id").to_frame(log.headers["id"])).column(log.headers["id"])
-    return ClickLog(units, clicks, ids, chosen.name)
+    header = log.headers["id"]
+    ids, refusers = (
+        replace(sheet, cells=each.to_frame(header)).column(header) for each in (clicks.pop("id"), refusing)
+    )
+    return ClickLog(units, clicks, ids, chosen.name, refusers if len(refusing) else None)
 
 
 def _refusing(table: Table, log: EventLog) -> pd.Series:

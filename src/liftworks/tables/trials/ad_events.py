@@ -143,7 +143,10 @@ class EventLog:
         ):
             self.progress = Progress(max((min(pd.Timestamp.today(), end) - start).days + 1, 1), (end - start).days + 1)
         if "date" in columns and (day := self._days(assigned, f"{clicked} OR {converted}")):
-            (log_end,) = table.one(f"SELECT max(day) FROM {table.select(day=day)}")
+            counted = f"{kind} <> {_KINDS['conversion']} OR {options.window is not None}"
+            (log_end,) = table.one(
+                f"SELECT coalesce(max(day) FILTER (counted), max(day)) FROM {table.select(day=day, counted=counted)}"
+            )
             self.day = day
             if attribution := attribute(table, user, day, clicked, converted, options.window or 0):
                 day = f"coalesce({attribution.click_day}, {day})"

@@ -20,7 +20,7 @@ from liftworks.tables.sheets.headers import Schema, find_column, header_key, mat
 from liftworks.tables.sheets.masked import Source, file_behind
 from liftworks.tables.sheets.sheet import Finding, Sheet
 from liftworks.tables.sheets.table import ROWS_NAMED, Table
-from liftworks.tables.trials.conversion_kinds import counts_of, kinds_of_event
+from liftworks.tables.trials.conversion_kinds import ONE, counts_of, kinds_of_event, without_a_conversion
 from liftworks.tables.user_ids.consent import consent_of
 from liftworks.tables.user_ids.id_columns import ID_KEYS, id_headers, kind_headed, kinds_wanted
 
@@ -30,8 +30,25 @@ MAX_TOTAL = 10**15
 _ORDERS = schemas.VISITS.synonyms
 CONVERSIONS = Schema(
     {
-        "date": ["conversion_date", "conversion_time", "event_time", "install_time", "install_date", *_ORDERS["date"]],
-        "value": ["conversion_value", "event_value", "event_revenue", "purchase_value", "basket", *_ORDERS["basket"]],
+        "date": [
+            "conversion_date",
+            "conversion_time",
+            "converted_at",
+            "event_time",
+            "event_date",
+            "install_time",
+            "install_date",
+            *_ORDERS["date"],
+        ],
+        "value": [
+            "conversion_value",
+            "event_value",
+            "event_revenue",
+            "purchase_value",
+            "purchase_revenue",
+            "basket",
+            *_ORDERS["basket"],
+        ],
     }
 )
 _DETAILS = Schema(
@@ -40,7 +57,6 @@ _DETAILS = Schema(
         "currency": ["conversion_currency", "event_currency", "event_revenue_currency", *_ORDERS["currency"]],
     }
 )
-_ONE = "(conversion)"  # a column of amounts, for a file that has none
 
 
 class ConversionLog(NamedTuple):
@@ -70,7 +86,7 @@ def read_conversions(
     amount = amount or _amount(unmasked, headers)  # a negative one is a refund, whether it is selected or not
     details = match_columns(unmasked, _DETAILS, headers).headers
     mapping = {name: header for name, header in {**headers, **details, **columns.headers}.items() if name in _ORDERS}
-    mapping |= (amount or {"basket": _ONE}) | {"customer_id": user, "shop_id": ""}
+    mapping |= (amount or {"basket": ONE, "currency": ""}) | {"customer_id": user, "shop_id": ""}
 
     pieces = _within_limit(read_pieces(file_behind(source), known, conventions), bool(amount))
     with Table(pieces, conventions, ROWS_NAMED) as table:
@@ -138,23 +154,25 @@ def _counted(table: Table, whole: Sheet, mapping: Mapping[str, str]) -> pd.DataF
         spare.remove(str(counts.name))
         if not counts.any():
             raise InputError(f"{whole.path} has no conversions, by its column {counts.name!r}.")
-        whole.note(f"Rows without a conversion in {counts.name!r} were left out.", counts == 0)
-        table.add("others", pd.DataFrame({"row": counts.index[counts == 0]}))
+    if (others := without_a_conversion(whole, counts, mapping)).any():
+        by = mapping["date"] if counts is None else counts.name
+        whole.note(f"Rows without a conversion in {by!r} were left out.", others)
+        table.add("others", pd.DataFrame({"row": others.index[others]}))
         table.delete("FROM others")
     events, answers = kinds_of_event(whole, spare)
-    answers += ["amounts=order"] * (_ONE in mapping.values())
+    answers += ["amounts=order"] * (ONE in mapping.values())
     given = whole.conventions or Conventions()
     given = given.model_copy(update={"answers": [*answers, *(given.answers or ())]})
     table.sheet = replace(table.sheet, conventions=given)
     check_visits(table, mapping, events)
     rows = table.frame("SELECT row, customer_id, date - DATE '1970-01-01' AS day, basket AS cents FROM lines")
-    return rows.set_index("row").assign(count=lambda some: 1 if counts is None else counts[some.index])
+    return rows.set_index("row").assign(count=lambda some: 1 if counts is None else counts[some.index].clip(lower=1))
 
 
 def _within_limit(pieces: Iterator[Sheet], has_values: bool) -> Iterator[Sheet]:
     for piece in pieces:
         limits.check_size(piece.path, piece.span.stop - 2, MAX_ROWS, "rows")
-        yield piece if has_values else replace(piece, cells=piece.cells.assign(**{_ONE: "1"}))
+        yield piece if has_values else replace(piece, cells=piece.cells.assign(**{ONE: "1"}))
 
 
 def _refusing(sheet: Sheet, consent: pd.Series | None, counted: pd.Index, user: str, ids: IdOptions) -> Digests:
