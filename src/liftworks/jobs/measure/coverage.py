@@ -22,6 +22,7 @@ _CAPPED = [("those days' conversions", "--max-conversions", 1), ("their value", 
 def coverage_of(days: Integers, click_days: tuple[int, ...], window: int, saved: int) -> Coverage:
     """`click_days` are those by which `CLICK_SHARES` of the clicks were made, and `saved` is the file's date."""
     first, early, late, last = click_days
+    goes_on = np.mean(days > last + window + 1) > 0.05 if len(days) else False
     if not len(days := days[days <= last + window]):
         return "cut" if first <= saved <= late + window else "whole"
     start, end = int(days.min()), int(days.max())
@@ -33,7 +34,7 @@ def coverage_of(days: Integers, click_days: tuple[int, ...], window: int, saved:
         return "cut"
     # A copy has a new date. But a log does not start or stop at full pace by itself, unless its delays are all alike.
     opening, closing = pace(start, 7), pace(end - 6, 7)
-    is_shifted = abs((end - last) - (start - first)) <= 1
+    is_shifted = abs((end - last) - (start - first)) <= 1 and pace(end - 1, 2) > 0.5 * closing and not goes_on
     starts_abruptly = start <= last and not is_shifted and pace(start, 1) > 0.75 * opening
     if opening * (start - early - (1 if starts_abruptly else window)) > _MISSED:
         return "cut"
