@@ -21,6 +21,7 @@ import psutil
 # A module and its arguments. A run is skipped when an option that it names in braces was not given.
 RUNS = [
     "markets",
+    "forecasts",
     "judge {judge}",
     "responses {data}",
     "networks",

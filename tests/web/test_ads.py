@@ -18,7 +18,10 @@ from flows.driving import command
 from jobs.organisations import Organisation
 from web.driving import TESTS, App, at_home, eventually, measure, web
 
+from liftworks.conventions import Conventions
 from liftworks.experiments.ab.plan import TrialPlan
+from liftworks.jobs.measure.clickers import clickers_of
+from liftworks.jobs.measure.plan import Measure
 from liftworks.jobs.party import Party
 from liftworks.jobs.runtime.local import home_of, name_of
 from liftworks.models.feddnn.calibration import Calibration
@@ -32,6 +35,7 @@ from liftworks.privacy.screening import Audience
 from liftworks.registry import audiences, feddnn, tracking, versions
 from liftworks.tables.digest import DIGEST
 from liftworks.tables.ids import digester, read_ids
+from liftworks.tables.trials.ad_clicks import read_clicks
 from liftworks.tables.trials.ad_events import EventOptions, read_events
 
 STORED = TESTS / "feddnn" / "stored"
@@ -200,6 +204,9 @@ def test_a_trials_log_is_what_evaluate_reads_and_holds_no_id(app, client, tmp_pa
         opened.digests[opened.valid].tolist() == np.concatenate([*read_ids(tmp_path / "clickers.csv", "raw")]).tolist()
     )
     assert opened[2:] == ("raw", "", "email")
+    clicks = read_clicks(tmp_path / "log" / "events.csv", {}, Conventions())
+    found = clickers_of(clicks, Measure(events="e", conversions="c", ids="raw"), app.log.parent, date.today(), "old")
+    assert set(found.users.tolist()) == set(opened.digests[opened.valid].tolist())
 
     logs = [app.log, *(app.log.parent / "online").glob("*.db*"), *app.log.parent.rglob("logs/*.log")]
     assert not any(b"@example.com" in file.read_bytes() for file in logs)
