@@ -1,5 +1,6 @@
 # The deployments that `liftworks up` serves. `prefect deploy --all` applies them to a team's own server.
 # With its input left empty, a run uses a small simulated sample, and a scheduled one waits.
+# The UI lists ten to a page, by name, and `recommend-menus` must stay on the first.
 name: liftworks
 pull: []
 
@@ -93,7 +94,7 @@ deployments:
         timezone: UTC
         slug: tuesdays
 
-  - name: measure-conversions
+  - name: report-conversions
     entrypoint: liftworks.flows.conversions.measure.measure
     work_pool: *pool
 

@@ -48,9 +48,13 @@ def test_the_advertiser_helps_and_the_chances_are_calibrated(ad_market, ad_files
 def test_the_noise_holds_attacks_that_otherwise_read_every_label(ad_files, trained_pair, tmp_path):
     assert trained_pair[0].figures["leakage_per_batch"] < 0.63
     assert trained_pair[0].figures["leakage_run_average"] < 0.70
-    config = small(epochs=1, gradient_noise=0, label_epsilon=20, embedding_noise=2)
-    ours, theirs, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, config)
+    config = small(epochs=1, gradient_noise=0, label_epsilon=20)
+    ours, _, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, config)
     assert ours.figures["leakage_per_batch"] > 0.95
+
+
+def test_more_noise_on_the_embeddings_hides_more_of_the_features(ad_files, trained_pair, tmp_path):
+    _, theirs, _ = train_pair(ad_files.publisher, ad_files.advertiser, tmp_path, small(epochs=1, embedding_noise=2))
     assert theirs.figures["features_rebuilt"] < 0.1 < 0.25 < trained_pair[1].figures["features_rebuilt"]
 
 

@@ -43,7 +43,7 @@ def exports(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def weights():
-    return DMCNet.load(Path(__file__).parents[1] / "models" / "stored" / "intent-2")
+    return DMCNet.load(Path(__file__).parents[1] / "models" / "stored" / "intent-3")
 
 
 @pytest.fixture
