@@ -81,11 +81,6 @@ def result_of(
     return Result(METRICS[name], arm, "", estimate, *users, base.value, other.value, math.nan, math.nan, math.nan)  # type: ignore[call-arg,arg-type]
 
 
-def ratios_of(measurement: Measurement, name: str) -> dict[str, float]:
-    """A metric's value in each arm."""
-    return {arm: _RATIOS[name](totals, measurement).value for arm, totals in measurement.arms.items()}
-
-
 def _compare(base: Ratio, arm: Ratio, alpha: float) -> EffectEstimate:
     estimate = EffectEstimate(base.value, arm.value, note=base.note or arm.note)
     if not (error := math.sqrt(base.variance + arm.variance)) > 0:

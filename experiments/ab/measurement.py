@@ -52,6 +52,10 @@ class ArmTotals(Exposure):
     capped_clicks: Exact | None = None  # of which the next are a share
     non_target_clicks: Noisy | None = None
 
+    @property
+    def cvr(self) -> float:
+        return max(self.conversions.total, 0) / max(self.clicks.total, 1)
+
 
 class Measurement(_Stored):
     """`epsilon` is None where no noise was added, and a cap is None where there was none.

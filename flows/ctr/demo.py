@@ -30,6 +30,7 @@ def demo_clicks(settings: dict[str, Any], folder: Path) -> Outcome:
         advertiser=str(conversions),
         non_targeting=str(files.non_targeting),
         control=CONTROL,
+        answers=["export=complete"],  # simulated users convert on the day of their click
         out=str(out),
     )
     lines = [*dict.fromkeys([*trained.lines, *predicted.lines, *results.lines])]

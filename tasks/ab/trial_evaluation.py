@@ -34,7 +34,7 @@ def compare_arms(data: Path | str, options: dict[str, Any]) -> Evaluation:
     reporting.say(f"Reading {data}, and summing its rows to one for each unit.")
     evaluation = evaluate_trial(data, adoptions=trial_adoptions.amended, **options)
     for finding in evaluation.findings:
-        reporting.say(words.finding_text(finding))
+        reporting.say(finding.text)
     return evaluation
 
 
@@ -72,7 +72,7 @@ def report(evaluation: Evaluation, source: str, params: dict[str, object], out: 
         _table("Metrics", lines, adjusted),
         _table(_MECHANICAL, mechanical, adjusted),
         _table("Segments", segments, adjusted),
-        reporting.paragraphs(map(words.finding_text, evaluation.findings)),
+        reporting.paragraphs(finding.text for finding in evaluation.findings),
     )
     listed = [f"Relative changes in {adjusted} values, with their intervals:", *(f"  {line}" for line in lines)]
     listed += [f"{_MECHANICAL}:"] * bool(mechanical) + [f"  {line}" for line in mechanical]

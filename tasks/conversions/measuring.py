@@ -11,7 +11,6 @@ from liftworks.experiments.ab.evaluation import Evaluation
 from liftworks.files import check_writable
 from liftworks.jobs.measurements import measure_files, measure_tables
 from liftworks.jobs.party import Party
-from liftworks.reports.trial import finding_text
 from liftworks.tasks import parties, reporting, results
 from liftworks.tasks.ab import trial_evaluation
 from liftworks.tasks.reporting import Outcome
@@ -51,5 +50,5 @@ def _measure_tables(party: Party, peer: str, choices: dict[str, Any], contract: 
 
 def _report(evaluation: Evaluation, source: str, choices: dict[str, Any], out: Path) -> Outcome:
     for finding in evaluation.findings:
-        reporting.say(finding_text(finding))
+        reporting.say(finding.text)
     return trial_evaluation.report(evaluation, source, {name: each for name, each in choices.items() if each}, out)

@@ -12,10 +12,8 @@ from liftworks.experiments.ab.measurement import Noisy
 from liftworks.reports import figures
 from liftworks.reports.axis import Axis
 from liftworks.reports.rendering import render
-from liftworks.tables.sheets.sheet import Finding
 
 FORMAT_VERSION = 1
-ROWS_SHOWN = 5
 LABEL_LETTERS = 20
 TICKS = 4  # about as many as fit on a phone
 _AMOUNTS = {
@@ -81,13 +79,6 @@ class Line:
 def lines_of(evaluation: Evaluation, results: Sequence[Result]) -> list[Line]:
     several_arms = len({result.arm for result in evaluation.results}) > 1
     return [Line.of(result, several_arms) for result in results]
-
-
-def finding_text(finding: Finding) -> str:
-    if not finding.rows:
-        return finding.message + f" ({finding.count:,} in all)" * (finding.count > 1)
-    rows = ", ".join(map(str, finding.rows[:ROWS_SHOWN])) + ", ..." * (finding.count > ROWS_SHOWN)
-    return f"{finding.message} ({figures.count(finding.count, 'row')} of {finding.table}: {rows})"
 
 
 def day_of(evaluation: Evaluation) -> str:
@@ -194,7 +185,7 @@ def trial_page(evaluation: Evaluation, source: str) -> str:
         lines=lines,
         mechanical=[line for line in overall if line.result.metric.mechanical],
         segments=lines_of(evaluation, evaluation.results[len(overall) :]),
-        findings=[finding_text(finding) for finding in evaluation.findings],
+        findings=[finding.text for finding in evaluation.findings],
         permuted=any(result.estimate.test == "permutation" for result in evaluation.results),
         ratio_p=_p(evaluation.sample_ratio.p_value) if evaluation.sample_ratio else "",
         primary=evaluation.primary,

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from liftworks.errors import InputError
-from liftworks.experiments.ab.measured_results import ratios_of
 from liftworks.experiments.ab.measurement import FILE, Measurement
 from liftworks.jobs.language.program import too_many
 from liftworks.jobs.measure import totals
-from liftworks.jobs.measure.clickers import EPOCH
 from liftworks.jobs.measure.coverage import coverage_of, cut_by_caps
 from liftworks.jobs.measure.plan import Measure
-from liftworks.jobs.measure.totals import Opening, Readiness
+from liftworks.jobs.measure.totals import EPOCH, Opening, Readiness
 from liftworks.jobs.plans import RefusalError
 from liftworks.jobs.runtime.side import Side
 from liftworks.privacy.measurement import intersection_sum, non_targeting
@@ -21,7 +19,6 @@ from liftworks.privacy.measurement.caps import Caps
 from liftworks.privacy.measurement.contributions import Conversions
 from liftworks.privacy.psi.exchange import joined
 from liftworks.privacy.roles import PUBLISHER
-from liftworks.reports.trial import finding_text
 from liftworks.tables.digest import distinct
 from liftworks.tables.ids import Digests, Kind, read_ids
 from liftworks.tables.layout import is_simulated
@@ -59,8 +56,8 @@ def measure(plan: Measure, side: Side) -> dict[str, Any]:
     sums = side.play(intersection_sum.advertiser(conversions, len(opening.arms), terms))
     counts = side.play(non_targeting.advertiser(listed, opening.cells, terms)) if terms.has_list else None
     (measurement := totals.measurement_of(opening, ready, terms, sums, counts)).save(side.out)
-    notes = [*map(finding_text, log.findings), *_left_out(conversions, measurement, sums.caps)]
-    rates = ", ".join(f"{arm!r} {rate:.2%}" for arm, rate in ratios_of(measurement, "cvr").items())
+    notes = [*(finding.text for finding in log.findings), *_left_out(conversions, measurement, sums.caps)]
+    rates = ", ".join(f"{name!r} {arm.cvr:.2%}" for name, arm in measurement.arms.items())
     for line in [*notes, f"{'SIMULATED. ' * measurement.simulated}CVR: {rates}. The totals are in {side.out / FILE}."]:
         side.say(line)
     return {"notes": notes}

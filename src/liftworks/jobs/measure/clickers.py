@@ -12,7 +12,7 @@ from liftworks.errors import InputError
 from liftworks.experiments.ab.measurement import Exact, Exposure
 from liftworks.jobs.measure.coverage import CLICK_SHARES
 from liftworks.jobs.measure.plan import Measure
-from liftworks.jobs.measure.totals import MAX_CLICK_COUNTS, MAX_CLICKS, Opening
+from liftworks.jobs.measure.totals import EPOCH, MAX_CLICK_COUNTS, MAX_CLICKS, Opening
 from liftworks.jobs.plans import RefusalError
 from liftworks.privacy.match_keys import MatchKeys
 from liftworks.privacy.measurement.intersection_sum import MAX_DAY, Clicks
@@ -22,8 +22,6 @@ from liftworks.tables.sheets.sheet import Finding
 from liftworks.tables.trials.ad_clicks import ClickLog
 from liftworks.tables.trials.ad_events import TABLE
 from liftworks.tables.trials.units import Units
-
-EPOCH = date(1970, 1, 1)
 
 
 class Clickers(NamedTuple):

@@ -25,6 +25,7 @@ from liftworks.tables.ids import Kind, shared_kind
 from liftworks.tables.sheets.headers import parse_mapping
 from liftworks.tables.trials.units import MAX_LABELS
 
+EPOCH = date(1970, 1, 1)
 MAX_CLICKS = 8  # of one user in NTHR-A, whose noise grows with them
 MAX_CLICK_COUNTS = 1000
 Day = Annotated[int, Field(ge=0, le=MAX_DAY)]

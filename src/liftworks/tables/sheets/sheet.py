@@ -14,6 +14,7 @@ from liftworks.errors import InputError
 
 # How databases and spreadsheets spell an empty cell. Ids are exempt: `NA` is a fine name for a shop.
 NULL_WORDS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2014"})
+ROWS_SHOWN = 5
 
 
 class Note(NamedTuple):
@@ -33,6 +34,13 @@ class Finding:
     message: str
     count: int
     rows: tuple[int, ...] = ()
+
+    @property
+    def text(self) -> str:
+        if not self.rows:
+            return self.message + f" ({self.count:,} in all)" * (self.count > 1)
+        rows = ", ".join(map(str, self.rows[:ROWS_SHOWN])) + ", ..." * (self.count > ROWS_SHOWN)
+        return f"{self.message} ({self.count:,} row{'s' * (self.count != 1)} of {self.table}: {rows})"
 
 
 @dataclass(frozen=True)
