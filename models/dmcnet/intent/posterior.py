@@ -112,7 +112,8 @@ class Posterior:
         """The gradient of the loss. It leaves a root of the Fisher information, and the factors of the Hessian.
 
         An exposure's information is the Gram matrix of the gradients of twice the roots of its expected counts. A few
-        sums of those with random signs have the same expected Gram matrix, at one backward pass each.
+        sums of those with random signs have the same expected Gram matrix. They share one backward pass, since a thin
+        log takes many, and its time goes to the calls and not to the arithmetic.
         """
         signs, gradients, roots = torch.Generator().manual_seed(self.seed), [], []
         for chunk, values, weights in zip(self.chunks, self._values(self.mode), self._weights, strict=True):
@@ -122,12 +123,14 @@ class Posterior:
                 chunk.loss(prediction, 1 / self.dispersion.baskets, weights),
                 link @ (weights * chunk.moments(link.detach())[1]).sqrt(),
             ]
-            for probe in range(self.probes):
-                some = expected[:, probe :: self.probes]
-                sums.append((some * (2 * torch.randint(2, some.shape, generator=signs) - 1)).sum())
-            gradient, *rows = (torch.autograd.grad(each, values, retain_graph=True)[0] for each in sums)
-            gradients.append(self._spread(chunk, gradient).sum(0))
-            roots += [self._spread(chunk, row) for row in rows]
+            gradient, of_orders = (torch.autograd.grad(each, values, retain_graph=True)[0] for each in sums)
+            probes = torch.zeros(self.probes, *expected.shape)
+            for start, probe in enumerate(probes):
+                some = probe[:, start :: self.probes]
+                some += 2 * torch.randint(2, some.shape, generator=signs) - 1
+            (of_baskets,) = torch.autograd.grad(expected, values, probes, is_grads_batched=True)
+            gradients.append(self._spread(chunk, gradient[None]).sum(0))
+            roots.append(self._spread(chunk, torch.cat([of_orders[None], of_baskets])))
 
         self._root = sparse.vstack(roots, "csr")
         self._information = self.design.T @ (self._root.T @ self._root) @ self.design
@@ -135,12 +138,12 @@ class Posterior:
         self._factors = splu(hessian[self._order][:, self._order], "NATURAL", 0, options={"SymmetricMode": True})
         return self.design.T @ sum(gradients)
 
-    def _spread(self, chunk: Chunk, gradient: Tensor) -> sparse.csr_array:
-        """Each exposure's gradient, as one by the rows of the design: its shop's columns, and its week's."""
+    def _spread(self, chunk: Chunk, gradients: Tensor) -> sparse.csr_array:
+        """Each of (count, exposures) gradients, as one by the rows of the design: its shop's, and its week's."""
         width, shop, week = self.effects.width, chunk.exposures.shop[:, None], chunk.exposures.week[:, None]
         weekly = self.effects.rows["shop"] * width + week * len(WEEKLY) + torch.arange(len(WEEKLY))
-        columns = torch.cat([shop * width + torch.arange(width), weekly], 1)
-        values = torch.cat([gradient[:, :width], gradient[:, WEEKLY]], 1).double()
+        columns = torch.cat([shop * width + torch.arange(width), weekly], 1).repeat(len(gradients), 1)
+        values = torch.cat([gradients[..., :width], gradients[..., WEEKLY]], -1).flatten(0, 1).double()
         starts = np.arange(len(values) + 1) * values.shape[1]
         rows = sparse.csr_array(
             (values.flatten().numpy(), columns.flatten().numpy(), starts), (len(values), self.design.shape[0])
