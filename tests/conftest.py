@@ -5,7 +5,9 @@ import os
 import shutil
 import socket
 import tempfile
+from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +18,9 @@ gc.set_threshold(50_000)  # at Python's 700, seconds go to searching the librari
 # Tiny models gain nothing from more threads, and they crawl when those compete with the servers for cores.
 os.environ["OMP_NUM_THREADS"] = "1"
 HOME = os.environ["LIFTWORKS_HOME"] = tempfile.mkdtemp(prefix="liftworks-tests-")
+# Each of thousands of HTTP clients would load every authority's certificate, and no test leaves this machine.
+os.environ["SSL_CERT_FILE"] = f"{HOME}/one-authority.pem"
+Path(os.environ["SSL_CERT_FILE"]).write_text("".join(certifi.contents().partition("END CERTIFICATE-----")[:2]))
 
 from servers import bucket, postgres  # noqa: E402, F401
 

@@ -114,7 +114,8 @@ class Platform:
             yield cls(home, *re.findall(r"http\S+", read_until(up.stdout, "Ready")))
 
     def api(self, method, route, body=None):
-        response = httpx.request(method, f"{self.prefect}/api{route}", json=body, timeout=60, trust_env=False)
+        url = f"{self.prefect}/api{route}"
+        response = httpx.request(method, url, json=body, timeout=60, trust_env=False, verify=False)  # it has no TLS
         return response.json() if response.raise_for_status().content else None
 
     def deployment(self, name):
