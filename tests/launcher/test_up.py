@@ -150,6 +150,7 @@ def test_a_lost_run_is_closed_with_more_than_a_page_of_tasks(platform, home):
     for number in range(205):
         task = {"flow_run_id": run, "task_key": "t", "dynamic_key": str(number)}
         platform.prefect.post("/api/task_runs/", json=task).raise_for_status()
+    (home / "running").mkdir(exist_ok=True)
     (home / "running" / run).touch()
     eventually(lambda: platform.state(run) == "CRASHED")
     crashed = {"flow_run_id": {"any_": [run]}, "state": {"type": {"any_": ["CRASHED"]}}}
